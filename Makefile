@@ -58,7 +58,7 @@ clean: ## Remove what was built, keeping data/ and node_modules/
 
 # After the first time `npm install` follows the lock file without discarding the compiled SQLite.
 $(INSTALLED): package-lock.json
-	npm $(if $(wildcard $@),install --no-save,ci) --include=dev --ignore-scripts
+	npm $(if $(wildcard $@),install --no-save,ci) --include=dev --ignore-scripts --loglevel=error
 	@touch $@
 
 # The one dependency whose install script is needed.

@@ -1,0 +1,63 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { availableParallelism, cpus, totalmem } from 'node:os';
+import { Argument } from 'commander';
+import { alone } from './alone.ts';
+import { backlog } from './limits/backlog.ts';
+import { broker } from './limits/broker.ts';
+import { halfPeak } from './limits/half-peak.ts';
+import { idle } from './limits/idle.ts';
+import { fleet, stored } from './limits/scale.ts';
+import { startup } from './limits/startup.ts';
+import { installPeers, peerVersions } from './peers/install.ts';
+import { hasNetwork, rerunWithoutNetwork } from './peers/isolate.ts';
+import { NATS_SERVER } from './quadrille.ts';
+import { Sandbox } from './sandbox.ts';
+import { program, readSettings } from './settings.ts';
+import { SYSTEMS, type SystemName, sideBySide } from './side-by-side.ts';
+
+const LIMITS = { startup, idle, 'half-peak': halfPeak, broker, fleet, backlog, stored };
+
+const someOf = (table: object) =>
+  new Argument('[names...]', 'which to run').choices(Object.keys(table)).default(Object.keys(table), 'all');
+
+function begin(needsBuild = true) {
+  const settings = readSettings();
+  if (needsBuild && !existsSync(settings.bin)) program.error(`${settings.bin} does not exist: run \`make build\`.`);
+  const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
+  const nats = execFileSync(NATS_SERVER, ['--version'], { encoding: 'utf8' }).trim();
+  console.log(`${machine}; Node ${process.version}; ${nats}`);
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => Sandbox.closeAll().then(() => process.exit(1)));
+  return settings;
+}
+
+program
+  .command('alone', { isDefault: true })
+  .description('rate, latency, and the cost of each process (the default)')
+  .action(() => alone(begin()));
+
+program
+  .command('peers')
+  .description('side by side with BullMQ and Restate; reads REDIS_BIN, and PEER_NODE for a Node of 22 or later')
+  .addArgument(someOf(SYSTEMS))
+  .action(async (names: SystemName[]) => {
+    await installPeers();
+    if (hasNetwork()) return rerunWithoutNetwork();
+    const settings = begin(names.includes('quadrille') || names.includes('together'));
+    console.log(peerVersions(names));
+    await sideBySide(names, settings);
+  });
+
+program
+  .command('limits')
+  .description('start-up, memory, scale, and what the broker alone can carry')
+  .addArgument(someOf(LIMITS))
+  .action(async (names: (keyof typeof LIMITS)[]) => {
+    const settings = begin();
+    for (const name of names) await LIMITS[name](settings);
+  });
+
+await program.parseAsync().catch((error) => {
+  console.error(error);
+  process.exit(1);
+});

@@ -1,0 +1,99 @@
+// Quadrille as a system under test, through its command line and with its defaults.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type JetStreamManager, jetstreamManager } from '@nats-io/jetstream';
+import { connect } from '@nats-io/transport-node';
+import { fleetOf } from './load/city.ts';
+import { now } from './load/clock.ts';
+import { Driver, type Target } from './load/driver.ts';
+import { fieldIn } from './load/requests.ts';
+import { openWire } from './load/wire.ts';
+import { freePort, type Sandbox } from './sandbox.ts';
+import type { Settings } from './settings.ts';
+
+export const SERVICES = ['package', 'drone', 'delivery', 'notifier'];
+export const NATS_SERVER = process.env.NATS_SERVER_BIN ?? 'nats-server';
+
+export async function startBroker(sandbox: Sandbox, port: number) {
+  sandbox.start('broker', NATS_SERVER, ['--jetstream', '--store_dir', '.', '--addr', '127.0.0.1', '--port', `${port}`]);
+  await sandbox.listening(port);
+}
+
+export async function manage<T>(port: number, work: (manager: JetStreamManager) => Promise<T>): Promise<T> {
+  const connection = await connect({ servers: `127.0.0.1:${port}` });
+  try {
+    return await work(await jetstreamManager(connection, { timeout: 60_000 }));
+  } finally {
+    await connection.close();
+  }
+}
+
+/** The driver heard each request's own event, so an equal count in the stream means exactly one each. */
+async function audit(manager: JetStreamManager, accepted: number) {
+  const stream = await manager.streams.find('delivery.scheduled');
+  const { subjects = {} } = (await manager.streams.info(stream, { subjects_filter: 'delivery.*' })).state;
+  if (subjects['delivery.scheduled'] !== accepted || subjects['delivery.failed']) {
+    throw new Error(`${accepted} requests were accepted, but the stream holds ${JSON.stringify(subjects)}`);
+  }
+}
+
+export async function install(sandbox: Sandbox, settings: Settings) {
+  const [port, natsPort] = [await freePort(), await freePort()];
+  writeFileSync(join(sandbox.folder, 'fleet.json'), JSON.stringify(fleetOf(settings.drones)));
+  const start = (name: string, args: string[], env: NodeJS.ProcessEnv) =>
+    sandbox.start(
+      name,
+      process.execPath,
+      [settings.bin, ...args, '--data', 'data', '--port', `${port}`, '--fleet', 'fleet.json'],
+      { NODE_OPTIONS: settings.nodeOptions, ...env },
+    );
+  const ready = () => sandbox.until('/readyz', async () => (await fetch(`http://127.0.0.1:${port}/readyz`)).ok);
+
+  /** Resolves once a first request has been scheduled, which shows that every hop is running. */
+  async function drive(): Promise<Driver> {
+    let booked: Parameters<Target['onBooked']>[0] = () => {};
+    await Promise.all([ready(), sandbox.listening(natsPort)]);
+    const wire = await openWire(
+      natsPort,
+      {
+        'delivery.scheduled': (event) => booked(fieldIn(event, 'packageId') ?? '', now(), fieldIn(event, 'subject')),
+        'delivery.failed': (event) => sandbox.fail(new Error(`a booking failed: ${event}`)),
+      },
+      sandbox.fail,
+    );
+    sandbox.beforeClose(wire.close);
+    const driver = new Driver(sandbox, {
+      port,
+      path: '/api/deliveryrequests',
+      onBooked: (listener) => {
+        booked = listener;
+      },
+      audit: (accepted) => manage(natsPort, (manager) => audit(manager, accepted)),
+    });
+    await driver.book(1, 1);
+    return driver;
+  }
+
+  return {
+    ready,
+    drive,
+    up: () =>
+      start('supervisor', ['up', '--nats-port', `${natsPort}`], { NATS_SERVER_BIN: process.env.NATS_SERVER_BIN }),
+    broker: () => startBroker(sandbox, natsPort),
+    run: (name: string, services = [name]) =>
+      start(name, ['run', ...services], { NATS_URL: `nats://127.0.0.1:${natsPort}` }),
+  };
+}
+
+export async function startUp(sandbox: Sandbox, settings: Settings): Promise<Driver> {
+  const quadrille = await install(sandbox, settings);
+  quadrille.up();
+  return quadrille.drive();
+}
+
+export async function startTogether(sandbox: Sandbox, settings: Settings): Promise<Driver> {
+  const quadrille = await install(sandbox, settings);
+  await quadrille.broker();
+  quadrille.run('services', ['gateway', ...SERVICES]);
+  return quadrille.drive();
+}

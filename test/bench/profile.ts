@@ -1,6 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import type { Profiler } from 'node:inspector';
 import { join } from 'node:path';
+import { SERVICES } from './quadrille.ts';
 import { printTable, sum } from './report.ts';
 import type { Sandbox } from './sandbox.ts';
 
@@ -27,7 +28,7 @@ function printHottest(file: string) {
 
 /** Profiles the services between `start` and `finish`, and keeps <name>.cpuprofile in `folder`. */
 export function profiler(sandbox: Sandbox, folder: string) {
-  const services = () => sandbox.processes().filter(({ name }) => name !== 'broker' && name !== 'supervisor');
+  const services = () => sandbox.processes().filter(({ name }) => ['gateway', 'services', ...SERVICES].includes(name));
   const toggle = () => {
     for (const { pid } of services()) process.kill(pid, 'SIGUSR2');
   };

@@ -3,16 +3,18 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type JetStreamManager, jetstreamManager } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
+import { findBroker } from '../../internal/broker/locate.ts';
+import { freePort } from '../support/scratch.ts';
 import { fleetOf } from './load/city.ts';
 import { now } from './load/clock.ts';
 import { Driver, type Target } from './load/driver.ts';
 import { fieldIn } from './load/requests.ts';
 import { openWire } from './load/wire.ts';
-import { freePort, type Sandbox } from './sandbox.ts';
+import type { Sandbox } from './sandbox.ts';
 import type { Settings } from './settings.ts';
 
 export const SERVICES = ['package', 'drone', 'delivery', 'notifier'];
-export const NATS_SERVER = process.env.NATS_SERVER_BIN ?? 'nats-server';
+export const NATS_SERVER = await findBroker();
 
 export async function startBroker(sandbox: Sandbox, port: number) {
   sandbox.start('broker', NATS_SERVER, ['--jetstream', '--store_dir', '.', '--addr', '127.0.0.1', '--port', `${port}`]);
@@ -77,8 +79,7 @@ export async function install(sandbox: Sandbox, settings: Settings) {
   return {
     ready,
     drive,
-    up: () =>
-      start('supervisor', ['up', '--nats-port', `${natsPort}`], { NATS_SERVER_BIN: process.env.NATS_SERVER_BIN }),
+    up: () => start('supervisor', ['up', '--nats-port', `${natsPort}`], { NATS_SERVER_BIN: NATS_SERVER }),
     broker: () => startBroker(sandbox, natsPort),
     run: (name: string, services = [name]) =>
       start(name, ['run', ...services], { NATS_URL: `nats://127.0.0.1:${natsPort}` }),

@@ -2,7 +2,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -13,16 +12,11 @@ import { commandOf, descendantsOf } from './usage.ts';
 const STOP_MS = 20_000;
 const open = new Set<Sandbox>();
 
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
+/** A child of `quadrille up` is a service, the broker, or the shell that ends an orphaned broker. */
+function roleOf(pid: number): string {
+  const command = commandOf(pid);
+  return command.includes('--jetstream') ? 'broker' : (/(?:\brun|^quadrille) (\w+)/.exec(command)?.[1] ?? 'watchdog');
 }
-
-/** A child of `quadrille up` is a service or the broker. */
-const roleOf = (pid: number) => /(?:\brun|^quadrille) (\w+)/.exec(commandOf(pid))?.[1] ?? 'broker';
 
 export class Sandbox {
   readonly folder = mkdtempSync(join(tmpdir(), 'quadrille-bench-'));

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { Command, InvalidArgumentError } from 'commander';
+import { repoPath } from '../support/node.ts';
 import { DRONES } from './load/city.ts';
 
 export interface Settings {
@@ -23,7 +23,6 @@ function count(text: string): number {
 }
 
 const path = (text: string) => resolve(text);
-const BUILT = fileURLToPath(new URL('../../dist/cmd/quadrille.js', import.meta.url));
 
 export const program = new Command('bench')
   .description('Benchmarks the built product. Needs Linux and an otherwise idle machine.')
@@ -33,7 +32,7 @@ export const program = new Command('bench')
   .option('--drones <n>', 'size of the generated fleet', count, DRONES)
   .option('--stored <n>', 'deliveries stored for `limits stored`', count, 1_000_000)
   .option('--backlog <n>', 'requests waiting for `limits backlog`', count, 500_000)
-  .option('--bin <file>', 'the build to measure', path, BUILT)
+  .option('--bin <file>', 'the build to measure', path, repoPath('dist/cmd/quadrille.js'))
   .option('--node-options <flags>', "NODE_OPTIONS for Quadrille's processes", '')
   .option('--together', 'default mode: all services in one `quadrille run` process')
   .option('--profile <folder>', 'default mode: write and summarise a CPU profile of each process at full load', path);

@@ -1,12 +1,13 @@
 // The ceiling: a booking's four publishes and five acknowledged deliveries, with no service behind them.
 import { randomUUID } from 'node:crypto';
 import { AckPolicy } from '@nats-io/jetstream';
+import { freePort } from '../../support/scratch.ts';
 import { now } from '../load/clock.ts';
 import { type Listener, openWire } from '../load/wire.ts';
 import { costOf, fullLoad, warmUp } from '../phases.ts';
 import { manage, startBroker, startUp } from '../quadrille.ts';
 import { printTable, spread } from '../report.ts';
-import { freePort, Sandbox } from '../sandbox.ts';
+import { Sandbox } from '../sandbox.ts';
 import type { Settings } from '../settings.ts';
 
 const STREAM = 'BARE';

@@ -34,7 +34,7 @@ const againstBase = (title: string, settings: Settings, startGrown: (sandbox: Sa
       ];
       const cpuRows = baseSandbox
         .processes()
-        .filter(({ name }) => name !== 'supervisor')
+        .filter(({ name }) => name !== 'supervisor' && name !== 'watchdog')
         .map(({ name }) => row(`${name}, CPU µs`, (run) => run.processes.find((each) => each.name === name)?.cpu ?? 0));
       printTable(title, ['', 'Base', 'Grown', '% of base'], [row('Bookings/s', (run) => run.perSecond), ...cpuRows]);
     });

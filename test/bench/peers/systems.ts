@@ -4,8 +4,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
+import { freePort } from '../../support/scratch.ts';
 import { Driver, type Target } from '../load/driver.ts';
-import { freePort, type Sandbox } from '../sandbox.ts';
+import type { Sandbox } from '../sandbox.ts';
 import { programs } from './install.ts';
 
 function startApp(sandbox: Sandbox, name: string, ports: number[]): Pick<Target, 'onBooked' | 'audit'> {

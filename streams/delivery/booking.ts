@@ -1,0 +1,114 @@
+// The data that events carry. Each event carries the whole booking, so any of them may be the first to arrive.
+import { z } from 'zod';
+import { place, point } from './place.ts';
+
+export const SIZES = ['Small', 'Medium', 'Large'] as const;
+export const CONFIRMATION_TYPES = ['FingerPrint', 'Picture', 'Voice'] as const;
+export const FINAL_STATUSES = ['completed', 'cancelled', 'failed'] as const;
+export const STATUSES = [
+  'pending',
+  'scheduled',
+  'headedToPickup',
+  'headedToDropoff',
+  'awaitingConfirmation',
+  ...FINAL_STATUSES,
+] as const;
+
+export type Status = (typeof STATUSES)[number];
+export const isFinal = (status: string): boolean => (FINAL_STATUSES as readonly string[]).includes(status);
+
+export const id = z.string().min(1).max(128);
+const moment = z.iso.datetime({ offset: true });
+const location = z.union([point, place]);
+
+export const booking = z.object({
+  deliveryId: id,
+  ownerId: id,
+  pickupLocation: location,
+  dropOffLocation: location,
+  pickupTime: moment.nullable().default(null),
+  deadline: moment.nullable().default(null),
+  expedited: z.boolean().default(false),
+  confirmationRequired: z.enum(['None', ...CONFIRMATION_TYPES]).default('None'),
+  packageInfo: z.object({
+    packageId: id,
+    size: z.enum(SIZES),
+    weight: z.number().min(0),
+    tag: z.string().max(256).nullable().default(null),
+  }),
+});
+
+export type Booking = z.infer<typeof booking>;
+
+/** The booking alone, out of anything that carries one. */
+export const bookingIn = (data: Booking): Booking => ({
+  deliveryId: data.deliveryId,
+  ownerId: data.ownerId,
+  pickupLocation: data.pickupLocation,
+  dropOffLocation: data.dropOffLocation,
+  pickupTime: data.pickupTime,
+  deadline: data.deadline,
+  expedited: data.expedited,
+  confirmationRequired: data.confirmationRequired,
+  packageInfo: data.packageInfo,
+});
+
+export const revision = z.number().int().min(0).describe("Numbers a delivery's cancels and reschedules from 1");
+
+export const change = z.object({
+  revision,
+  pickupLocation: location.optional(),
+  dropOffLocation: location.optional(),
+  pickupTime: moment.nullable().optional(),
+  deadline: moment.nullable().optional(),
+});
+
+export type Change = z.infer<typeof change>;
+
+export const plan = booking.extend({
+  droneId: z.string(),
+  pickupETA: moment,
+  deliveryETA: moment,
+  distanceKm: z.number().describe('From pickup to drop-off'),
+  assignment: z.number().int().min(1).describe('Grows with each new plan for the delivery: the highest counts'),
+  revision: revision.describe('The latest reschedule that this plan includes, or 0'),
+});
+
+export type Plan = z.infer<typeof plan>;
+
+export const failure = z.object({ code: z.string(), message: z.string() });
+export type Failure = z.infer<typeof failure>;
+
+export const position = point.extend({ time: moment });
+export type Position = z.infer<typeof position>;
+
+export const confirmation = z.object({
+  confirmationType: z.enum(CONFIRMATION_TYPES),
+  confirmationHash: z.string().describe('SHA-256 of the blob, in hex'),
+});
+
+export const lastChange = z.object({
+  type: z.enum(['cancel', 'reschedule']),
+  revision,
+  status: z.enum(['pending', 'applied', 'refused']),
+  code: z.string().optional(),
+  message: z.string().optional(),
+});
+
+export type LastChange = z.infer<typeof lastChange>;
+
+/** A delivery as its owner sees it. */
+export const delivery = booking.extend({
+  status: z.enum(STATUSES),
+  createdAt: moment,
+  droneId: z.string().optional(),
+  pickupETA: moment.optional(),
+  deliveryETA: moment.optional(),
+  distanceKm: z.number().optional(),
+  position: position.optional(),
+  confirmation: confirmation.optional(),
+  failure: failure.optional(),
+  lastChange: lastChange.optional(),
+});
+
+export type Delivery = z.infer<typeof delivery>;

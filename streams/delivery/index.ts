@@ -1,0 +1,2 @@
+export type { Booking, Delivery, Failure, Plan, Status } from './booking.ts';
+export * from './events.ts';

@@ -1,0 +1,43 @@
+import { z } from 'zod';
+
+/** What services publish: CloudEvents 1.0 in structured JSON, with the attributes that link one hop to the next. */
+export interface Envelope<Data = unknown> {
+  specversion: '1.0';
+  id: string;
+  source: string;
+  type: string;
+  /** What the event is about, such as a delivery's id. */
+  subject: string;
+  time: string;
+  datacontenttype: 'application/json';
+  correlationid: string;
+  causationid: string;
+  traceparent: string;
+  schemaversion: number;
+  /** How many events in a row led to this one, with no request or timer between them. */
+  depth: number;
+  /** The latest of those events' types, once there are enough of them to suspect a loop. */
+  chain?: string;
+  data: Data;
+}
+
+const name = z.string().min(1).max(512);
+
+/** What consumers accept: other publishers may leave out all that CloudEvents makes optional. */
+export const incomingEnvelope = z.object({
+  id: name,
+  source: name.nullish(),
+  subject: name.nullish(),
+  time: z.string().nullish(),
+  correlationid: name.nullish(),
+  causationid: name.nullish(),
+  traceparent: name.nullish(),
+  schemaversion: z.coerce.number().int().min(1).nullish(),
+  depth: z.coerce.number().int().min(0).nullish(),
+  chain: z.string().max(16_384).nullish(),
+  data: z.unknown(),
+});
+
+/** Half of the broker's default payload limit: a row that the broker would refuse must never reach an outbox. */
+export const MAX_EVENT_BYTES = 512 * 1024;
+export const MAX_CHAIN_DEPTH = 64;

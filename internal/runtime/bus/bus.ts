@@ -1,0 +1,108 @@
+import type { ConsumerDefinition, StreamDefinition } from '../../../streams/topology.ts';
+
+/**
+ * What the runtime needs of JetStream, and no more. NATS implements it, and so does the simulation; one conformance
+ * suite holds them to each other. Names are those of topology.ts: a cell's prefix is the bus's own business.
+ */
+export interface Bus {
+  readonly connected: boolean;
+  /** Called whenever `connected` changes. Returns how to stop listening. */
+  onChange(listener: () => void): () => void;
+
+  /** Creates the stream, or brings its stated settings up to date. */
+  ensureStream(stream: StreamDefinition): Promise<StreamState>;
+  stream(name: string): Promise<StreamState | undefined>;
+  /** The message in that place; or, with a subject, the first on it from there on. */
+  read(stream: string, seq: number, subject?: string): Promise<Stored | undefined>;
+  readLast(stream: string, subject: string): Promise<Stored | undefined>;
+  /** Stores in order, and gives the highest sequence number used. After a rejection, any of them may be stored. */
+  publish(messages: readonly Outgoing[]): Promise<number>;
+  /** Stores only if the stream has nothing on that subject. */
+  publishFirst(subject: string, body: string): Promise<void>;
+  purge(stream: string, subject: string): Promise<void>;
+
+  consumer(stream: string, name: string): Promise<ConsumerState | undefined>;
+  /** Starts at a sequence number, or with the first message stored at that time or later. */
+  createConsumer(consumer: ConsumerDefinition, start: { seq: number } | { time: number }): Promise<void>;
+  deleteConsumer(stream: string, name: string): Promise<void>;
+  pull(consumer: ConsumerDefinition, listener: PullListener): Pull;
+
+  /** Plain NATS from here on: nothing is stored. A subscription outlives reconnects. */
+  subscribe(subject: string, listener: (message: Incoming) => void): () => void;
+  /** Like `subscribe`, but where several serve a subject, each message goes to one of them. */
+  serve(subject: string, listener: (message: Incoming) => void): () => void;
+  notify(subject: string, body: string): void;
+  /** Rejects with `Unavailable` if nobody listens, or nobody answers in time. */
+  request(subject: string, body: string, timeout: number): Promise<Uint8Array>;
+}
+
+export interface StreamState {
+  firstSeq: number;
+  lastSeq: number;
+  /** Zero for no limit. */
+  retention: number;
+}
+
+export interface Stored {
+  seq: number;
+  /** When the broker stored it, in microseconds. */
+  stamp: number;
+  body: string;
+}
+
+export interface Outgoing {
+  subject: string;
+  /** The broker drops a repeat of an id for a short while. */
+  id?: string;
+  body: string;
+}
+
+export interface ConsumerState {
+  /** The furthest place in the stream that the consumer has passed. */
+  deliveredSeq: number;
+  /** Deliveries so far, repeats included. */
+  deliveries: number;
+  /** Messages never yet delivered. */
+  pending: number;
+  unacked: number;
+  redelivered: number;
+  ackWait: number;
+  maxDeliver: number;
+}
+
+export interface PullListener {
+  onDelivery(delivery: Delivery): void;
+  /** The request is over: it was filled, or it expired. */
+  onEnd(): void;
+  /** The consumer is gone, is silent, or has given up on a message. */
+  onTrouble(reason: string): void;
+}
+
+export interface Pull {
+  /** Asks for up to this many messages. One request at a time. */
+  request(count: number): void;
+  close(): void;
+}
+
+export interface Incoming {
+  readonly subject: string;
+  readonly bytes: Uint8Array;
+  header(name: string): string | undefined;
+  /** Does nothing if the sender wants no answer. */
+  respond(body: string): void;
+}
+
+export interface Delivery extends Omit<Incoming, 'respond'> {
+  readonly seq: number;
+  readonly stamp: number;
+  /** The consumer numbers its deliveries from 1, repeats included. */
+  readonly number: number;
+  /** How often the consumer has delivered this message, whether or not anyone saw it. */
+  readonly count: number;
+  /** How many messages wait behind this one. */
+  readonly pending: number;
+  ack(): void;
+  nak(delay: number): void;
+  /** Restarts the ack-wait. */
+  working(): void;
+}

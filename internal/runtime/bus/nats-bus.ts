@@ -1,0 +1,167 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { JetStreamManager } from '@nats-io/jetstream';
+import type { NatsConnection, NodeConnectionOptions, Subscription } from '@nats-io/transport-node';
+import { type CellNames, cellNames } from '../../../streams/jetstream.ts';
+import type { ConsumerDefinition } from '../../../streams/topology.ts';
+import { messageOf, Unavailable, UserError } from '../errors.ts';
+import type { Log } from '../telemetry.ts';
+import type { Bus, Incoming, Outgoing, Pull, PullListener } from './bus.ts';
+import { jetstream, nats } from './client.ts';
+import { connectionOptions } from './connect.ts';
+import { headerOf, type Wire } from './nats-message.ts';
+import { NatsPull } from './nats-pull.ts';
+import { NatsReplies, respondInParts } from './nats-replies.ts';
+import { NatsStreams } from './nats-streams.ts';
+
+export interface NatsBusOptions {
+  /** Names the connection and its reply inboxes, so that permissions can keep one process's replies from another. */
+  name: string;
+  cell?: string | undefined;
+  env?: NodeJS.ProcessEnv;
+  log?: Log;
+}
+
+interface Listening {
+  subject: string;
+  queue: string | undefined;
+  listener(message: Incoming): void;
+  subscription?: Subscription;
+}
+
+export const inboxPrefix = (name: string, names: CellNames): string => `_INBOX.${names.subject(name)}`;
+
+/** The bus on a real NATS connection. It can be used before it connects, and it reconnects for ever. */
+export class NatsBus extends NatsStreams implements Bus {
+  connected = false;
+  protected readonly names: CellNames;
+  readonly #options: NodeConnectionOptions;
+  readonly #log: Log | undefined;
+  readonly #changeListeners = new Set<() => void>();
+  readonly #listening = new Set<Listening>();
+  #open: { wire: Wire; replies: NatsReplies; manager: JetStreamManager } | undefined;
+  #closed = false;
+
+  constructor({ name, cell, env = process.env, log }: NatsBusOptions) {
+    super();
+    this.names = cellNames(cell);
+    this.#options = { ...connectionOptions(env), name, inboxPrefix: inboxPrefix(name, this.names) };
+    this.#log = log;
+  }
+
+  /** Tries once, for commands that should fail at once without a broker. */
+  async connect(): Promise<this> {
+    const connection = await nats.connect(this.#options).catch((error) => {
+      throw new UserError(`Cannot connect to NATS at ${this.#options.servers}: ${messageOf(error)}`, { cause: error });
+    });
+    if (this.#closed) return connection.close().then(() => this);
+    const wire = { connection, names: this.names, newInbox: () => nats.createInbox(this.#options.inboxPrefix) };
+    const manager = await jetstream.jetstreamManager(connection, { checkAPI: false, timeout: 3000 });
+    this.#open = { wire, manager, replies: new NatsReplies(wire) };
+    for (const listening of this.#listening) this.#attach(listening, wire);
+    void this.#watch(connection);
+    this.#setConnected(true);
+    return this;
+  }
+
+  /** Keeps trying, for services, which may start before the broker. Rejects only if it refuses the credentials. */
+  async connectPatiently(): Promise<void> {
+    for (let failures = 0; !this.#closed && !this.#open; failures++) {
+      try {
+        await this.connect();
+      } catch (error) {
+        if (error instanceof Error && error.cause instanceof nats.AuthorizationError) throw error;
+        if (failures % 100 === 10) this.#log?.warn({}, `${messageOf(error)}. Still trying.`);
+        await sleep(Math.min(20 * (failures + 1), 300));
+      }
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    const connection = this.#open?.wire.connection;
+    if (this.connected) await Promise.race([connection?.flush().catch(() => {}), sleep(1000, null, { ref: false })]);
+    this.#setConnected(false);
+    await connection?.close();
+  }
+
+  /** For subjects that no cell owns, such as service discovery. */
+  get connection(): NatsConnection | undefined {
+    return this.#open?.wire.connection;
+  }
+
+  onChange(listener: () => void): () => void {
+    this.#changeListeners.add(listener);
+    return () => this.#changeListeners.delete(listener);
+  }
+
+  async publish(messages: readonly Outgoing[]): Promise<number> {
+    return this.#live().replies.publish(messages);
+  }
+
+  async request(subject: string, body: string, timeout: number): Promise<Uint8Array> {
+    return this.#live().replies.request(subject, body, timeout);
+  }
+
+  pull(consumer: ConsumerDefinition, listener: PullListener): Pull {
+    return new NatsPull(this.#live().wire, consumer, listener);
+  }
+
+  notify(subject: string, body: string): void {
+    if (this.connected) this.connection?.publish(this.names.subject(subject), body);
+  }
+
+  serve(subject: string, listener: (message: Incoming) => void): () => void {
+    return this.subscribe(subject, listener, 'quadrille');
+  }
+
+  subscribe(subject: string, listener: (message: Incoming) => void, queue?: string): () => void {
+    const listening: Listening = { subject, queue, listener };
+    this.#listening.add(listening);
+    if (this.#open && !this.#closed) this.#attach(listening, this.#open.wire);
+    return () => {
+      this.#listening.delete(listening);
+      // A request that is already on its way to us has gone to nobody else.
+      if (queue && this.connected) listening.subscription?.drain().catch(() => {});
+      else listening.subscription?.unsubscribe();
+    };
+  }
+
+  protected manager(): JetStreamManager {
+    return this.#live().manager;
+  }
+
+  #live() {
+    if (!this.#open || !this.connected) throw new Unavailable('the broker is unreachable');
+    return this.#open;
+  }
+
+  #attach(listening: Listening, { connection, names }: Wire): void {
+    listening.subscription = connection.subscribe(names.subject(listening.subject), {
+      queue: listening.queue,
+      callback: (error, message) => {
+        if (error) return;
+        listening.listener({
+          subject: names.localSubject(message.subject),
+          bytes: message.data,
+          header: (name) => headerOf(message, name),
+          respond: (body) => this.connected && respondInParts(message, body),
+        });
+      },
+    });
+  }
+
+  async #watch(connection: NatsConnection): Promise<void> {
+    for await (const status of connection.status()) {
+      if (status.type === 'error') this.#log?.error({}, `NATS: ${status.error.message}`);
+      if (status.type === 'disconnect') this.#setConnected(false);
+      if (status.type === 'reconnect') this.#setConnected(!this.#closed);
+    }
+  }
+
+  #setConnected(connected: boolean): void {
+    if (connected === this.connected) return;
+    this.connected = connected;
+    for (const listener of [...this.#changeListeners]) listener();
+    if (!connected) this.#open?.replies.abandon();
+  }
+}

@@ -1,0 +1,22 @@
+import type { Msg, NatsConnection } from '@nats-io/transport-node';
+import type { CellNames } from '../../../streams/jetstream.ts';
+import { nats } from './client.ts';
+
+/** A connection, with the names that this installation and this process use on it. */
+export interface Wire {
+  readonly connection: NatsConnection;
+  readonly names: CellNames;
+  newInbox(): string;
+}
+
+/** The client throws on a header that it would not have written itself. Such a message still counts. */
+export function headerOf(message: Msg, name: string): string | undefined {
+  try {
+    return message.headers?.get(name, nats.Match.IgnoreCase) || undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The status code of a message that the server itself wrote, or zero. */
+export const statusOf = (message: Msg): number => (message.data.length === 0 && message.headers?.code) || 0;

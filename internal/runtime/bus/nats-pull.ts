@@ -1,0 +1,115 @@
+import type { Msg, Subscription } from '@nats-io/transport-node';
+import { nanos } from '../../../streams/jetstream.ts';
+import type { ConsumerDefinition } from '../../../streams/topology.ts';
+import type { Delivery, Pull, PullListener } from './bus.ts';
+import { headerOf, statusOf, type Wire } from './nats-message.ts';
+
+const EXPIRY = 3000;
+const PATIENCE = 2000;
+const MAX_BYTES = 16 * 1024 * 1024;
+
+/**
+ * Pulls over plain NATS. The client's own `consume()` has no back-pressure, takes a slow handler for a dead broker and
+ * hides a deleted consumer; the protocol beneath it is one request and a few statuses.
+ */
+export class NatsPull implements Pull {
+  readonly #wire: Wire;
+  readonly #listener: PullListener;
+  readonly #next: string;
+  readonly #inbox: string;
+  readonly #subscriptions: Subscription[];
+  readonly #watchdog: NodeJS.Timeout;
+  #requests = 0;
+  #wanted = 0;
+
+  constructor(wire: Wire, consumer: ConsumerDefinition, listener: PullListener) {
+    const path = `${wire.names.stream(consumer.stream)}.${consumer.name}`;
+    this.#wire = wire;
+    this.#listener = listener;
+    this.#next = `$JS.API.CONSUMER.MSG.NEXT.${path}`;
+    this.#inbox = wire.newInbox();
+    this.#watchdog = setTimeout(
+      () => this.#wanted > 0 && listener.onTrouble('the broker is silent'),
+      EXPIRY + PATIENCE,
+    );
+    this.#subscriptions = [
+      wire.connection.subscribe(`${this.#inbox}.*`, {
+        callback: (error, message) => (error ? listener.onTrouble(error.message) : this.#onMessage(message)),
+      }),
+      wire.connection.subscribe(`$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.${path}`, {
+        callback: (error) => listener.onTrouble(error?.message ?? 'a message ran out of deliveries'),
+      }),
+    ];
+  }
+
+  request(count: number): void {
+    this.#wanted = count;
+    this.#watchdog.refresh();
+    const body = `{"batch":${count},"max_bytes":${MAX_BYTES},"expires":${nanos(EXPIRY)}}`;
+    this.#wire.connection.publish(this.#next, body, { reply: `${this.#inbox}.${++this.#requests}` });
+  }
+
+  close(): void {
+    clearTimeout(this.#watchdog);
+    for (const subscription of this.#subscriptions) subscription.unsubscribe();
+  }
+
+  #onMessage(message: Msg): void {
+    if (message.reply) {
+      this.#listener.onDelivery(new NatsDelivery(this.#wire, message));
+      if (--this.#wanted === 0) this.#listener.onEnd();
+    } else if (this.#wanted > 0 && message.subject === `${this.#inbox}.${this.#requests}`) {
+      const status = `${statusOf(message)} ${message.headers?.description ?? ''}`;
+      this.#wanted = 0;
+      if (/^40[48]|MaxBytes/.test(status)) this.#listener.onEnd();
+      else this.#listener.onTrouble(`the consumer answered ${status}`);
+    }
+  }
+}
+
+class NatsDelivery implements Delivery {
+  readonly seq: number;
+  readonly stamp: number;
+  readonly number: number;
+  readonly count: number;
+  readonly pending: number;
+  readonly #wire: Wire;
+  readonly #message: Msg;
+
+  constructor(wire: Wire, message: Msg) {
+    // $JS.ACK.[domain.account.]stream.consumer.count.seq.number.nanoseconds.pending
+    const words = (message.reply ?? '').split('.');
+    const at = words.length === 9 ? 4 : 6;
+    this.count = Number(words[at]);
+    this.seq = Number(words[at + 1]);
+    this.number = Number(words[at + 2]);
+    this.stamp = Number(words[at + 3]?.slice(0, -3));
+    this.pending = Number(words[at + 4]);
+    this.#wire = wire;
+    this.#message = message;
+  }
+
+  get subject(): string {
+    return this.#wire.names.localSubject(this.#message.subject);
+  }
+
+  get bytes(): Uint8Array {
+    return this.#message.data;
+  }
+
+  header(name: string): string | undefined {
+    return headerOf(this.#message, name);
+  }
+
+  ack(): void {
+    this.#message.respond();
+  }
+
+  nak(delay: number): void {
+    this.#message.respond(`-NAK {"delay":${nanos(delay)}}`);
+  }
+
+  working(): void {
+    this.#message.respond('+WPI');
+  }
+}

@@ -1,0 +1,106 @@
+import type { Msg } from '@nats-io/transport-node';
+import { Unavailable } from '../errors.ts';
+import type { Outgoing } from './bus.ts';
+import { nats } from './client.ts';
+import { headerOf, statusOf, type Wire } from './nats-message.ts';
+
+const PUBLISH_TIMEOUT = 3000;
+const PART_BYTES = 512 * 1024;
+const MORE = 'Quadrille-More';
+
+interface Waiting {
+  onReply(message: Msg): void;
+  fail(reason: string): void;
+}
+
+/**
+ * Matches replies to what asked for them, over one shared inbox. The client's `js.publish` builds an Error and a timer
+ * for every message; here a whole batch shares one timer.
+ */
+export class NatsReplies {
+  readonly #wire: Wire;
+  readonly #inbox: string;
+  readonly #waiting = new Map<number, Waiting>();
+  #tickets = 0;
+
+  constructor(wire: Wire) {
+    this.#wire = wire;
+    this.#inbox = wire.newInbox();
+    wire.connection.subscribe(`${this.#inbox}.*`, {
+      callback: (error, message) => {
+        if (!error) this.#waiting.get(Number(message.subject.slice(this.#inbox.length + 1)))?.onReply(message);
+      },
+    });
+  }
+
+  publish(messages: readonly Outgoing[]): Promise<number> {
+    const { connection, names } = this.#wire;
+    let acks = 0;
+    let highest = 0;
+    const send = (reply: string) => {
+      for (const { subject, id, body } of messages) {
+        const headers = id ? nats.MsgHdrsImpl.fromRecord({ 'Nats-Msg-Id': [id] }) : undefined;
+        connection.publish(names.subject(subject), Buffer.from(body), { reply, headers });
+      }
+    };
+    return this.#ask('the stream', PUBLISH_TIMEOUT, send, (message) => {
+      const ack = message.json<{ seq: number; error?: { description: string } }>();
+      if (ack.error) throw new Error(ack.error.description);
+      highest = Math.max(highest, ack.seq);
+      return ++acks === messages.length ? highest : undefined;
+    });
+  }
+
+  request(subject: string, body: string, timeout: number): Promise<Uint8Array> {
+    const { connection, names } = this.#wire;
+    const parts: Uint8Array[] = [];
+    const send = (reply: string) => connection.publish(names.subject(subject), body, { reply });
+    return this.#ask(subject, timeout, send, (message) => {
+      parts.push(message.data);
+      return headerOf(message, MORE) ? undefined : Buffer.concat(parts);
+    });
+  }
+
+  /** Whatever was sent before a disconnect will never be answered. */
+  abandon(): void {
+    for (const waiting of this.#waiting.values()) waiting.fail('the broker is unreachable');
+  }
+
+  #ask<T>(whom: string, timeout: number, send: (reply: string) => void, collect: (reply: Msg) => T | undefined) {
+    return new Promise<T>((resolve, reject) => {
+      const ticket = ++this.#tickets;
+      send(`${this.#inbox}.${ticket}`);
+      const finish = () => {
+        clearTimeout(timer);
+        this.#waiting.delete(ticket);
+      };
+      const fail = (reason: string) => {
+        finish();
+        reject(new Unavailable(reason));
+      };
+      const timer = setTimeout(fail, timeout, `${whom} did not answer in time`);
+      const onReply = (message: Msg) => {
+        try {
+          if (statusOf(message)) return fail(`${whom} is not there`);
+          const result = collect(message);
+          if (result === undefined) return;
+          finish();
+          resolve(result);
+        } catch (error) {
+          fail(`${whom} refused: ${(error as Error).message}`);
+        }
+      };
+      this.#waiting.set(ticket, { onReply, fail });
+    });
+  }
+}
+
+/** An answer larger than the broker allows travels in parts. */
+export function respondInParts(request: Msg, body: string): void {
+  if (!request.reply) return;
+  let rest = Buffer.from(body);
+  for (; rest.length > PART_BYTES; rest = rest.subarray(PART_BYTES)) {
+    request.respond(rest.subarray(0, PART_BYTES), { headers: nats.MsgHdrsImpl.fromRecord({ [MORE]: ['yes'] }) });
+  }
+  request.respond(rest);
+}

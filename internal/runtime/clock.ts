@@ -1,0 +1,36 @@
+import { randomUUID } from 'node:crypto';
+
+/** Time and chance, behind one interface so that the simulation can own both. */
+export interface Clock {
+  now(): number;
+  /** A UUID that sorts by time, which keeps index writes on the last page. */
+  newId(): string;
+  /** Returns a function that cancels the wait. */
+  after(milliseconds: number, act: () => void): () => void;
+  /** Runs once whatever has already arrived on the sockets has been read. */
+  soon(act: () => void): void;
+}
+
+/** The first fifteen characters of a version 7 UUID made at that time. */
+export function idPrefix(time: number): string {
+  const hex = time.toString(16).padStart(12, '0');
+  return `${hex.slice(0, 8)}-${hex.slice(8)}-7`;
+}
+
+let prefixTime = 0;
+let prefix = '';
+
+export const systemClock: Clock = {
+  now: Date.now,
+  newId() {
+    const now = Date.now();
+    if (now !== prefixTime) prefix = idPrefix(now);
+    prefixTime = now;
+    return prefix + randomUUID().slice(15);
+  },
+  after(milliseconds, act) {
+    const timer = setTimeout(act, milliseconds);
+    return () => clearTimeout(timer);
+  },
+  soon: setImmediate,
+};

@@ -1,0 +1,92 @@
+import { z } from 'zod';
+import type { EventType } from '../../streams/event.ts';
+import { replaySubject } from '../../streams/topology.ts';
+import type { Effects, Handler } from './handlers.ts';
+import { type Service, triggerOf } from './service.ts';
+
+/** A declaration as plain JSON, which is how the registry, the flow check and the console know a service. */
+export interface ServiceDescription {
+  name: string;
+  summary: string;
+  handlers: HandlerDescription[];
+  events: EventDescription[];
+}
+
+export interface HandlerDescription {
+  kind: Handler['kind'];
+  /** A subject, `timer:<name>` or `start`. */
+  trigger: string;
+  emits: string[];
+  sets: string[];
+  notifies: string[];
+  awaits: string[];
+  undoneBy: string[];
+  bounded?: string | undefined;
+}
+
+export interface EventDescription {
+  type: string;
+  summary: string;
+  version: number;
+  external: boolean;
+  outcome: boolean;
+  failure: boolean;
+  /** JSON Schema, draft 7. */
+  schema: Record<string, unknown>;
+}
+
+const effectsOf = (handler: Handler): Effects => (handler.kind === 'query' ? {} : handler);
+const types = (events: readonly EventType[] = []) => events.map((event) => event.type);
+
+export function describeHandlers(service: Service): HandlerDescription[] {
+  return service.handlers.map((handler) => {
+    const { emits, sets = [], notifies = [], awaits, undoneBy, bounded } = effectsOf(handler);
+    return {
+      kind: handler.kind,
+      trigger: triggerOf(service.name, handler),
+      emits: types(emits),
+      sets: sets.map((timer) => timer.name),
+      notifies: [...notifies],
+      awaits: types(awaits),
+      undoneBy: types(undoneBy),
+      bounded,
+    };
+  });
+}
+
+export function describe(service: Service): ServiceDescription {
+  const events = service.handlers.flatMap((handler) => [
+    ...('event' in handler ? [handler.event] : []),
+    ...(effectsOf(handler).emits ?? []),
+  ]);
+  return {
+    name: service.name,
+    summary: service.summary ?? '',
+    handlers: describeHandlers(service),
+    events: [...new Map(events.map((event) => [event.type, event])).values()].map(describeEvent),
+  };
+}
+
+const describeEvent = (event: EventType): EventDescription => ({
+  type: event.type,
+  summary: event.summary,
+  version: event.version ?? 1,
+  external: event.external ?? false,
+  outcome: event.outcome ?? false,
+  failure: event.failure ?? false,
+  schema: z.toJSONSchema(event.data, { target: 'draft-7', io: 'input', unrepresentable: 'any' }),
+});
+
+type Declared = Pick<ServiceDescription, 'name' | 'handlers'>;
+
+/** The subjects for which a service has durable consumers. */
+export const consumedSubjects = ({ name, handlers }: Declared): string[] => [
+  ...handlers.filter(({ kind }) => kind === 'event' || kind === 'async').map(({ trigger }) => trigger),
+  replaySubject(name),
+];
+
+/** The subjects that a service publishes to streams. */
+export const emittedSubjects = ({ name, handlers }: Declared): string[] => [
+  ...new Set(handlers.flatMap(({ emits }) => emits)),
+  replaySubject(name),
+];

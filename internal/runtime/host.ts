@@ -1,0 +1,195 @@
+import type { BrokerPolicy } from '../../streams/topology.ts';
+import type { Bus } from './bus/bus.ts';
+import type { Clock } from './clock.ts';
+import { messageOf, Unavailable, UserError } from './errors.ts';
+import type { Command, Query } from './handlers.ts';
+import { Link } from './link/link.ts';
+import { keepPruned } from './link/pruning.ts';
+import { Session } from './link/session.ts';
+import { type Operations, operations } from './operations.ts';
+import type { Service } from './service.ts';
+import type { Database } from './store/database.ts';
+import { openStore } from './store/store.ts';
+import type { Log, Tracer } from './telemetry.ts';
+import { Alarm } from './work/alarm.ts';
+import { type CallOrigin, runCall, serveCall } from './work/calls.ts';
+import { Committer } from './work/committer.ts';
+import { Dispatcher } from './work/dispatcher.ts';
+import { heardWithoutEnvelope } from './work/incoming.ts';
+import { Turn } from './work/turn.ts';
+import { Tally, type Workplace } from './work/workplace.ts';
+
+export interface HostOptions {
+  service: Service;
+  db: Database;
+  bus: Bus;
+  clock: Clock;
+  log: Log;
+  policy: BrokerPolicy;
+  tracer?: Tracer | undefined;
+  /** The installation's id, should neither the store nor the broker have one yet. */
+  proposeInstallation(): string;
+  /** Something else has been listening on its behalf, so its absence was no outage. */
+  woken?: boolean;
+  checkpointEvery?: number;
+}
+
+const CHECKPOINT_EVERY = 2000;
+/** How long timers wait after an outage, and how long a pause must last to count as one. */
+const OUTAGE = 5000;
+const STOP_PATIENCE = 3000;
+
+/** One service at work: its store, its handlers and its link to the broker. */
+export class Host {
+  readonly service: Service;
+  readonly place: Workplace;
+  readonly link: Link;
+  readonly operations: Operations;
+  /** Resolves when it first reads from the broker. */
+  readonly ready: Promise<void>;
+  /** Resolves after `stop`. Rejects with a `UserError` if the service must not go on. */
+  readonly ended: Promise<void>;
+  readonly #committer: Committer;
+  readonly #dispatcher: Dispatcher;
+  readonly #alarm: Alarm;
+  readonly #checkpointEvery: number;
+  #session: Session | undefined;
+  #trouble: string | undefined = 'not yet connected to the broker';
+  #lastHealthy: number;
+  #unserve: (() => void)[] | undefined;
+  #stopping = false;
+
+  constructor(options: HostOptions) {
+    const { service, db, bus, clock, log, policy, tracer, woken } = options;
+    const store = openStore(db, service, clock);
+    const listeningSince = woken ? 0 : clock.now();
+    this.service = service;
+    this.place = { service, store, bus, clock, log, policy, tracer, tally: new Tally(clock.now()), listeningSince };
+    this.#lastHealthy = woken ? clock.now() : Number.NEGATIVE_INFINITY;
+    this.#checkpointEvery = options.checkpointEvery ?? CHECKPOINT_EVERY;
+    this.#committer = new Committer(db, clock, () => this.#afterCommit());
+    this.#dispatcher = new Dispatcher(this.place, this.#committer);
+    this.#alarm = new Alarm(this.place, this.#dispatcher);
+    this.link = new Link(this.place, this.#dispatcher.subscriptions, options.proposeInstallation);
+    this.operations = operations(this.place, this.link, this.#dispatcher, () => this.trouble);
+    this.#runStartHandler();
+    let onReady = () => {};
+    this.ready = new Promise((resolve) => {
+      onReady = resolve;
+    });
+    this.ended = this.#keepLinked(onReady);
+  }
+
+  get trouble(): string | undefined {
+    return this.place.store.db.fault ?? this.#trouble;
+  }
+
+  /** Calls the service from its own process, which works without the broker. */
+  call<Input, Result>(call: Command<Input, Result> | Query<Input, Result>, input: Input, origin: CallOrigin = {}) {
+    if (this.#stopping) return Promise.reject<Result>(new Unavailable(`${this.service.name} is stopping`));
+    return runCall(this.place, this.#committer, call, input, origin);
+  }
+
+  /** Takes no more work, finishes what it holds, publishes what that emitted and saves its place. */
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    for (const unserve of this.#unserve?.splice(0) ?? []) unserve();
+    for (const feed of this.link.feeds) feed.stopPulling();
+    await this.#dispatcher.stop(STOP_PATIENCE);
+    this.#committer.flush();
+    const session = this.#session;
+    if (session && this.#trouble === undefined) {
+      const cancel = this.place.clock.after(STOP_PATIENCE, () => session.end('stopping'));
+      await Promise.all(this.link.relays.map((relay) => relay.drained()));
+      await this.link.checkpoint(session).catch(() => {});
+      cancel();
+    }
+    this.#session?.end('stopping');
+    await this.ended.catch(() => {});
+    this.#committer.flush();
+  }
+
+  #runStartHandler(): void {
+    const { service, store, clock } = this.place;
+    const handler = service.handlers.find((candidate) => candidate.kind === 'start');
+    if (!handler) return;
+    const turn = new Turn(
+      this.place,
+      handler,
+      heardWithoutEnvelope('start', '', { id: clock.newId(), time: clock.now() }),
+    );
+    store.db.write(() => turn.play(undefined));
+  }
+
+  #afterCommit(): void {
+    const streams = this.place.store.outbox.takeStreamsWritten();
+    for (const relay of this.link.relays) if (streams.includes(relay.stream)) relay.nudge();
+    this.#alarm.reconsider();
+  }
+
+  async #keepLinked(onReady: () => void): Promise<void> {
+    const { bus, clock, log } = this.place;
+    const unlisten = bus.onChange(() => {
+      if (!bus.connected) this.#lastHealthy = Number.NEGATIVE_INFINITY;
+      this.#session?.end('the broker is unreachable');
+    });
+    try {
+      for (let failures = 0; !this.#stopping; failures++) {
+        const session = new Session(clock);
+        this.#session = session;
+        try {
+          if (!bus.connected) await session.guard(new Promise(() => {}));
+          await this.#work(session, () => {
+            failures = 0;
+            onReady();
+          });
+        } catch (error) {
+          session.fail(error);
+          if (error instanceof UserError) throw error;
+          if (this.#trouble === undefined || failures % 20 === 5) {
+            if (!this.#stopping) log.warn({ reason: messageOf(error) }, 'checking the broker again');
+          }
+          this.#trouble = messageOf(error);
+        }
+        if (this.#stopping) break;
+        this.#session = new Session(clock);
+        if (failures > 0 || this.#unserve)
+          await this.#session.sleep(Math.min(50 * 2 ** failures, 1000)).catch(() => {});
+      }
+    } finally {
+      unlisten();
+    }
+  }
+
+  async #work(session: Session, onLinked: () => void): Promise<void> {
+    await this.link.establish(session, { mayHaveMissed: this.#lastHealthy < 0 });
+    if (session.ended || this.#stopping) throw new Error(session.ended ?? 'stopping');
+    this.#serveCalls();
+    this.#trouble = undefined;
+    this.#noteHealth();
+    onLinked();
+    this.#alarm.run(session, () => this.link.readBacklog(session)).catch(session.fail);
+    keepPruned(this.place, session, this.link, this.#checkpointEvery).catch(session.fail);
+    for (;;) {
+      await session.sleep(this.#checkpointEvery);
+      this.#noteHealth();
+      if (!this.#stopping) await this.link.checkpoint(session);
+    }
+  }
+
+  #noteHealth(): void {
+    const now = this.place.clock.now();
+    if (now - this.#lastHealthy > this.#checkpointEvery + OUTAGE) {
+      this.place.listeningSince = now;
+      this.#alarm.holdUntil(now + OUTAGE);
+    }
+    this.#lastHealthy = now;
+  }
+
+  #serveCalls(): void {
+    const own = this.service.handlers.filter((handler) => handler.kind === 'command' || handler.kind === 'query');
+    this.#unserve ??= [...own, ...Object.values(this.operations)].map((call) =>
+      serveCall(this.place, this.#committer, call),
+    );
+  }
+}

@@ -1,0 +1,131 @@
+import type { Outgoing, StreamState } from '../bus/bus.ts';
+import type { Receipt } from '../store/outbox.ts';
+import type { Workplace } from '../work/workplace.ts';
+import type { Session } from './session.ts';
+
+const BATCH_ROWS = 1024;
+const BATCH_CHARACTERS = 4_000_000;
+/** Allows for a difference between our clock and the broker's. */
+const AGE_MARGIN = 60_000;
+
+/** Publishes the outbox to one stream, in order, and publishes it again from wherever the stream has lost it. */
+export class Relay {
+  readonly stream: string;
+  /** Every row up to here is in the stream. */
+  sent: number;
+  /** Whether the outbox may hold rows past `sent`. */
+  behind = true;
+  readonly #place: Workplace;
+  #round: number;
+  #unsaved: Receipt | undefined;
+  #session: Session | undefined;
+  #publishing: Promise<void> | undefined;
+
+  constructor(place: Workplace, stream: string) {
+    const { sent, round } = place.store.notes.get(`relay ${stream}`) ?? { sent: 0, round: 0 };
+    this.stream = stream;
+    this.sent = sent;
+    this.#round = round;
+    this.#place = place;
+  }
+
+  start(session: Session): void {
+    this.#session = session;
+    this.nudge();
+  }
+
+  nudge(): void {
+    this.behind = true;
+    const session = this.#session;
+    if (this.#publishing || !session || session.ended) return;
+    this.#publishing = this.#publishAll(session)
+      .catch(session.fail)
+      .finally(() => {
+        this.#publishing = undefined;
+        if (this.behind) this.nudge();
+      });
+  }
+
+  async drained(): Promise<void> {
+    while (this.#publishing) await this.#publishing;
+  }
+
+  /** The broker acknowledges before it syncs, so what it has acknowledged is looked up again later. */
+  async findLoss(session: Session, state: StreamState): Promise<Receipt | undefined> {
+    for (const receipt of [this.#place.store.outbox.latestReceipt(this.stream), this.#unsaved]) {
+      if (receipt && !(await this.#isHeld(session, state, receipt))) return receipt;
+    }
+    return undefined;
+  }
+
+  /** Before `start`: goes back to the last receipt that the stream still honours, by bisection. */
+  async rewind(session: Session, state: StreamState, lost: Receipt): Promise<void> {
+    const { store, log } = this.#place;
+    let held = 0;
+    for (let low = 0, high = lost.through - 1; low < high; ) {
+      const middle = Math.ceil((low + high) / 2);
+      const receipt = store.outbox.latestReceipt(this.stream, middle);
+      if (receipt && receipt.through > held && !(await this.#isHeld(session, state, receipt))) {
+        high = receipt.through - 1;
+      } else {
+        held = receipt?.through ?? 0;
+        low = middle;
+      }
+    }
+    // A purge leaves the broker's memory of ids behind, which would swallow the same ids again.
+    const round = this.#round + (held === 0 ? 1 : 0);
+    store.db.write(() => {
+      store.outbox.dropReceiptsPast(this.stream, held);
+      store.notes.set(`relay ${this.stream}`, { sent: held, round });
+    });
+    log.warn({ stream: this.stream, events: this.sent - held }, 'the broker has lost events: publishing them again');
+    [this.sent, this.#round, this.#unsaved] = [held, round, undefined];
+  }
+
+  /** What to save once `findLoss`, begun after this call, has found nothing. */
+  progress(): () => boolean {
+    const { outbox, notes } = this.#place.store;
+    if (!this.behind) this.sent = outbox.lastSeq;
+    const [sent, receipt] = [this.sent, this.#unsaved];
+    return () => {
+      const changed = notes.set(`relay ${this.stream}`, { sent, round: this.#round });
+      if (changed && receipt) outbox.addReceipt(this.stream, receipt);
+      return changed;
+    };
+  }
+
+  async #publishAll(session: Session): Promise<void> {
+    const { store, bus, tally } = this.#place;
+    while (!session.ended) {
+      const batch: Outgoing[] = [];
+      let [through, time, characters] = [0, 0, 0];
+      for (const row of store.outbox.after(this.sent, this.stream)) {
+        batch.push({ subject: row.type, id: this.#round ? `${row.id}.${this.#round}` : row.id, body: row.body });
+        through = row.seq;
+        time = row.time;
+        characters += row.body.length;
+        if (batch.length === BATCH_ROWS || characters > BATCH_CHARACTERS) break;
+      }
+      this.behind = batch.length > 0;
+      if (!this.behind) return;
+      const streamSeq = await session.guard(bus.publish(batch));
+      if (session.ended) return;
+      this.sent = through;
+      this.#unsaved = { through, streamSeq, time };
+      for (const { subject } of batch) tally.emitted.set(subject, (tally.emitted.get(subject) ?? 0) + 1);
+    }
+  }
+
+  async #isHeld(session: Session, state: StreamState, receipt: Receipt): Promise<boolean> {
+    const { bus, clock, store } = this.#place;
+    const mayHaveExpired = state.retention > 0 && receipt.time + state.retention < clock.now() + AGE_MARGIN;
+    if (mayHaveExpired && receipt.streamSeq < state.firstSeq) return true;
+    const stored = await session.guard(bus.read(this.stream, receipt.streamSeq));
+    if (!stored) {
+      const now = mayHaveExpired ? await session.guard(bus.stream(this.stream)) : undefined;
+      return now !== undefined && receipt.streamSeq < now.firstSeq;
+    }
+    const seq = store.outbox.seqOf(stored.body);
+    return seq === undefined ? mayHaveExpired && receipt.through < store.outbox.firstSeq : seq <= receipt.through;
+  }
+}

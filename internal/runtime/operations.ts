@@ -1,0 +1,90 @@
+import { z } from 'zod';
+import type { Envelope } from '../../streams/envelope.ts';
+import { type DeadLetter, deadLetterOperations, presentLetter } from './dead-letter-operations.ts';
+import { query } from './handlers.ts';
+import type { Link } from './link/link.ts';
+import type { Failure } from './store/failures.ts';
+import type { Dispatcher } from './work/dispatcher.ts';
+import type { Counts, Workplace } from './work/workplace.ts';
+
+export interface ServiceStatus {
+  service: string;
+  /** Set when `quadrille up --idle` answers for a service that it has stopped. */
+  asleep?: boolean;
+  pid: number;
+  startedAt: number;
+  /** Why it cannot reach the broker or write its store, if it cannot. */
+  trouble: string | null;
+  unsent: number;
+  retrying: number;
+  deadLetters: number;
+  nextTimer: number | null;
+  pauses: { subject: string; reason: string; since: number }[];
+  /** Counts since the start, by trigger and by type. */
+  triggers: Record<string, Counts>;
+  emitted: Record<string, number>;
+  memoryBytes: number;
+  cpuSeconds: number;
+}
+
+/** What one service knows about one key, such as a delivery's id. */
+export interface Story {
+  /** What it has emitted, oldest first. */
+  events: { sent: boolean; event: Envelope }[];
+  failures: Failure[];
+  deadLetters: DeadLetter[];
+  timers: { name: string; due: number; parts?: string[] }[];
+}
+
+const LONGEST_STORY = 500;
+
+/** The calls that every service answers, on `rpc.<service>.runtime.*`. Observers use them; nothing else does. */
+export function operations(place: Workplace, link: Link, dispatcher: Dispatcher, trouble: () => string | undefined) {
+  const { store, tally } = place;
+  const startedAt = place.clock.now();
+
+  const status = query('runtime.status', z.object({}), (): ServiceStatus => {
+    const { user, system } = process.cpuUsage();
+    return {
+      service: place.service.name,
+      pid: process.pid,
+      startedAt,
+      trouble: trouble() ?? null,
+      unsent: link.unsent,
+      retrying: store.failures.count,
+      deadLetters: store.deadLetters.count,
+      nextTimer: store.timers.nextDue ?? null,
+      pauses: dispatcher.pauses,
+      triggers: Object.fromEntries(tally.triggers),
+      emitted: Object.fromEntries(tally.emitted),
+      memoryBytes: process.memoryUsage.rss(),
+      cpuSeconds: (user + system) / 1e6,
+    };
+  });
+
+  const story = query(
+    'runtime.story',
+    z.object({ key: z.string().min(1) }),
+    ({ key }): Story => ({
+      events: store.outbox
+        .about(key, LONGEST_STORY)
+        .reverse()
+        .map(({ type, seq, body }) => ({ sent: link.isSent(type, seq), event: JSON.parse(body) })),
+      failures: store.failures.about(key),
+      deadLetters: store.deadLetters.list({ key, limit: 100 }).map((row) => presentLetter(place.service.name, row)),
+      timers: store.timers.about(key).map((timer) => {
+        const parts = Object.keys(store.joins.parts(timer.name, key) ?? {});
+        return parts.length > 0 ? { ...timer, parts } : timer;
+      }),
+    }),
+  );
+
+  /** Which of these events have taken effect, or have become dead letters. */
+  const handled = query('runtime.handled', z.object({ ids: z.array(z.string()).max(5000) }), ({ ids }) =>
+    ids.filter((id) => store.inbox.has(id)),
+  );
+
+  return { status, story, handled, ...deadLetterOperations(place, dispatcher) };
+}
+
+export type Operations = ReturnType<typeof operations>;

@@ -1,0 +1,46 @@
+import type { Clock } from '../clock.ts';
+import { UserError } from '../errors.ts';
+import type { Service } from '../service.ts';
+import type { Database } from './database.ts';
+import { DeadLetters } from './dead-letters.ts';
+import { Failures } from './failures.ts';
+import { Inbox } from './inbox.ts';
+import { Joins } from './joins.ts';
+import { migrate, RUNTIME_MIGRATIONS } from './migrations.ts';
+import { type Identity, Notes } from './notes.ts';
+import { Outbox } from './outbox.ts';
+import { Timers } from './timers.ts';
+
+export type Store = ReturnType<typeof openStore>;
+
+/** Brings a service's database up to date, and gives the runtime's tables in it. */
+export function openStore(db: Database, service: Service, clock: Clock) {
+  const notes = new Notes(db);
+  const identity = db.write((): Identity => {
+    migrate(db, 'runtime', RUNTIME_MIGRATIONS);
+    const identity = notes.get('identity') ?? {
+      service: service.name,
+      storeId: clock.newId(),
+      since: service.startFrom === 'now' ? clock.now() : 0,
+    };
+    if (identity.service !== service.name) {
+      throw new UserError(
+        `${db.connection.name} is the store of ${identity.service}. Put back that of ${service.name}.`,
+      );
+    }
+    migrate(db, 'service', service.migrations ?? []);
+    notes.set('identity', identity);
+    return identity;
+  });
+  return {
+    db,
+    identity,
+    notes,
+    inbox: new Inbox(db, notes),
+    outbox: new Outbox(db),
+    timers: new Timers(db),
+    joins: new Joins(db),
+    failures: new Failures(db),
+    deadLetters: new DeadLetters(db),
+  };
+}

@@ -1,0 +1,178 @@
+import type { EventType } from '../../../streams/event.ts';
+import { isUnavailable } from '../errors.ts';
+import type { AsyncHandler } from '../handlers.ts';
+import type { Span } from '../telemetry.ts';
+import { Attempt } from './attempt.ts';
+import type { Committer } from './committer.ts';
+import { keyIn } from './incoming.ts';
+import { Lanes } from './lanes.ts';
+import { assertEmits, recordEvent } from './outgoing.ts';
+import type { Task, Ticket } from './tasks.ts';
+import type { Workplace } from './workplace.ts';
+
+const DEFAULT_CONCURRENCY = 16;
+const DEFAULT_TIMEOUT = 30_000;
+const LONGEST_LANE = 1000;
+const ALL_LANES = 20 * LONGEST_LANE;
+const OVERFLOW_DELAY = 10_000;
+/** Work that has been running when the process ended runs one at a time, so that the guilty one stands alone. */
+const QUARANTINE = 'quarantine';
+
+interface Held {
+  ticket: Ticket;
+  /** Further deliveries of the same event, which wait to learn how this one ends. */
+  repeats: [Task, Ticket][];
+}
+
+interface Redispatcher {
+  dispatch(task: Task, ticket: Ticket): void;
+}
+
+/** Runs one asynchronous handler outside any transaction, then commits its events together with the inbox row. */
+export class AsyncWork {
+  readonly window: number;
+  readonly #place: Workplace;
+  readonly #committer: Committer;
+  readonly #handler: AsyncHandler;
+  readonly #dispatcher: Redispatcher;
+  readonly #lanes: Lanes;
+  readonly #held = new Map<string, Held>();
+  readonly #aborts = new Set<AbortController>();
+  #cancelHeartbeat: (() => void) | undefined;
+  #abandoned = false;
+
+  constructor(place: Workplace, committer: Committer, handler: AsyncHandler, dispatcher: Redispatcher) {
+    this.window = handler.lane ? ALL_LANES : 4 * (handler.concurrency ?? DEFAULT_CONCURRENCY);
+    this.#place = place;
+    this.#committer = committer;
+    this.#handler = handler;
+    this.#dispatcher = dispatcher;
+    this.#lanes = new Lanes(place.clock);
+  }
+
+  get pauses() {
+    return this.#lanes.pauses;
+  }
+
+  /** Whether the event is already in hand. If so, this delivery is answered when that one ends. */
+  holds(task: Task, ticket: Ticket): boolean {
+    const held = this.#held.get(task.id);
+    if (held) held.repeats = [...held.repeats.filter(([, earlier]) => !earlier.stale), [task, ticket]];
+    return held !== undefined;
+  }
+
+  add(task: Task, ticket: Ticket, { mark, hasCrashed }: { mark: (() => void) | undefined; hasCrashed: boolean }): void {
+    const lane = hasCrashed ? QUARANTINE : `lane ${this.#laneOf(task)}`;
+    // Slow lanes may fill half of the window between them. The rest is kept for lanes that move.
+    const room = this.#held.size < ALL_LANES / 2 ? LONGEST_LANE : DEFAULT_CONCURRENCY;
+    if (this.#handler.lane && this.#lanes.lengthOf(lane) >= room) {
+      ticket.retry(OVERFLOW_DELAY);
+      return;
+    }
+    this.#held.set(task.id, { ticket, repeats: [] });
+    this.#keepAlive();
+    const concurrency = hasCrashed ? 1 : (this.#handler.concurrency ?? DEFAULT_CONCURRENCY);
+    this.#lanes.add(lane, concurrency, () => this.#attempt(task, ticket, mark));
+  }
+
+  async stop(patience: number): Promise<void> {
+    const cancel = this.#place.clock.after(patience, () => {
+      this.#abandoned = true;
+      for (const abort of this.#aborts) abort.abort(new Error('the service is stopping'));
+    });
+    await this.#lanes.close();
+    cancel();
+    this.#cancelHeartbeat?.();
+  }
+
+  #laneOf(task: Task): string {
+    try {
+      return this.#handler.lane?.(task.data()) ?? '';
+    } catch {
+      return ''; // The attempt reads it again, and makes the dead letter.
+    }
+  }
+
+  async #attempt(task: Task, ticket: Ticket, mark: (() => void) | undefined): Promise<string | undefined> {
+    let effect: (span?: Span) => undefined;
+    const attempt = new Attempt(this.#place, task, ticket, (span) => effect(span));
+    try {
+      if (mark) this.#place.store.db.write(mark);
+      const events = await this.#call(task, attempt.span);
+      effect = (span) => {
+        for (const [event, data] of events) {
+          recordEvent(this.#place, event, data, keyIn(event, data) ?? task.heard.subject, task.heard, span);
+        }
+      };
+    } catch (error) {
+      if (isUnavailable(error) || this.#abandoned) {
+        attempt.span?.end(error);
+        if (mark) this.#committer.submit({ run: () => this.#unmark(task), recover() {}, settle() {} });
+        return (error as Error).message;
+      }
+      effect = () => {
+        throw error;
+      };
+    }
+    this.#committer.submit(attempt);
+    this.#committer.submit({ run() {}, recover() {}, settle: () => this.#release(task) });
+    return undefined;
+  }
+
+  async #call(task: Task, span: Span | undefined): Promise<[EventType, unknown][]> {
+    const { clock, store } = this.#place;
+    const timeout = this.#handler.timeout ?? DEFAULT_TIMEOUT;
+    const events: [EventType, unknown][] = [];
+    const abort = new AbortController();
+    const cancel = clock.after(timeout, () => abort.abort(new Error(`no answer within ${timeout} ms`)));
+    const emit = (event: EventType, data: unknown) => {
+      if (!this.#aborts.has(abort)) throw new Error('the handler has returned, so it can no longer emit');
+      assertEmits(this.#handler, event);
+      events.push([event, data]);
+    };
+    const traceparent = span?.traceparent ?? task.heard.traceparent;
+    const context = {
+      db: store.db.reader,
+      now: clock.now(),
+      event: task.heard,
+      traceparent,
+      signal: abort.signal,
+      emit,
+    };
+    this.#aborts.add(abort);
+    try {
+      await new Promise((resolve, reject) => {
+        abort.signal.addEventListener('abort', () => reject(abort.signal.reason));
+        Promise.resolve(this.#handler.handle(task.data(), context)).then(resolve, reject);
+      });
+      return events;
+    } finally {
+      cancel();
+      this.#aborts.delete(abort);
+    }
+  }
+
+  #unmark(task: Task): void {
+    const failure = this.#place.store.failures.get(task.id);
+    if (failure) this.#place.store.failures.save({ ...failure, crashes: 0 });
+  }
+
+  #release(task: Task): void {
+    const repeats = this.#held.get(task.id)?.repeats ?? [];
+    this.#held.delete(task.id);
+    for (const [repeat, ticket] of repeats) if (!ticket.stale) this.#dispatcher.dispatch(repeat, ticket);
+  }
+
+  /** Ack-wait runs while a message queues here, so the broker is told that it is still wanted. */
+  #keepAlive(): void {
+    if (this.#cancelHeartbeat || this.#held.size === 0) return;
+    this.#cancelHeartbeat = this.#place.clock.after(this.#place.policy.ackWait / 3, () => {
+      for (const { ticket, repeats } of this.#held.values()) {
+        ticket.working();
+        for (const [, repeat] of repeats) repeat.working();
+      }
+      this.#cancelHeartbeat = undefined;
+      this.#keepAlive();
+    });
+  }
+}

@@ -1,0 +1,128 @@
+import type { EventType } from '../../../streams/event.ts';
+import type { Delivery } from '../bus/bus.ts';
+import { isRejection, Rejection } from '../errors.ts';
+import type { Handler } from '../handlers.ts';
+import { triggerOf } from '../service.ts';
+import type { Span } from '../telemetry.ts';
+import { AsyncWork } from './async-work.ts';
+import { Attempt, failureSoFar } from './attempt.ts';
+import type { Committer } from './committer.ts';
+import { messageTask, replayEvent, replayTask, type Task, type Ticket } from './tasks.ts';
+import { type DecidingHandler, Turn } from './turn.ts';
+import type { Workplace } from './workplace.ts';
+
+/** A kill may strike an innocent message once, but hardly this often. */
+const MAX_CRASHES = 3;
+const SYNC_WINDOW = 1024;
+
+export interface Subscription {
+  readonly subject: string;
+  /** How many messages the service may hold unanswered. */
+  readonly window: number;
+  /** Whether timers wait for this subject's backlog. */
+  readonly precedesTimers: boolean;
+  take(delivery: Delivery, ticket: Ticket): void;
+}
+
+/** Takes each task to its handler, unless its history says to wait or to give up. */
+export class Dispatcher {
+  readonly subscriptions: Subscription[] = [];
+  readonly #place: Workplace;
+  readonly #committer: Committer;
+  readonly #handlers = new Map<string, Handler>();
+  readonly #asyncWork = new Map<string, AsyncWork>();
+
+  constructor(place: Workplace, committer: Committer) {
+    this.#place = place;
+    this.#committer = committer;
+    for (const handler of place.service.handlers) {
+      const trigger = triggerOf(place.service.name, handler);
+      this.#handlers.set(trigger, handler);
+      if (handler.kind === 'async') this.#asyncWork.set(trigger, new AsyncWork(place, committer, handler, this));
+      if ('event' in handler) this.#subscribe(handler.event, (task, ticket) => this.dispatch(task, ticket));
+    }
+    this.#subscribe(replayEvent(place.service.name), (task, ticket) => this.#replay(task, ticket));
+  }
+
+  readonly eventOf = (trigger: string): EventType | undefined => {
+    const handler = this.#handlers.get(trigger);
+    return handler && 'event' in handler ? handler.event : undefined;
+  };
+
+  dispatch(task: Task, ticket: Ticket): void {
+    const { store, clock, policy } = this.#place;
+    const handler = this.#handlers.get(task.trigger);
+    const asyncWork = this.#asyncWork.get(task.trigger);
+    if (asyncWork?.holds(task, ticket)) return;
+    const failure = store.failures.get(task.id);
+    const crashes = failure?.crashes ?? 0;
+    if ((ticket.suspect || failure || asyncWork) && task.isDone()) {
+      ticket.done();
+    } else if (failure && failure.retryAt > clock.now()) {
+      ticket.retry(failure.retryAt - clock.now());
+    } else if (crashes >= Math.min(MAX_CRASHES, Math.max(2, policy.maxDeliver))) {
+      this.#reject(task, ticket, new Rejection(`the process ended ${crashes} times while handling this`));
+    } else if (!handler) {
+      this.#reject(task, ticket, new Rejection(`${this.#place.service.name} has no handler for ${task.trigger}`));
+    } else {
+      const mark = ticket.suspect || crashes > 0 ? () => this.#markBegun(task) : undefined;
+      if (asyncWork) asyncWork.add(task, ticket, { mark, hasCrashed: crashes > 0 });
+      else this.#decide(handler as DecidingHandler, task, ticket, mark);
+    }
+  }
+
+  /** Lets the work that is under way finish, for a while, and starts no more. */
+  async stop(patience: number): Promise<void> {
+    await Promise.all([...this.#asyncWork.values()].map((work) => work.stop(patience)));
+  }
+
+  /** Why asynchronous work is held back, if any is. */
+  get pauses(): { subject: string; reason: string; since: number }[] {
+    return [...this.#asyncWork].flatMap(([subject, work]) => work.pauses.map((pause) => ({ subject, ...pause })));
+  }
+
+  #subscribe(event: EventType, take: (task: Task, ticket: Ticket) => void): void {
+    const asyncWork = this.#asyncWork.get(event.type);
+    this.subscriptions.push({
+      subject: event.type,
+      window: asyncWork?.window ?? SYNC_WINDOW,
+      precedesTimers: this.#handlers.get(event.type)?.kind === 'event',
+      take: (delivery, ticket) => take(messageTask(this.#place.store, event, delivery), ticket),
+    });
+  }
+
+  #decide(handler: DecidingHandler, task: Task, ticket: Ticket, mark: (() => void) | undefined): void {
+    const attempt = new Attempt(this.#place, task, ticket, (span?: Span) => {
+      const turn = new Turn(this.#place, handler, task.heard, span);
+      turn.play(task.data());
+      return () => turn.sendNotices();
+    });
+    attempt.mark = mark;
+    this.#committer.submit(attempt);
+  }
+
+  #replay(carrier: Task, ticket: Ticket): void {
+    try {
+      const task = replayTask(this.#place.store, carrier, this.eventOf);
+      if (task) this.dispatch(task, ticket);
+      else ticket.done();
+    } catch (error) {
+      if (!isRejection(error)) throw error;
+      this.#reject(carrier, ticket, error);
+    }
+  }
+
+  #reject(task: Task, ticket: Ticket, rejection: Rejection): void {
+    this.#committer.submit(
+      new Attempt(this.#place, task, ticket, () => {
+        throw rejection;
+      }),
+    );
+  }
+
+  /** Counts the attempt as a crash before it begins. Any ending but the process's own takes that back. */
+  #markBegun(task: Task): void {
+    const failure = failureSoFar(this.#place, task);
+    this.#place.store.failures.save({ ...failure, crashes: failure.crashes + 1 });
+  }
+}

@@ -1,0 +1,95 @@
+import { incomingEnvelope, MAX_CHAIN_DEPTH } from '../../../streams/envelope.ts';
+import type { EventType } from '../../../streams/event.ts';
+import type { Heard } from '../context.ts';
+import { messageOf, Rejection } from '../errors.ts';
+import { parseJson, validate } from '../json.ts';
+import { validTraceparent } from '../telemetry.ts';
+
+/** A message as far as it could be read. One that could not still needs an id, to become a single dead letter. */
+export interface Reading {
+  heard: Heard;
+  data: unknown;
+  unreadable?: unknown;
+}
+
+/** What stands in for the envelope of a bare message. */
+export interface Postmark {
+  readonly id: string;
+  readonly time: number;
+  readonly traceparent?: string | undefined;
+}
+
+const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
+
+export const isEnvelope = (value: unknown): value is { data: unknown } => isRecord(value) && 'specversion' in value;
+
+export function keyIn(event: EventType | undefined, data: unknown): string | undefined {
+  const key = event?.key && isRecord(data) ? data[event.key] : undefined;
+  return typeof key === 'string' || typeof key === 'number' ? String(key).slice(0, 512) : undefined;
+}
+
+/** For whatever starts a story without an envelope: a bare message, a command, a timer. */
+export const heardWithoutEnvelope = (type: string, key: string, { id, time, traceparent }: Postmark): Heard => ({
+  id,
+  type,
+  source: '/outside',
+  subject: key,
+  time,
+  correlationid: key,
+  causationid: undefined,
+  traceparent: validTraceparent(traceparent),
+  schemaversion: 1,
+  depth: 0,
+  chain: undefined,
+});
+
+/** Takes a CloudEvent, or the bare data that `nats pub` sends. */
+export function read(type: string, event: EventType | undefined, bytes: Uint8Array, postmark: Postmark): Reading {
+  try {
+    const body = parseJson(bytes);
+    if (!isEnvelope(body)) {
+      const heard = heardWithoutEnvelope(type, keyIn(event, body) ?? '', postmark);
+      return { heard: { ...heard, schemaversion: event?.version ?? 1 }, data: body };
+    }
+    const envelope = validate(incomingEnvelope, body);
+    const subject = keyIn(event, envelope.data) ?? envelope.subject ?? '';
+    const heard: Heard = {
+      id: envelope.id,
+      type,
+      source: envelope.source ?? '/outside',
+      subject,
+      time: Date.parse(envelope.time ?? '') || postmark.time,
+      correlationid: envelope.correlationid ?? subject,
+      causationid: envelope.causationid ?? undefined,
+      traceparent: validTraceparent(envelope.traceparent),
+      schemaversion: envelope.schemaversion ?? 1,
+      depth: envelope.depth ?? 0,
+      chain: envelope.chain ?? undefined,
+    };
+    return { heard, data: envelope.data };
+  } catch (unreadable) {
+    return { heard: heardWithoutEnvelope(type, '', postmark), data: undefined, unreadable };
+  }
+}
+
+/** The data as the handler knows it today. Throws a `Rejection` for whatever another attempt would not mend. */
+export function dataFor(event: EventType, { heard, data, unreadable }: Reading): unknown {
+  if (unreadable) throw unreadable;
+  if (heard.depth > MAX_CHAIN_DEPTH) {
+    throw new Rejection(`more than ${MAX_CHAIN_DEPTH} events in a chain, which looks like a loop: ${heard.chain}`);
+  }
+  const current = event.version ?? 1;
+  try {
+    let upgraded = data;
+    for (let version = heard.schemaversion; version < current; version++) {
+      const upgrade = event.upgrades?.[version];
+      if (upgrade && isRecord(upgraded)) upgraded = upgrade(upgraded);
+    }
+    if (heard.schemaversion <= current) return validate(event.data, upgraded);
+  } catch (error) {
+    throw new Rejection(messageOf(error));
+  }
+  throw new Rejection(
+    `schema version ${heard.schemaversion} is newer than this service's ${current}: upgrade the service, then replay`,
+  );
+}

@@ -1,0 +1,46 @@
+import type { BrokerPolicy } from '../../../streams/topology.ts';
+import type { Bus } from '../bus/bus.ts';
+import type { Clock } from '../clock.ts';
+import type { Service } from '../service.ts';
+import type { Store } from '../store/store.ts';
+import type { Log, Tracer } from '../telemetry.ts';
+
+export interface Counts {
+  handled: number;
+  failed: number;
+  deadLettered: number;
+}
+
+/** What the parts of one running service share. */
+export interface Workplace {
+  readonly service: Service;
+  readonly store: Store;
+  readonly bus: Bus;
+  readonly clock: Clock;
+  readonly policy: BrokerPolicy;
+  readonly log: Log;
+  readonly tracer: Tracer | undefined;
+  readonly tally: Tally;
+  listeningSince: number;
+}
+
+/** What the service has done since it started. */
+export class Tally {
+  readonly triggers = new Map<string, Counts>();
+  readonly emitted = new Map<string, number>();
+  /** When a handler last took effect or a caller was last answered. */
+  lastActive: number;
+
+  constructor(now: number) {
+    this.lastActive = now;
+  }
+
+  of(trigger: string): Counts {
+    let counts = this.triggers.get(trigger);
+    if (!counts) {
+      counts = { handled: 0, failed: 0, deadLettered: 0 };
+      this.triggers.set(trigger, counts);
+    }
+    return counts;
+  }
+}

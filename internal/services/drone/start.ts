@@ -1,0 +1,63 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Bookings, Planning } from './bookings.ts';
+import { DEMO_FLEET } from './demo-fleet.ts';
+import type { Fleet } from './fleet.ts';
+import type { Flights } from './flights.ts';
+import { type Booked, jobIn, loadDrone, loadFleet } from './records.ts';
+import { type Drone, Roster } from './roster.ts';
+
+/** Fills the calendars from the store, and moves the bookings that an edit of the fleet file has upset. */
+export function start(
+  context: Planning,
+  given: Fleet | undefined,
+  roster: Roster,
+  bookings: Bookings,
+  flights: Flights,
+) {
+  const { db } = context;
+  const previous = loadFleet(db);
+  // Data that has had a user's fleet keeps it, with or without the flag.
+  const own = given ?? (previous?.demo ? undefined : previous?.fleet);
+  const fleet = own ?? DEMO_FLEET;
+  const edited = JSON.stringify(fleet) !== JSON.stringify(previous?.fleet);
+  db.run('INSERT OR REPLACE INTO fleet VALUES (1, ?, ?)', JSON.stringify(fleet), Number(!own));
+
+  roster.load(fleet);
+  const old = edited && previous ? new Roster().load(previous.fleet) : undefined;
+  const removed = [...(old?.drones.values() ?? [])].filter(({ id }) => !roster.drones.has(id));
+  for (const drone of roster.drones.values()) drone.calendar.open = !loadDrone(db, drone.id).grounded;
+  for (const drone of removed) roster.drones.set(drone.id, drone);
+
+  const sql = 'SELECT id, drone_id AS droneId, from_second AS "from", to_second AS "to" FROM slots';
+  for (const { id, droneId, from, to } of db.each<{ id: number; droneId: string; from: number; to: number }>(sql)) {
+    roster.drone(droneId).calendar.hold({ id, from, to });
+  }
+  if (!old || !previous) return;
+
+  const placesEdited = !isDeepStrictEqual(fleet.places, previous.fleet.places);
+  const outdated = [...roster.drones.values()]
+    .filter((drone) => !removed.includes(drone))
+    .flatMap((drone) => outdatedJobs(context, drone, old, placesEdited ? roster : undefined));
+  for (const drone of removed) {
+    flights.lose(context, drone, 'it has been removed from the fleet file', { fault: false });
+    db.run('DELETE FROM drones WHERE id = ?', drone.id);
+    roster.drones.delete(drone.id);
+  }
+  for (const job of outdated) bookings.reassign(context, job, { fault: false });
+}
+
+/** The bookings, not yet in the air, that were planned for another model, depot or place than there is now. */
+function outdatedJobs({ db }: Planning, drone: Drone, old: Roster, newPlaces: Roster | undefined): Booked[] {
+  const was = old.drones.get(drone.id);
+  const refitted = !isDeepStrictEqual([was?.model, was?.depot], [drone.model, drone.depot]);
+  if (!refitted && !newPlaces) return [];
+  const { flight } = loadDrone(db, drone.id);
+  const moved = ({ plan }: Booked) =>
+    [plan.pickupLocation, plan.dropOffLocation].some(
+      (place) => !isDeepStrictEqual(old.locate(place), newPlaces?.locate(place)),
+    );
+  return drone.calendar.slots
+    .filter((slot) => slot.id !== flight?.slot.id || flight.stage === 'prepare')
+    .flatMap((slot) => jobIn(db, slot) ?? [])
+    .filter((job) => refitted || moved(job));
+}

@@ -1,0 +1,33 @@
+import { Webhook } from 'standardwebhooks';
+import { Agent, request } from 'undici';
+import { failedAttempt } from '../../runtime/index.ts';
+import type { Targets } from './targets.ts';
+
+export interface Notice {
+  id: string;
+  body: string;
+  now: number;
+  signal: AbortSignal;
+}
+
+/** Posts to the Standard Webhooks specification. */
+export function createSender(targets: Targets) {
+  const dispatcher = new Agent({ connect: { lookup: targets.lookup } });
+
+  return async (webhook: { url: string; secret: string }, { id, body, now, signal }: Notice): Promise<void> => {
+    targets.check(new URL(webhook.url));
+    const headers = {
+      'content-type': 'application/json',
+      'user-agent': 'Quadrille',
+      'webhook-id': id,
+      'webhook-timestamp': String(Math.floor(now / 1000)),
+      'webhook-signature': new Webhook(webhook.secret).sign(id, new Date(now), body),
+    };
+    // A redirect is not followed: it could lead anywhere, so it counts as a failure like any other status.
+    const response = await request(webhook.url, { method: 'POST', headers, body, signal, dispatcher });
+    await response.body.dump();
+    if (response.statusCode >= 300) {
+      throw failedAttempt(`the webhook answered ${response.statusCode}`, response.headers['retry-after']);
+    }
+  };
+}

@@ -1,0 +1,73 @@
+import { DeliveryRequested, DroneAssigned, PackageCreated } from '../../streams/delivery/index.ts';
+import { consumerName, streamOf } from '../../streams/topology.ts';
+import { Unavailable } from '../runtime/errors.ts';
+import type { Host } from '../runtime/host.ts';
+
+/** Where a booking can wait on its way. A service that a user has added holds no booking up, so it does not count. */
+const QUEUES = [
+  ['package', DeliveryRequested.type],
+  ['drone', PackageCreated.type],
+  ['delivery', DroneAssigned.type],
+] as const;
+
+const STALE = 2000;
+const FRESH = 100;
+
+/** Refuses new bookings while too many are unfinished, so that an outage cannot fill the disk. */
+export class Backlog {
+  readonly #ingestion: Host;
+  readonly #limit: number;
+  #inBroker = 0;
+  /** As last measured, plus all that has been accepted since. */
+  #estimate = 0;
+  #measuredAt = 0;
+  #measuring: Promise<void> | undefined;
+
+  constructor(ingestion: Host, limit: number) {
+    this.#ingestion = ingestion;
+    this.#limit = limit;
+  }
+
+  /** Gives a promise only when the caller must wait for a fresh count. */
+  admit(): Promise<void> | undefined {
+    const age = Date.now() - this.#measuredAt;
+    if (age > STALE) void this.#measure();
+    if (this.#estimate >= this.#limit && age > FRESH) return this.#measure().then(() => this.#count());
+    this.#count();
+    return undefined;
+  }
+
+  #count(): void {
+    if (this.#estimate >= this.#limit) {
+      throw new Unavailable(`${this.#limit} bookings are already waiting to be scheduled; try again later`);
+    }
+    this.#estimate++;
+  }
+
+  #measure(): Promise<void> {
+    this.#measuring ??= this.#waitingInBroker()
+      .catch(() => this.#inBroker)
+      .then((inBroker) => {
+        this.#inBroker = inBroker;
+        this.#estimate = inBroker + this.#ingestion.link.unsent;
+        this.#measuredAt = Date.now();
+        this.#measuring = undefined;
+      });
+    return this.#measuring;
+  }
+
+  async #waitingInBroker(): Promise<number> {
+    const { bus } = this.#ingestion.place;
+    const stream = streamOf(DeliveryRequested.type);
+    const consumers = await Promise.all(
+      QUEUES.map(([service, type]) => bus.consumer(stream, consumerName(service, type))),
+    );
+    if (consumers.every((consumer) => consumer !== undefined)) {
+      return consumers.reduce((sum, { pending, unacked }) => sum + pending + unacked, 0);
+    }
+    // A service has never run, so every request in the stream still waits for it.
+    const state = await bus.stream(stream);
+    const hops = consumers.findIndex((consumer) => !consumer) + 1;
+    return state?.firstSeq ? Math.ceil((state.lastSeq - state.firstSeq + 1) / hops) : 0;
+  }
+}

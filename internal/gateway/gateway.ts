@@ -1,0 +1,49 @@
+import type { Booking } from '../../streams/delivery/booking.ts';
+import type { DeliveryRequest } from '../../streams/delivery/request.ts';
+import type { Keys } from '../keys/keys.ts';
+import { Watchers } from '../observe/watchers.ts';
+import { Directory } from '../runtime/directory.ts';
+import { Rejection } from '../runtime/errors.ts';
+import type { Host } from '../runtime/host.ts';
+import { book } from '../services/ingestion/service.ts';
+import { Access } from './access.ts';
+import { Backlog } from './backlog.ts';
+import { Deliveries } from './deliveries.ts';
+
+export interface GatewayLimits {
+  rateLimit: number;
+  maxBacklog: number;
+}
+
+/** What the HTTP routes and the NATS front door work with. */
+export class Gateway {
+  readonly ingestion: Host;
+  readonly directory: Directory;
+  readonly deliveries: Deliveries;
+  readonly watchers: Watchers;
+  readonly access: Access;
+  readonly #backlog: Backlog;
+
+  constructor(ingestion: Host, keys: Keys, { rateLimit, maxBacklog }: GatewayLimits) {
+    this.ingestion = ingestion;
+    this.directory = new Directory(ingestion.place.bus, ingestion);
+    this.deliveries = new Deliveries(ingestion, this.directory);
+    this.watchers = new Watchers(ingestion.place.bus);
+    this.access = new Access(keys, rateLimit);
+    this.#backlog = new Backlog(ingestion, maxBacklog);
+  }
+
+  /** Resolves once the request is on disk. */
+  book(
+    request: DeliveryRequest,
+    idempotencyKey: string | undefined,
+    traceparent: string | undefined,
+  ): Promise<Booking> {
+    if (idempotencyKey !== undefined && idempotencyKey.length > 256) {
+      throw new Rejection('Idempotency-Key: is longer than 256 characters', { field: 'Idempotency-Key' });
+    }
+    const store = () =>
+      this.ingestion.call(book, { request, idempotencyKey: idempotencyKey || undefined }, { traceparent });
+    return this.#backlog.admit()?.then(store) ?? store();
+  }
+}

@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import { field, looseKeys, readText, refuse } from '../../../streams/delivery/forms.ts';
+import { ownerId } from '../../../streams/delivery/request.ts';
+import type { NotifierCalls } from '../../services/notifier/service.ts';
+import { isAnothers, requiredOwner } from '../access.ts';
+import type { Gateway } from '../gateway.ts';
+import { optional } from '../paging.ts';
+import { notFound } from '../problem.ts';
+import { route } from '../route.ts';
+
+const webhook = z.object({ id: z.string(), ownerId: z.string(), url: z.string() });
+
+const url = field({ type: 'string', format: 'uri', maxLength: 2000 }, (value) => {
+  const written = readText(value, 2000);
+  const parsed = URL.canParse(written) ? new URL(written) : undefined;
+  if (!parsed || !/^https?:$/.test(parsed.protocol)) refuse('must be an address that starts with https:// or http://');
+  return parsed.username ? refuse('must not hold a user name or password; verify the signature instead') : parsed.href;
+});
+
+export const webhookRoutes = ({ directory }: Gateway) => [
+  route({
+    method: 'POST',
+    path: '/api/webhooks',
+    summary: "Register a webhook for an owner's outcomes. Its secret is shown only here",
+    audience: 'owner',
+    body: looseKeys({ url, ownerId: ownerId.optional() }),
+    status: 201,
+    answer: webhook.extend({ secret: z.string() }),
+    handle: ({ body, caller }) =>
+      directory.call<NotifierCalls['add']>('notifier', 'add', {
+        url: body.url,
+        ownerId: requiredOwner(caller, body.ownerId),
+      }),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/webhooks',
+    summary: 'List webhooks',
+    audience: 'owner',
+    query: looseKeys({ ownerId: optional(ownerId) }),
+    answer: z.object({ items: z.array(webhook) }),
+    async handle({ query, caller }) {
+      if (isAnothers(caller, query.ownerId)) return { items: [] };
+      return {
+        items: await directory.call<NotifierCalls['list']>('notifier', 'list', {
+          ownerId: caller.ownerId ?? query.ownerId,
+        }),
+      };
+    },
+  }),
+  route({
+    method: 'DELETE',
+    path: '/api/webhooks/{id}',
+    summary: 'Remove a webhook',
+    audience: 'owner',
+    status: 204,
+    async handle({ id, caller: { ownerId } }) {
+      if (!(await directory.call<NotifierCalls['remove']>('notifier', 'remove', { id, ownerId })))
+        throw notFound('webhook');
+      return null;
+    },
+  }),
+];

@@ -1,0 +1,20 @@
+#!/usr/bin/env node
+import { printable } from '../internal/process/terminal.ts';
+import { isRejection, isUnavailable, UserError } from '../internal/runtime/errors.ts';
+import { program } from './program.ts';
+import './running.ts';
+import './operating.ts';
+
+// A reader that has had enough, such as `head`, is no error.
+process.stdout.on('error', () => {});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof UserError || isRejection(error) || isUnavailable(error))) throw error;
+  console.error(`quadrille: ${printable(error.message)}`);
+  process.exitCode = 1;
+}
+
+// A user's module may have left a timer or a socket open.
+process.stdout.write('', () => process.stderr.write('', () => process.exit()));

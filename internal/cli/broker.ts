@@ -1,0 +1,13 @@
+import { createLog } from '../process/logger.ts';
+import type { Settings } from '../process/settings.ts';
+import { stopSignal } from '../process/signals.ts';
+import { print } from '../process/terminal.ts';
+import { privateBroker } from '../supervisor/private-broker.ts';
+
+export async function runBroker(settings: Settings): Promise<void> {
+  const stopped = stopSignal();
+  const broker = await privateBroker(settings, createLog(settings.logLevel));
+  print(`NATS is ready at ${broker.url}`);
+  await stopped;
+  await broker.stop();
+}

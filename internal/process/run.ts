@@ -1,0 +1,75 @@
+import { UserError } from '../runtime/errors.ts';
+import type { Service } from '../runtime/service.ts';
+import { servicesIn } from './catalogue.ts';
+import { createLog } from './logger.ts';
+import type { Surroundings } from './service-unit.ts';
+import type { Settings } from './settings.ts';
+import { stopSignal } from './signals.ts';
+import type { Report, Unit } from './unit.ts';
+
+/** Runs services in this process until it is told to stop: by name, from a module, or as given. */
+export async function run(wanted: (string | Service)[], settings: Settings): Promise<void> {
+  const stopped = stopSignal();
+  const surroundings: Surroundings = { settings, log: createLog(settings.logLevel), tracer: undefined };
+  const units: Unit[] = [];
+  try {
+    // All is loaded before anything starts, so that a mistake in one name leaves no store behind.
+    const starters = await Promise.all([...new Set(wanted)].map((one) => startersFor(one, settings)));
+    for (const start of starters.flat()) units.push(start(surroundings));
+    announce(units, surroundings);
+    const why = await Promise.race([stopped, ...units.map((unit) => unit.failed), sleepWhenIdle(units, settings.idle)]);
+    await Promise.all(units.map((unit) => unit.stop()));
+    if (why === 'sleep') await tell({ asleep: restOf(units) });
+  } catch (error) {
+    await Promise.allSettled(units.map((unit) => unit.stop()));
+    if (!(error instanceof UserError && process.connected)) throw error;
+    await tell({ refused: error.message });
+    process.exitCode = 1;
+  }
+}
+
+async function startersFor(
+  wanted: string | Service,
+  settings: Settings,
+): Promise<((surroundings: Surroundings) => Unit)[]> {
+  if (wanted === 'gateway' || wanted === 'ingestion') return [(await import('./gateway-unit.ts')).startGateway];
+  if (wanted === 'simulator') return [(await import('./simulator-unit.ts')).startSimulator];
+  const { startService } = await import('./service-unit.ts');
+  const services = typeof wanted === 'string' ? await servicesIn(wanted, settings) : [wanted];
+  return services.map((service) => (surroundings) => startService(service, surroundings));
+}
+
+function announce(units: Unit[], { log }: Surroundings): void {
+  const readiness = units.map(async ({ name, ready }) => {
+    const url = await ready;
+    log[process.connected ? 'debug' : 'info']({ service: name, url }, 'ready');
+    return url;
+  });
+  Promise.all(readiness).then(
+    (urls) => tell({ ready: urls.find(Boolean) ?? null }),
+    () => {},
+  );
+}
+
+/** Does nothing unless `quadrille up` has started this process. */
+const tell = (report: Report) => new Promise((told) => (process.connected ? process.send?.(report, told) : told(null)));
+
+function restOf(units: Unit[]) {
+  return units.flatMap((unit) => unit.rest?.() ?? []);
+}
+
+/** Resolves once `quadrille up` has taken over the watch. */
+function sleepWhenIdle(units: Unit[], idle: number | undefined): Promise<'sleep'> {
+  return new Promise((resolve) => {
+    if (idle === undefined || !process.connected) return;
+    process.once('message', () => resolve('sleep'));
+    const check = setInterval(
+      () => {
+        if (!units.every((unit) => unit.bus.connected && unit.isIdle?.(idle))) return;
+        clearInterval(check);
+        void tell({ idle: restOf(units) });
+      },
+      Math.min(idle / 2, 500),
+    );
+  });
+}

@@ -1,0 +1,123 @@
+import { UserError } from '../runtime/errors.ts';
+
+const UNITS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+function invalid(expected: string): never {
+  throw new UserError(expected);
+}
+
+export function duration(text: string): number {
+  const written = text.replace(/\s/g, '').toLowerCase();
+  const parts = [...written.matchAll(/(\d+(?:\.\d+)?)(ms|s|m|h|d)/g)];
+  const total = Math.round(parts.reduce((sum, [, amount, unit]) => sum + Number(amount) * (UNITS[unit ?? ''] ?? 0), 0));
+  const whole = parts.map(([part]) => part).join('') === written;
+  return whole && total > 0 && total < 9e12 ? total : invalid('a duration with a unit, like 500ms, 30s, 15m or 7d');
+}
+
+const durationBetween = (least: string, most: string) => (text: string) =>
+  duration(text) >= duration(least) && duration(text) <= duration(most)
+    ? duration(text)
+    : invalid(`from ${least} to ${most}`);
+
+export const integer = (least: number, most: number) => (text: string) =>
+  /^\d+$/.test(text) && Number(text) >= least && Number(text) <= most
+    ? Number(text)
+    : invalid(`a whole number from ${least} to ${most}`);
+
+const onOrOff = (text: string) =>
+  /^(1|true|on|yes)$/i.test(text) || (/^(0|false|off|no)$/i.test(text) ? false : invalid('true or false'));
+
+const cell = (text: string) =>
+  /^[a-z][a-z0-9-]{0,31}$/i.test(text) && !/^(delivery|drone|notifier|quadrille|rpc)$/i.test(text)
+    ? text.toLowerCase()
+    : invalid('a name of letters, digits and "-" that is not the first word of a subject');
+
+const level = (text: string) =>
+  /^(debug|info|warn|error|silent)$/i.test(text) ? text.toLowerCase() : invalid('debug, info, warn, error or silent');
+
+const list = (text: string) => text.split(/[\s,]+/).filter(Boolean);
+const port = integer(0, 65_535);
+
+interface Setting {
+  /** How the flag's value is shown. In brackets if it may be left out. */
+  value: string;
+  help: string;
+  read(text: string): unknown;
+  fallback?: string;
+}
+
+/** Each setting is a flag and a variable: `bookingTimeout` is `--booking-timeout` and `QUADRILLE_BOOKING_TIMEOUT`. */
+export const SETTINGS = {
+  data: { value: '<dir>', read: String, fallback: './data', help: "the stores, and the private broker's" },
+  host: { value: '<address>', read: String, fallback: '127.0.0.1', help: "the gateway's address" },
+  port: { value: '<port>', read: port, fallback: '8080', help: "the gateway's port" },
+  natsPort: { value: '<port>', read: port, help: "the private broker's port, on loopback (default: 4222)" },
+  fleet: { value: '<file>', read: String, help: 'the fleet file (default: the last one given, or a demo)' },
+  simulate: { value: '[on]', read: onOrOff, help: 'fly simulated drones (default: only for the demo fleet)' },
+  bookingTimeout: { value: '<time>', read: duration, fallback: '15m', help: 'when a pending booking fails' },
+  confirmationTimeout: { value: '<time>', read: duration, fallback: '1h', help: 'how long after drop-off to wait' },
+  droneSilence: { value: '<time>', read: duration, fallback: '1m', help: 'when a silent drone is grounded' },
+  ackWait: {
+    value: '<time>',
+    read: durationBetween('10ms', '1d'),
+    fallback: '30s',
+    help: 'when the broker redelivers',
+  },
+  maxDeliver: { value: '<n>', read: integer(1, 1000), fallback: '8', help: 'attempts before a dead letter' },
+  retention: {
+    value: '<time>',
+    read: durationBetween('100ms', '36500d'),
+    help: 'how long events are kept (default: as before, or 7d)',
+  },
+  replicas: {
+    value: '<n>',
+    read: integer(1, 5),
+    help: 'copies of each stream in a cluster (default: as before, or 1)',
+  },
+  cell: { value: '<name>', read: cell, help: 'prefix streams and subjects, to share a cluster' },
+  idle: {
+    value: '<time>',
+    read: (text: string) => (/^off$/i.test(text) ? undefined : duration(text)),
+    help: 'stop a service idle for this long',
+  },
+  maxBacklog: { value: '<n>', read: integer(1, 1e12), fallback: '1000000', help: 'unfinished bookings before 503' },
+  rateLimit: { value: '<n>', read: integer(1, 1e9), fallback: '20000', help: 'requests a second for each key' },
+  webhookAllow: {
+    value: '<hosts>',
+    read: list,
+    fallback: '',
+    help: 'private names, addresses or ranges that webhooks may use',
+  },
+  logLevel: { value: '<level>', read: level, fallback: 'info', help: 'debug logs every event' },
+} satisfies Record<string, Setting>;
+
+type Table = typeof SETTINGS;
+export type SettingName = keyof Table;
+export type Settings = {
+  [Name in SettingName]:
+    | ReturnType<Table[Name]['read']>
+    | (Table[Name] extends { fallback: string } ? never : undefined);
+};
+
+export const flagOf = (name: string): string => `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+export const variableOf = (name: string): string => `QUADRILLE_${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
+
+/** Reads one value, or explains in one line what it should have been. */
+export function readFlag<T>(name: string, text: string, read: (text: string) => T): T {
+  try {
+    return read(text.trim());
+  } catch (error) {
+    throw new UserError(
+      `${flagOf(name)} (${variableOf(name)}) must be ${(error as Error).message}, not ${JSON.stringify(text)}.`,
+    );
+  }
+}
+
+/** Flags are put into the environment first, which is also how they reach the processes that `up` starts. */
+export function readSettings(env: NodeJS.ProcessEnv): Settings {
+  const entries = Object.entries<Setting>(SETTINGS).map(([name, { read, fallback }]) => {
+    const text = env[variableOf(name)]?.trim() || fallback;
+    return [name, text === undefined ? undefined : readFlag(name, text, read)];
+  });
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,61 @@
+import { resolve } from 'node:path';
+import { BUILT_IN_SERVICES } from '../process/catalogue.ts';
+import { createLog } from '../process/logger.ts';
+import type { Settings } from '../process/settings.ts';
+import { stopSignal } from '../process/signals.ts';
+import { print } from '../process/terminal.ts';
+import { peek, storePath } from '../runtime/store/files.ts';
+import { loadFleet } from '../services/drone/records.ts';
+import { sampleRequest } from '../services/drone/sample-request.ts';
+import { Child } from './child.ts';
+import { privateBroker } from './private-broker.ts';
+
+/** Starts the broker and every service, one process each, and keeps them running. It takes no part in the flow. */
+export async function up(script: string, modules: string[], settings: Settings): Promise<void> {
+  const stopped = stopSignal();
+  const log = createLog(settings.logLevel);
+  const storedFleet = () => peek(storePath(settings.data, 'drone'), loadFleet);
+  const simulate = settings.simulate ?? (settings.fleet === undefined && storedFleet()?.demo !== false);
+  const broker = process.env.NATS_URL ? undefined : await privateBroker(settings, log);
+  const env = { ...process.env, NATS_URL: broker?.url ?? process.env.NATS_URL };
+  const children: Child[] = [];
+  let bus: import('../runtime/bus/nats-bus.ts').NatsBus | undefined;
+  try {
+    if (settings.idle !== undefined) {
+      const { NatsBus } = await import('../runtime/bus/nats-bus.ts');
+      bus = new NatsBus({ name: 'up', cell: settings.cell, env, log });
+    }
+    const names = [...BUILT_IN_SERVICES, ...(simulate ? ['simulator'] : []), ...modules.map((path) => resolve(path))];
+    for (const name of names) children.push(new Child(name, { script, env, log, bus }));
+    const ready = Promise.all([...children.map((child) => child.ready), bus?.connectPatiently()]);
+    const [url] = (await Promise.race([ready, stopped])) ?? [];
+    if (url) greet(url, env.NATS_URL ?? '', settings, simulate, storedFleet());
+    await stopped;
+  } finally {
+    await Promise.all(children.map((child) => child.stop()));
+    await bus?.close();
+    await broker?.stop();
+  }
+}
+
+function greet(
+  url: string,
+  natsUrl: string,
+  { data }: Settings,
+  simulate: boolean,
+  stored: ReturnType<typeof loadFleet>,
+) {
+  const drones = `${stored?.fleet.drones.length} ${stored?.demo ? 'demo ' : ''}drones${simulate ? ', simulated' : ''}`;
+  print(
+    'Quadrille is ready.',
+    `  Console and API  ${url}`,
+    `  NATS             ${natsUrl.replace(/[^\s,/]*@/g, '')}`,
+    `  Data             ${resolve(data)}`,
+    `  Fleet            ${drones}`,
+    '',
+    'Book a delivery:',
+    `  curl ${url}/api/deliveryrequests -H 'Prefer: wait=5' -H 'Content-Type: application/json' \\`,
+    `    -d '${JSON.stringify(sampleRequest(stored))}'`,
+    '',
+  );
+}

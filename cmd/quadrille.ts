@@ -3,7 +3,10 @@ import { printable } from '../internal/process/terminal.ts';
 import { isRejection, isUnavailable, UserError } from '../internal/runtime/errors.ts';
 import { program } from './program.ts';
 import './running.ts';
+import './observing.ts';
 import './operating.ts';
+import './extending.ts';
+import './deploying.ts';
 
 // A reader that has had enough, such as `head`, is no error.
 process.stdout.on('error', () => {});

@@ -9,16 +9,27 @@ import { openNatsDoor } from './nats-door.ts';
 import { openApiDocument } from './openapi.ts';
 import { HttpProblem, notFound, problemFor } from './problem.ts';
 import { mount, type Route, route } from './route.ts';
+import { consoleRoutes } from './routes/console.ts';
 import { deadLetterRoutes } from './routes/dead-letters.ts';
 import { deliveryRoutes } from './routes/deliveries.ts';
 import { droneRoutes } from './routes/drones.ts';
+import { observingRoutes } from './routes/observing.ts';
 import { probeRoutes } from './routes/probes.ts';
 import { requestRoutes } from './routes/requests.ts';
 import { webhookRoutes } from './routes/webhooks.ts';
 
 const fastify: typeof import('fastify').default = createRequire(import.meta.url)('fastify');
 
-const ROUTES = [requestRoutes, deliveryRoutes, webhookRoutes, droneRoutes, deadLetterRoutes, probeRoutes];
+const ROUTES = [
+  requestRoutes,
+  deliveryRoutes,
+  webhookRoutes,
+  droneRoutes,
+  deadLetterRoutes,
+  observingRoutes,
+  probeRoutes,
+  consoleRoutes,
+];
 const CLOSE_PATIENCE = 2000;
 
 /** Opens the gateway to HTTP and to NATS requests. */

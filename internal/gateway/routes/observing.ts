@@ -1,0 +1,4 @@
+import type { Gateway } from '../gateway.ts';
+import type { Route } from '../route.ts';
+
+export const observingRoutes = (_gateway: Gateway): Route[] => [];

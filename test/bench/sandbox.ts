@@ -25,6 +25,7 @@ export class Sandbox {
   readonly #running = new Map<string, ChildProcess>();
   readonly #clients: (() => void)[] = [];
   readonly #failure = new AbortController();
+  #closing?: Promise<void>;
 
   /** Runs `work`, and leaves no process or file behind however it ends. */
   static async use<T>(work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
@@ -103,10 +104,17 @@ export class Sandbox {
     return this.until(`port ${port}`, async () => (await openSocket(port, () => {})).destroy());
   }
 
-  async #close() {
+  /** A signal and the failure that it causes both come here, and both must wait. */
+  #close() {
+    this.#closing ??= this.#stopAll();
+    return this.#closing;
+  }
+
+  async #stopAll() {
     for (const disconnect of this.#clients.splice(0)) disconnect();
     for (const name of [...this.#running.keys()].reverse()) await this.stop(name);
-    if (open.delete(this)) closeSync(this.#log);
+    open.delete(this);
+    closeSync(this.#log);
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 3 });
   }
 }

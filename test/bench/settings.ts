@@ -39,6 +39,6 @@ export const program = new Command('bench')
 
 export function readSettings(): Settings {
   const flags = program.opts<Omit<Settings, 'seconds'>>();
-  const seconds = flags.quick ? { warmUp: 2, latency: 2, load: 3 } : { warmUp: 4, latency: 8, load: 4 };
+  const seconds = flags.quick ? { warmUp: 4, latency: 2, load: 3 } : { warmUp: 6, latency: 8, load: 4 };
   return { ...flags, rounds: flags.rounds ?? (flags.quick ? 1 : 3), seconds };
 }

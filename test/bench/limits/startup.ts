@@ -8,7 +8,7 @@ import type { Settings } from '../settings.ts';
 const timeNode = (args: string[]) =>
   Array.from({ length: 11 }, () => {
     const start = now();
-    execFileSync(process.execPath, args);
+    execFileSync(process.execPath, args, { env: {} });
     return now() - start;
   });
 

@@ -5,6 +5,9 @@ import type { Session } from './session.ts';
 
 const BATCH_ROWS = 1024;
 const BATCH_CHARACTERS = 4_000_000;
+/** A batch this large means a busy service. It then gathers for a moment, and every later hop gets larger batches too. */
+const BUSY_ROWS = 4;
+const GATHERING = 8;
 /** Allows for a difference between our clock and the broker's. */
 const AGE_MARGIN = 60_000;
 
@@ -113,6 +116,7 @@ export class Relay {
       this.sent = through;
       this.#unsaved = { through, streamSeq, time };
       for (const { subject } of batch) tally.emitted.set(subject, (tally.emitted.get(subject) ?? 0) + 1);
+      if (batch.length >= BUSY_ROWS && batch.length < BATCH_ROWS / 2) await session.sleep(GATHERING);
     }
   }
 

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { messageOf, Rejection } from './errors.ts';
 
 export const MAX_JSON_DEPTH = 32;
@@ -24,9 +24,17 @@ function isDeeperThan(limit: number, value: unknown): boolean {
   return false;
 }
 
+const compiledSchemas = new WeakMap<z.ZodType, z.ZodType>();
+
+function compiled<T>(schema: z.ZodType<T>): z.ZodType<T> {
+  const known = compiledSchemas.get(schema) ?? z.compile(schema);
+  if (!compiledSchemas.has(schema)) compiledSchemas.set(schema, known);
+  return known as z.ZodType<T>;
+}
+
 /** Parses with a schema, or rejects with a message that names each field at fault. */
 export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
-  const result = schema.safeParse(value);
+  const result = compiled(schema).safeParse(value);
   if (result.success) return result.data;
   const problems = result.error.issues.slice(0, 5).map(({ path, message }) => ({ field: path.join('.'), message }));
   const text = problems.map(({ field, message }) => (field ? `${field}: ${message}` : message)).join('; ');

@@ -8,6 +8,7 @@ import type { Log } from '../telemetry.ts';
 import type { Bus, Incoming, Outgoing, Pull, PullListener } from './bus.ts';
 import { jetstream, nats } from './client.ts';
 import { connectionOptions } from './connect.ts';
+import { NatsFrames } from './nats-frames.ts';
 import { headerOf, type Wire } from './nats-message.ts';
 import { NatsPull } from './nats-pull.ts';
 import { NatsReplies, respondInParts } from './nats-replies.ts';
@@ -54,7 +55,12 @@ export class NatsBus extends NatsStreams implements Bus {
       throw new UserError(`Cannot connect to NATS at ${this.#options.servers}: ${messageOf(error)}`, { cause: error });
     });
     if (this.#closed) return connection.close().then(() => this);
-    const wire = { connection, names: this.names, newInbox: () => nats.createInbox(this.#options.inboxPrefix) };
+    const wire = {
+      connection,
+      frames: new NatsFrames(connection),
+      names: this.names,
+      newInbox: () => nats.createInbox(this.#options.inboxPrefix),
+    };
     const manager = await jetstream.jetstreamManager(connection, { checkAPI: false, timeout: 3000 });
     this.#open = { wire, manager, replies: new NatsReplies(wire) };
     for (const listening of this.#listening) this.#attach(listening, wire);

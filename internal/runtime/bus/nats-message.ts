@@ -1,10 +1,12 @@
 import type { Msg, NatsConnection } from '@nats-io/transport-node';
 import type { CellNames } from '../../../streams/jetstream.ts';
 import { nats } from './client.ts';
+import type { NatsFrames } from './nats-frames.ts';
 
 /** A connection, with the names that this installation and this process use on it. */
 export interface Wire {
   readonly connection: NatsConnection;
+  readonly frames: NatsFrames;
   readonly names: CellNames;
   newInbox(): string;
 }

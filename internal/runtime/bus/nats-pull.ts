@@ -102,7 +102,7 @@ class NatsDelivery implements Delivery {
   }
 
   ack(): void {
-    this.#message.respond();
+    this.#wire.frames.ack(this.#message.reply ?? '');
   }
 
   nak(delay: number): void {

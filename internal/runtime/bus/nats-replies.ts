@@ -34,14 +34,11 @@ export class NatsReplies {
   }
 
   publish(messages: readonly Outgoing[]): Promise<number> {
-    const { connection, names } = this.#wire;
+    const { frames, names } = this.#wire;
     let acks = 0;
     let highest = 0;
     const send = (reply: string) => {
-      for (const { subject, id, body } of messages) {
-        const headers = id ? nats.MsgHdrsImpl.fromRecord({ 'Nats-Msg-Id': [id] }) : undefined;
-        connection.publish(names.subject(subject), Buffer.from(body), { reply, headers });
-      }
+      for (const { subject, id, body } of messages) frames.publish(names.subject(subject), reply, body, id);
     };
     return this.#ask('the stream', PUBLISH_TIMEOUT, send, (message) => {
       const ack = message.json<{ seq: number; error?: { description: string } }>();

@@ -1,0 +1,43 @@
+import type { NatsConnection } from '@nats-io/transport-node';
+
+/** The client's own way to its socket. It is not public, which is one reason why its version is pinned exactly. */
+interface WithProtocol {
+  protocol: { sendCommand(frames: Uint8Array): void };
+}
+
+/**
+ * Writes the two busiest kinds of message, events and acks, a whole batch at a time. The client's `publish` allocates
+ * several buffers for each message, which costs more than committing it does.
+ */
+export class NatsFrames {
+  readonly #connection: WithProtocol;
+  #frames: string[] = [];
+
+  constructor(connection: NatsConnection) {
+    this.#connection = connection as unknown as WithProtocol;
+  }
+
+  /** The subjects and the id are the runtime's own, or the broker's, and never a user's text. */
+  publish(subject: string, reply: string, body: string, id?: string): void {
+    const size = Buffer.byteLength(body);
+    if (id === undefined) {
+      this.#add(`PUB ${subject} ${reply} ${size}\r\n${body}\r\n`);
+    } else {
+      const headers = `NATS/1.0\r\nNats-Msg-Id: ${id}\r\n\r\n`;
+      this.#add(`HPUB ${subject} ${reply} ${headers.length} ${headers.length + size}\r\n${headers}${body}\r\n`);
+    }
+  }
+
+  ack(subject: string): void {
+    this.#add(`PUB ${subject} 0\r\n\r\n`);
+  }
+
+  #add(frame: string): void {
+    if (this.#frames.push(frame) === 1) queueMicrotask(this.#flush);
+  }
+
+  readonly #flush = (): void => {
+    this.#connection.protocol.sendCommand(Buffer.from(this.#frames.join('')));
+    this.#frames = [];
+  };
+}

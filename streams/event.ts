@@ -18,6 +18,8 @@ export interface EventType<Type extends string = string, Data = unknown> {
   readonly outcome?: boolean;
   /** Says that the saga will not succeed, so a step may name it as its undo. */
   readonly failure?: boolean;
+  /** @internal For the ambassador: any version is handed over unread, as `{data, envelope}`. */
+  readonly opaque?: boolean;
 }
 
 export type DataOf<Event> = Event extends EventType<string, infer Data> ? Data : never;

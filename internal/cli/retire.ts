@@ -1,18 +1,31 @@
 import type { Settings } from '../process/settings.ts';
 import { print } from '../process/terminal.ts';
-import { UserError } from '../runtime/errors.ts';
+import { DISMISS } from '../process/unit.ts';
+import { isUnavailable, UserError } from '../runtime/errors.ts';
+import type { Query } from '../runtime/handlers.ts';
 import { registeredServices, retire } from '../runtime/link/registry.ts';
 import { withDirectory } from './directory.ts';
+
+/** Longer than `quadrille up` waits before it kills a process. */
+const DISMISS_TIMEOUT = 15_000;
 
 export const retireService = (name: string, settings: Settings) =>
   withDirectory(settings, async (directory) => {
     const services = await registeredServices(directory.bus);
     const service = services.find((known) => known.name === (name === 'gateway' ? 'ingestion' : name));
-    if (!service)
+    if (!service) {
       throw new UserError(`There is no service ${name}. There are: ${services.map((known) => known.name).join(', ')}.`);
+    }
+    // Only a `quadrille up` that runs it from --with answers this.
+    const dismissed = await directory.call<Query>(service.name, DISMISS, {}, DISMISS_TIMEOUT).then(
+      () => true,
+      (error) => (isUnavailable(error) ? false : Promise.reject(error)),
+    );
     const { answers } = await directory.gather('status', {}, [service.name]);
-    if (answers.length > 0)
+    if (answers.length > 0) {
       throw new UserError(`${name} is running, and would make its consumers again. Stop it first.`);
+    }
     await retire(directory.bus, service);
     print(`Retired ${name}: its consumers are gone. Its store stays, to be kept or deleted.`);
+    if (dismissed) print('"quadrille up" has stopped it. Take it out of --with, or it will return at the next start.');
   });

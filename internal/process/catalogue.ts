@@ -1,10 +1,12 @@
-// Every import here is lazy, so that a process loads only what it runs.
+// Every service is imported lazily, so that a process loads only what it runs.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { messageOf, UserError } from '../runtime/errors.ts';
 import type { Service } from '../runtime/service.ts';
 import type { Settings } from './settings.ts';
+import { tell } from './supervision.ts';
+import { RETIRED } from './unit.ts';
 
 const BUILT_IN: Record<string, (settings: Settings) => Promise<Service>> = {
   gateway: async () => (await import('../services/ingestion/service.ts')).ingestionService,
@@ -21,6 +23,8 @@ export const BUILT_IN_SERVICES = Object.keys(BUILT_IN);
 
 /** Names of files in the data folder, and of connections. */
 const RESERVED = [...BUILT_IN_SERVICES, 'ingestion', 'simulator', 'keys', 'cli', 'up'];
+/** A stream on the first would answer the drones' requests, and one on the second is the runtime's own. */
+const RESERVED_SUBJECTS = /^(drone|quadrille)\./;
 
 export async function fleetIn({ fleet }: Settings) {
   if (fleet === undefined) return undefined;
@@ -38,17 +42,43 @@ export async function servicesIn(nameOrPath: string, settings: Settings): Promis
     throw new UserError(`${nameOrPath} is neither a file nor one of ${BUILT_IN_SERVICES.join(', ')}, simulator.`);
   }
   const exported = await import(pathToFileURL(resolve(nameOrPath)).href).catch((error) => {
-    throw new UserError(`Cannot load ${nameOrPath}: ${messageOf(error)}`);
+    throw new UserError(`Cannot load ${nameOrPath}: ${messageOf(error)}${adviceOn(error)}`);
   });
-  const services = [...new Set(Object.values(exported).flat())].filter(isService);
-  if (services.length === 0)
+  // The exports of a CommonJS module are the fields of its default export.
+  const candidates = [...Object.values(exported), ...Object.values(exported.default ?? {})].flat();
+  const services = [...new Set(candidates)].filter(isService);
+  if (services.length === 0) {
     throw new UserError(`${nameOrPath} exports no service. Export the result of defineService.`);
-  for (const { name } of services) assertNameIsFree(name);
-  return services;
+  }
+  for (const service of services) {
+    assertFitsIn(service);
+    if (services.some((other) => other !== service && other.name === service.name)) {
+      throw new UserError(`${nameOrPath} exports two services named ${service.name}.`);
+    }
+  }
+  const retired = process.env[RETIRED]?.split(',') ?? [];
+  const wanted = services.filter(({ name }) => !retired.includes(name));
+  await tell({ runs: wanted.map(({ name }) => name) });
+  return wanted;
 }
 
-export function assertNameIsFree(name: string): void {
+/** Refuses a user's service that would take a name or a subject from Quadrille itself. */
+export function assertFitsIn({ name, handlers }: Service): void {
   if (RESERVED.includes(name)) throw new UserError(`The name "${name}" is Quadrille's own. Give your service another.`);
+  const events = handlers.flatMap((handler) => [
+    ...('event' in handler ? [handler.event] : []),
+    ...(('emits' in handler && handler.emits) || []),
+  ]);
+  const taken = events.find(({ type }) => RESERVED_SUBJECTS.test(type));
+  if (taken) {
+    throw new UserError(`${name} cannot use ${taken.type}: "drone" and "quadrille" do not start an event's type.`);
+  }
+}
+
+function adviceOn(error: NodeJS.ErrnoException | undefined): string {
+  if (error?.code === 'ERR_UNKNOWN_FILE_EXTENSION') return '. Compile it, and run the JavaScript.';
+  if (error?.code === 'ERR_UNSUPPORTED_DIR_IMPORT') return ". Name the module's file.";
+  return /Cannot find \w+ 'quadrille/.test(messageOf(error)) ? ". Install quadrille in the module's project." : '';
 }
 
 const isService = (value: unknown): value is Service =>

@@ -1,16 +1,14 @@
 import { NatsBus } from '../runtime/bus/nats-bus.ts';
 import { systemClock } from '../runtime/clock.ts';
-import { Host } from '../runtime/host.ts';
-import type { ServiceStatus } from '../runtime/operations.ts';
-import { type Service, subjectOfCall } from '../runtime/service.ts';
+import { messageOf, UserError } from '../runtime/errors.ts';
+import { Host, type HostOptions } from '../runtime/host.ts';
+import type { Service } from '../runtime/service.ts';
 import { lock, openDurable, storePath } from '../runtime/store/files.ts';
 import type { Log, Tracer } from '../runtime/telemetry.ts';
 import { brokerEnvironment, folderInstallation } from './data-folder.ts';
+import { isIdle, restOfHost } from './rest.ts';
 import type { Settings } from './settings.ts';
-import { firstFailure, type Unit, WOKEN } from './unit.ts';
-
-/** A service whose timer is this near stays up, as starting again would make the timer late. */
-const TIMER_MARGIN = 2000;
+import { firstFailure, type Rest, type Unit, WOKEN } from './unit.ts';
 
 export interface Surroundings {
   settings: Settings;
@@ -32,7 +30,7 @@ export function startService(
   const path = storePath(settings.data, name);
   const unlock = lock(path, `${path} is in use: ${name} is already running, and a store has one writer.`);
   const db = openDurable(path);
-  const host = new Host({
+  const host = openHost({
     service,
     db,
     bus,
@@ -43,34 +41,37 @@ export function startService(
     woken: process.env[WOKEN] !== undefined,
     proposeInstallation: () => folderInstallation(settings.data),
   });
-  const { store, tally } = host.place;
-  const calls = service.handlers.filter((handler) => handler.kind === 'command' || handler.kind === 'query');
-  const status = () => host.operations.status.handle({}, db.reader);
-  let finalStatus: ServiceStatus | undefined;
+  let finalRest: Rest | undefined;
 
   return {
     name,
     bus,
     host,
-    ready: host.ready.then(() => void folderInstallation(settings.data, store.notes.get('installation'))),
+    ready: host.ready.then(async () => {
+      folderInstallation(settings.data, host.place.store.notes.get('installation'));
+      // Until the broker has its subscriptions, a call would find nobody.
+      await bus.connection?.flush().catch(() => {});
+      return undefined;
+    }),
     failed: firstFailure(host.ended, bus.connectPatiently()),
     async stop() {
       await host.stop();
       await bus.close();
-      finalStatus = status();
+      finalRest ??= restOfHost(host);
       db.connection.close();
       unlock();
     },
-    isIdle: (duration) =>
-      host.trouble === undefined &&
-      Date.now() - tally.lastActive >= duration &&
-      (store.timers.nextDue ?? Number.POSITIVE_INFINITY) > Date.now() + TIMER_MARGIN &&
-      host.link.unsent === 0 &&
-      host.link.feeds.every((feed) => feed.drained),
-    rest: () => ({
-      consumers: host.link.feeds.map(({ consumer: { subject, stream, name } }) => ({ subject, stream, name })),
-      calls: [...calls, ...Object.values(host.operations)].map((call) => subjectOfCall(name, call)),
-      status: finalStatus ?? status(),
-    }),
+    isIdle: (duration) => isIdle(host, duration),
+    rest: () => finalRest ?? restOfHost(host),
   };
+}
+
+/** A service's migrations and its start handler run here, and trying again would not mend them. */
+function openHost(options: HostOptions): Host {
+  try {
+    return new Host(options);
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    throw new UserError(`${options.service.name} cannot start, in a migration or in onStart: ${messageOf(error)}`);
+  }
 }

@@ -26,6 +26,6 @@ export function startSimulator({ settings, log }: Surroundings): Unit {
       await bus.close();
     },
     isIdle: (duration) => Date.now() - simulator.lastFlying >= duration,
-    rest: () => ({ consumers: [], calls: [anyDrone('orders')] }),
+    rest: () => ({ consumers: [], calls: [anyDrone('orders')], answers: {} }),
   };
 }

@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
-import { type Report, WOKEN } from '../process/unit.ts';
+import { callSubject } from '../../streams/topology.ts';
+import { DISMISS, RETIRED, type Report, WOKEN } from '../process/unit.ts';
 import type { NatsBus } from '../runtime/bus/nats-bus.ts';
 import { UserError } from '../runtime/errors.ts';
 import type { Log } from '../runtime/telemetry.ts';
@@ -11,7 +12,7 @@ export interface Nursery {
   script: string;
   env: NodeJS.ProcessEnv;
   log: Log;
-  /** Present with --idle. */
+  /** Present with --idle or --with. */
   bus: NatsBus | undefined;
 }
 
@@ -19,47 +20,83 @@ export interface Nursery {
 export class Child {
   /** Resolves when it is first at work, with its address if it has one. Rejects if it refuses to start. */
   readonly ready: Promise<string | null>;
+  readonly #bus: NatsBus | undefined;
+  readonly #log: Log;
   readonly #supervised: Supervised;
+  /** The services of a user's module, each with how to stop listening for its dismissal. */
+  readonly #services = new Map<string, (() => void) | undefined>();
+  readonly #retired: string[] = [];
+  #firstStart: { resolve(url: string | null): void; reject(error: Error): void } | undefined;
   #watch: NightWatch | undefined;
+  #stopped = false;
 
-  constructor(name: string, { script, env, log: upLog, bus }: Nursery) {
-    const log = upLog.child({ service: name });
-    let hasWorked = false;
-    let onFirstReport: (report: Report) => void;
+  constructor(name: string, { script, env, log, bus }: Nursery) {
+    this.#bus = bus;
+    this.#log = log.child({ service: name });
     this.ready = new Promise((resolve, reject) => {
-      onFirstReport = (report) => {
-        if ('ready' in report) resolve(report.ready);
-        if ('refused' in report) reject(new UserError(report.refused));
-      };
+      this.#firstStart = { resolve, reject };
     });
-
-    const onReport = (child: ChildProcess, report: Report) => {
-      onFirstReport(report);
-      if ('refused' in report && hasWorked) log.error({}, report.refused);
-      if ('ready' in report) {
-        hasWorked = true;
-        this.#watch?.handOver();
-        this.#watch = undefined;
-      } else if ('idle' in report && bus) {
-        this.#watch = new NightWatch(bus, report.idle);
-        void this.#watch.listening.then(() => child.send('sleep', () => {}));
-      } else if ('asleep' in report) {
-        log.debug({}, 'stopped while idle');
-        this.#supervised.onExpectedEnd = () =>
-          this.#watch?.wakeWhenNeeded(report.asleep, () => void this.#supervised.start());
-      }
-    };
-
-    this.#supervised = new Supervised(log, () => {
-      const woken = this.#watch?.unbroken ? { [WOKEN]: '1' } : {};
-      const child = fork(script, ['run', name], { env: { ...env, ...woken }, stdio: ['ignore', 1, 2, 'ipc'] });
-      return child.on('message', (report: Report) => onReport(child, report));
+    this.#supervised = new Supervised(this.#log, () => {
+      const told = { [WOKEN]: this.#watch?.unbroken ? '1' : undefined, [RETIRED]: this.#retired.join() };
+      const child = fork(script, ['run', name], { env: { ...env, ...told }, stdio: ['ignore', 1, 2, 'ipc'] });
+      return child.on('message', (report: Report) => this.#onReport(child, report));
     });
     void this.#supervised.start();
   }
 
   stop(): Promise<void> {
+    this.#stopped = true;
     this.#watch?.close();
     return this.#supervised.stop();
+  }
+
+  #onReport(child: ChildProcess, report: Report): void {
+    // A user's module may send messages of its own.
+    if (this.#stopped || typeof report !== 'object' || report === null) return;
+    if ('runs' in report) {
+      for (const service of report.runs) if (!this.#services.has(service)) this.#awaitDismissal(service);
+    } else if ('refused' in report) {
+      if (this.#firstStart) this.#firstStart.reject(new UserError(report.refused));
+      else this.#log.error({}, report.refused);
+    } else if ('ready' in report) {
+      this.#firstStart?.resolve(report.ready);
+      this.#firstStart = undefined;
+      this.#endWatch();
+    } else if ('busy' in report) {
+      this.#endWatch();
+    } else if ('idle' in report && this.#bus) {
+      this.#watch = new NightWatch(this.#bus, report.idle);
+      void this.#watch.listening.then(() => child.send('sleep', () => {}));
+    } else if ('asleep' in report) {
+      this.#supervised.onExpectedEnd = () => {
+        this.#log.debug({}, 'stopped while idle');
+        this.#watch?.wakeWhenNeeded(report.asleep, () => void this.#supervised.start());
+      };
+    }
+  }
+
+  #endWatch(): void {
+    this.#watch?.handOver();
+    this.#watch = undefined;
+  }
+
+  #awaitDismissal(service: string): void {
+    const unserve = this.#bus?.serve(callSubject(service, DISMISS), async (call) => {
+      await this.#dismiss(service);
+      call.respond('null');
+    });
+    this.#services.set(service, unserve);
+  }
+
+  /** Ends the process. If its module has other services, it starts again with only those. */
+  async #dismiss(service: string): Promise<void> {
+    this.#services.get(service)?.();
+    this.#services.delete(service);
+    this.#retired.push(service);
+    await this.#supervised.stop();
+    this.#watch?.close();
+    this.#watch = undefined;
+    this.#log.info({}, `stopped ${service}, which is being retired`);
+    if (this.#services.size > 0 && !this.#stopped) await this.#supervised.resume();
   }
 }

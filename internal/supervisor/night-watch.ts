@@ -26,9 +26,9 @@ export class NightWatch {
   constructor(bus: NatsBus, rests: Rest[]) {
     this.#bus = bus;
     this.#rests = rests;
-    for (const [i, { consumers, calls }] of rests.entries()) {
+    for (const { consumers, calls } of rests) {
       for (const { subject } of consumers) this.#stops.push(bus.subscribe(subject, this.#need));
-      for (const subject of calls) this.#stops.push(bus.serve(subject, (call) => this.#onCall(call, i)));
+      for (const subject of calls) this.#stops.push(bus.serve(subject, (call) => this.#onCall(call)));
     }
     this.#stops.push(
       // Only the service itself can tell whether a broker that has come back has lost its events.
@@ -44,17 +44,19 @@ export class NightWatch {
   wakeWhenNeeded(rests: Rest[], wake: () => void): void {
     this.#rests = rests;
     this.#wake = wake;
-    const wakeAt = Math.min(...rests.map(({ status }) => status?.nextTimer ?? Number.POSITIVE_INFINITY)) - HEAD_START;
+    const wakeAt = Math.min(...rests.map((rest) => rest.wakeAt ?? Number.POSITIVE_INFINITY)) - HEAD_START;
+    const isDue = () => Date.now() + LOOK_EVERY >= wakeAt;
+    // The clock is read again and again, as one long timeout would not count the time that the machine is suspended.
     const intervals = [
-      setInterval(() => Date.now() + LOOK_EVERY >= wakeAt && this.#need(), LOOK_EVERY),
+      setInterval(() => isDue() && this.#need(), LOOK_EVERY),
       setInterval(() => this.#checkConsumers(), CONSUMER_CHECK_EVERY),
     ];
     this.#stops.push(...intervals.map((interval) => () => clearInterval(interval)));
-    if (this.#needed || rests.some(({ status }) => status?.unsent)) this.#need();
+    if (this.#needed || isDue()) this.#need();
     else void this.#checkConsumers();
   }
 
-  /** The process is back at work. */
+  /** The process is back at work, or never left. */
   handOver(): void {
     this.close();
     this.#handedOver = true;
@@ -73,12 +75,14 @@ export class NightWatch {
     wake?.();
   };
 
-  #onCall(call: Incoming, unit: number): void {
+  #onCall(call: Incoming): void {
+    const answer = this.#rests.find(({ answers }) => Object.hasOwn(answers, call.subject))?.answers[call.subject];
+    // While the process leaves or returns its answers may be changing. Its status is wanted at once all the same.
+    const stands = this.#wake !== undefined || call.subject.endsWith('.runtime.status');
     if (this.#handedOver) {
       this.#forward(call);
-    } else if (call.subject.endsWith('.runtime.status')) {
-      // Looking at a sleeper must not wake it.
-      call.respond(JSON.stringify({ ...this.#rests[unit]?.status, trouble: null, memoryBytes: 0, asleep: true }));
+    } else if (answer !== undefined && stands) {
+      call.respond(JSON.stringify(answer));
     } else {
       if (this.#held.length < MOST_HELD) this.#held.push(call);
       this.#need();

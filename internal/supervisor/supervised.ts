@@ -30,15 +30,22 @@ export class Supervised {
     return this.#launching;
   }
 
+  /** Starts again after `stop`. */
+  resume(): Promise<void> {
+    this.#stopped = false;
+    return this.start();
+  }
+
   async stop(): Promise<void> {
     this.#stopped = true;
     clearTimeout(this.#restart);
     await this.#launching?.catch(() => {});
     const running = this.#process;
-    if (!running?.kill('SIGTERM')) return;
+    if (!running) return;
+    running.kill('SIGTERM');
     running.kill('SIGCONT');
     const impatience = setTimeout(() => running.kill('SIGKILL'), STOP_PATIENCE);
-    await once(running, 'exit');
+    await once(running, 'close');
     clearTimeout(impatience);
   }
 

@@ -21,11 +21,15 @@ export async function up(script: string, modules: string[], settings: Settings):
   const children: Child[] = [];
   let bus: import('../runtime/bus/nats-bus.ts').NatsBus | undefined;
   try {
-    if (settings.idle !== undefined) {
+    if (settings.idle !== undefined || modules.length > 0) {
       const { NatsBus } = await import('../runtime/bus/nats-bus.ts');
       bus = new NatsBus({ name: 'up', cell: settings.cell, env, log });
     }
-    const names = [...BUILT_IN_SERVICES, ...(simulate ? ['simulator'] : []), ...modules.map((path) => resolve(path))];
+    const names = [
+      ...BUILT_IN_SERVICES,
+      ...(simulate ? ['simulator'] : []),
+      ...new Set(modules.map((path) => resolve(path))),
+    ];
     for (const name of names) children.push(new Child(name, { script, env, log, bus }));
     const ready = Promise.all([...children.map((child) => child.ready), bus?.connectPatiently()]);
     const [url] = (await Promise.race([ready, stopped])) ?? [];

@@ -1,0 +1,41 @@
+// When a service may be stopped for being idle, and what must be watched while it is.
+import type { Command, Query } from '../runtime/handlers.ts';
+import type { Host } from '../runtime/host.ts';
+import { subjectOfCall } from '../runtime/service.ts';
+import type { Rest } from './unit.ts';
+
+/** A service whose timer is this near stays up, as starting again would make the timer late. */
+const TIMER_MARGIN = 2000;
+const SHORTEST_NAP = 60_000;
+const NEVER = Number.MAX_SAFE_INTEGER;
+
+export async function isIdle(host: Host, duration: number): Promise<boolean> {
+  const { bus, store, tally } = host.place;
+  const isQuiet = () =>
+    host.trouble === undefined &&
+    Date.now() - tally.lastActive >= duration &&
+    (store.timers.nextDue ?? NEVER) > Date.now() + TIMER_MARGIN &&
+    host.link.unsent === 0;
+  if (!isQuiet()) return false;
+  // Work under way, and work that waits to be tried again, is unacknowledged.
+  const states = host.link.feeds.map(({ consumer }) => bus.consumer(consumer.stream, consumer.name).catch(() => {}));
+  return (await Promise.all(states)).every((state) => state && state.pending + state.unacked === 0) && isQuiet();
+}
+
+export function restOfHost({ service, place, link, operations }: Host): Rest {
+  const subjectOf = (call: Command | Query) => subjectOfCall(service.name, call);
+  const own = service.handlers.filter((handler) => handler.kind === 'command' || handler.kind === 'query');
+  const status = operations.status.handle({}, place.store.db.reader);
+  const noLetters = { [subjectOf(operations.listLetters)]: [], [subjectOf(operations.groupLetters)]: [] };
+  // It looks in before the stream forgets what it has passed over, which would later look like a gap.
+  const lookIn = link.retention ? Date.now() + Math.max(link.retention / 2, SHORTEST_NAP) : NEVER;
+  return {
+    consumers: link.feeds.map(({ consumer: { subject, stream, name } }) => ({ subject, stream, name })),
+    calls: [...own, ...Object.values(operations)].map(subjectOf),
+    answers: {
+      [subjectOf(operations.status)]: { ...status, trouble: null, memoryBytes: 0, asleep: true },
+      ...(status.deadLetters === 0 && noLetters),
+    },
+    wakeAt: status.unsent > 0 ? 0 : Math.min(status.nextTimer ?? NEVER, lookIn),
+  };
+}

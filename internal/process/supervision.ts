@@ -1,0 +1,27 @@
+// A process's side of its conversation with `quadrille up`. None of it does anything in a process started otherwise.
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Report, Unit } from './unit.ts';
+
+const LOOK_EVERY = 500;
+
+export const tell = (report: Report) =>
+  new Promise((told) => (process.connected ? process.send?.(report, told) : told(null)));
+
+export const restOf = (units: Unit[]) => units.flatMap((unit) => unit.rest?.() ?? []);
+
+/** Resolves once the units have been idle for that long, and `quadrille up` has taken over the watch. */
+export async function sleepWhenIdle(units: Unit[], idle: number | undefined): Promise<'sleep'> {
+  if (idle === undefined || !process.connected) return new Promise(() => {});
+  const allIdle = async () =>
+    (await Promise.all(units.map((unit) => unit.bus.connected && unit.isIdle?.(idle)))).every(Boolean);
+  await Promise.allSettled(units.map((unit) => unit.ready));
+  for (;;) {
+    await sleep(Math.min(idle / 2, LOOK_EVERY));
+    if (!(await allIdle())) continue;
+    await Promise.all([once(process, 'message'), tell({ idle: restOf(units) })]);
+    // Work that came before the watch began is this process's own, as the watch has not seen it.
+    if (await allIdle()) return 'sleep';
+    await tell({ busy: true });
+  }
+}

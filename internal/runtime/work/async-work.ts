@@ -11,7 +11,7 @@ import type { Task, Ticket } from './tasks.ts';
 import type { Workplace } from './workplace.ts';
 
 const DEFAULT_CONCURRENCY = 16;
-const DEFAULT_TIMEOUT = 30_000;
+export const DEFAULT_TIMEOUT = 30_000;
 const LONGEST_LANE = 1000;
 const ALL_LANES = 20 * LONGEST_LANE;
 const OVERFLOW_DELAY = 10_000;

@@ -1,0 +1,69 @@
+import { REGISTRY, streamOf } from '../../streams/topology.ts';
+import type { Outgoing } from '../runtime/bus/bus.ts';
+import type { Fault } from './faults.ts';
+import type { World } from './world.ts';
+
+/** Each is set off by a message being stored, and says what it has done. */
+const BROKER_FAULTS = {
+  duplicate({ broker }, { subject, body }) {
+    const stream = streamOf(subject);
+    if (stream === REGISTRY || !broker.streams.has(stream)) return undefined;
+    broker.store({ subject, body });
+    return `stores a ${subject} again`;
+  },
+
+  disconnect({ clock, faults, clients }) {
+    const [name, bus] = faults.chance.pick([...clients]);
+    bus.disconnect();
+    clock.after(faults.outage(), () => bus.reconnect());
+    return `loses its connection to ${name}`;
+  },
+
+  lostTail(world) {
+    const { broker, clock, clients } = world;
+    const { chance } = world.faults;
+    const outage = world.faults.outage();
+    for (const bus of clients.values()) {
+      bus.disconnect();
+      clock.after(outage + chance.upTo(2000), () => bus.reconnect());
+    }
+    const losses = [...broker.streams].map(([name, stream]) => {
+      const before = stream.lastSeq;
+      if (chance.happens(0.8)) stream.loseTail(chance.upTo(before));
+      // Older servers leave a consumer past the end, newer ones take it back, and any may forget its latest acks.
+      for (const consumer of broker.consumersOf(name)) {
+        if (chance.happens(0.4)) consumer.rewind(chance.pick([stream.lastSeq, chance.between(0, before)]));
+      }
+      return `${name} at ${stream.lastSeq} of ${before}`;
+    });
+    world.republish();
+    return `restarts with ${losses.join(', ')}`;
+  },
+
+  lostConsumer({ broker, faults }) {
+    if (broker.consumers.size === 0) return undefined;
+    const { stream, name } = faults.chance.pick([...broker.consumers.values()]).definition;
+    broker.deleteConsumer(stream, name);
+    return `loses the consumer ${name}`;
+  },
+
+  lostStream(world, { subject }) {
+    const { broker, faults } = world;
+    const names = faults.chance.happens(0.3) ? [...broker.streams.keys()] : [streamOf(subject)];
+    for (const name of names) broker.deleteStream(name);
+    world.republish();
+    return `loses ${names.join(', ')}`;
+  },
+} satisfies { [Name in Fault]?: (world: World, message: Outgoing) => string | undefined };
+
+const NAMES = Object.keys(BROKER_FAULTS) as (keyof typeof BROKER_FAULTS)[];
+
+export function temptBroker(world: World, message: Outgoing): void {
+  for (const name of NAMES) {
+    if (!world.faults.strikes(name)) continue;
+    world.later(world.faults.chance.upTo(5000) - 1, () => {
+      const what = world.faults.on && BROKER_FAULTS[name](world, message);
+      if (what) world.record.note('broker', what);
+    });
+  }
+}

@@ -1,0 +1,80 @@
+import { type Clock, idPrefix } from '../runtime/clock.ts';
+
+interface Appointment {
+  readonly time: number;
+  act: (() => void) | undefined;
+}
+
+/** A tick asked for from within a promise's callback comes only after every other such callback has run. */
+const promisesSettled = () => new Promise<void>((resolve) => process.nextTick(resolve));
+
+/** Time that passes only when asked to, and jumps from one appointment to the next. */
+export class SimulatedClock implements Clock {
+  #now: number;
+  #ids = 0;
+  /** The latest first, so that the next is cheap to take. Those at one time keep the order they were made in. */
+  readonly #agenda: Appointment[] = [];
+  readonly #realWork = new Set<Promise<unknown>>();
+
+  constructor(start: number) {
+    this.#now = start;
+  }
+
+  now(): number {
+    return this.#now;
+  }
+
+  newId(): string {
+    return `${idPrefix(this.#now)}000-8000-${(++this.#ids).toString(16).padStart(12, '0')}`;
+  }
+
+  after(milliseconds: number, act: () => void): () => void {
+    const appointment: Appointment = { time: this.#now + Math.max(0, Math.ceil(milliseconds)), act };
+    const agenda = this.#agenda;
+    let i = agenda.length;
+    for (; i > 0 && (agenda[i - 1] as Appointment).time <= appointment.time; i--) {
+      agenda[i] = agenda[i - 1] as Appointment;
+    }
+    agenda[i] = appointment;
+    return () => {
+      appointment.act = undefined;
+    };
+  }
+
+  soon(act: () => void): void {
+    this.after(0, act);
+  }
+
+  /** Time stands still until this work, which may do real I/O, has ended or has had that much real time. */
+  waitFor(work: Promise<unknown>, patience: number): void {
+    const waiting: Promise<unknown> = new Promise<void>((resolve) => {
+      const timer = setTimeout(resolve, patience);
+      const end = () => resolve(clearTimeout(timer));
+      work.then(end, end);
+    }).then(() => this.#realWork.delete(waiting));
+    this.#realWork.add(waiting);
+  }
+
+  /** Passes time up to a limit, or only until `done` holds with nothing more due at that moment. Says whether it did. */
+  async run(limit: number, done: () => boolean = () => false): Promise<boolean> {
+    await promisesSettled();
+    for (;;) {
+      await promisesSettled();
+      while (this.#agenda.length > 0 && !this.#agenda.at(-1)?.act) this.#agenda.pop();
+      const next = this.#agenda.at(-1);
+      if (!next || next.time > this.#now) {
+        if (this.#realWork.size > 0) {
+          await Promise.race(this.#realWork);
+          continue;
+        }
+        if (done()) return true;
+      }
+      if (!next || next.time > limit) break;
+      this.#agenda.pop();
+      this.#now = next.time;
+      next.act?.();
+    }
+    this.#now = Math.max(this.#now, limit);
+    return false;
+  }
+}

@@ -1,0 +1,95 @@
+import { type ConsumerDefinition, type StreamDefinition, streamOf } from '../../../streams/topology.ts';
+import type { Outgoing, StreamState } from '../../runtime/bus/bus.ts';
+import type { Clock } from '../../runtime/clock.ts';
+import { Unavailable } from '../../runtime/errors.ts';
+import { Consumer } from './consumer.ts';
+import { Stream } from './stream.ts';
+
+/** How the broker and the way to it behave just now. Times are in milliseconds. */
+export interface Conditions {
+  latency(): number;
+  consumerLag(): number;
+  losesAck(): boolean;
+  onStored(message: Outgoing): void;
+}
+
+export interface Subscriber {
+  readonly shared: boolean;
+  hears(subject: string): boolean;
+  take(subject: string, body: string, respond: (body: string) => void): void;
+}
+
+/** One nats-server in memory: what it stores, and whom it routes to. Clients reach it through a `SimulatedBus`. */
+export class SimulatedBroker {
+  readonly clock: Clock;
+  readonly conditions: Conditions;
+  readonly streams = new Map<string, Stream>();
+  /** By the names of their stream and of themselves. */
+  readonly consumers = new Map<string, Consumer>();
+  readonly subscribers = new Set<Subscriber>();
+  /** How many packets are on their way, in either direction. */
+  inFlight = 0;
+
+  constructor(clock: Clock, conditions: Partial<Conditions> = {}) {
+    this.clock = clock;
+    this.conditions = { latency: () => 0, consumerLag: () => 0, losesAck: () => false, onStored() {}, ...conditions };
+  }
+
+  ensureStream(wanted: StreamDefinition): StreamState {
+    const stream = this.streams.get(wanted.name) ?? new Stream(wanted, this.clock);
+    stream.definition = { ...wanted, retention: wanted.retention ?? stream.definition.retention };
+    this.streams.set(wanted.name, stream);
+    return stream.state;
+  }
+
+  deleteStream(name: string): void {
+    for (const { definition } of this.consumersOf(name)) this.deleteConsumer(name, definition.name);
+    this.streams.delete(name);
+  }
+
+  store(message: Outgoing): number {
+    const stream = this.#existing(streamOf(message.subject));
+    const seq = stream.append(message);
+    for (const consumer of this.consumers.values()) if (consumer.hears(message.subject)) consumer.wake();
+    this.conditions.onStored(message);
+    return seq;
+  }
+
+  consumer(stream: string, name: string): Consumer | undefined {
+    return this.consumers.get(`${stream} ${name}`);
+  }
+
+  consumersOf(stream: string): Consumer[] {
+    return [...this.consumers.values()].filter(({ definition }) => definition.stream === stream);
+  }
+
+  createConsumer(definition: ConsumerDefinition, start: { seq: number } | { time: number }): void {
+    const stream = this.#existing(definition.stream);
+    if (this.consumer(definition.stream, definition.name)) return;
+    const first = 'seq' in start ? start : stream.from(1).find(({ stamp }) => stamp >= start.time * 1000);
+    const startSeq = first?.seq ?? stream.lastSeq + 1;
+    const consumer = new Consumer(definition, stream, startSeq, this.clock, this.conditions.consumerLag);
+    this.consumers.set(`${definition.stream} ${definition.name}`, consumer);
+  }
+
+  deleteConsumer(stream: string, name: string): void {
+    this.consumer(stream, name)?.delete();
+    this.consumers.delete(`${stream} ${name}`);
+  }
+
+  /** Plain NATS. Says whether anyone listens. */
+  route(subject: string, body: string, respond: (body: string) => void): boolean {
+    const listening = [...this.subscribers].filter((subscriber) => subscriber.hears(subject));
+    const chosen = listening.find(({ shared }) => shared);
+    for (const subscriber of listening) {
+      if (!subscriber.shared || subscriber === chosen) subscriber.take(subject, body, respond);
+    }
+    return listening.length > 0;
+  }
+
+  #existing(name: string): Stream {
+    const stream = this.streams.get(name);
+    if (!stream) throw new Unavailable('the stream is not there');
+    return stream;
+  }
+}

@@ -1,0 +1,144 @@
+import { type ConsumerDefinition, type StreamDefinition, streamOf } from '../../../streams/topology.ts';
+import type { Bus, Incoming, Outgoing, Pull, PullListener } from '../../runtime/bus/bus.ts';
+import { Unavailable } from '../../runtime/errors.ts';
+import type { SimulatedBroker, Subscriber } from './broker.ts';
+import { Connection } from './connection.ts';
+import { simulatedPull } from './pull.ts';
+import { matcher } from './stream.ts';
+
+/** One client of a simulated broker. */
+export class SimulatedBus implements Bus {
+  readonly #broker: SimulatedBroker;
+  readonly #changeListeners = new Set<() => void>();
+  readonly #subscribers = new Set<Subscriber>();
+  #connection: Connection;
+  #dead = false;
+
+  constructor(broker: SimulatedBroker) {
+    this.#broker = broker;
+    this.#connection = new Connection(broker);
+  }
+
+  get connected(): boolean {
+    return this.#connection.open;
+  }
+
+  disconnect(): void {
+    if (!this.connected) return;
+    this.#connection.open = false;
+    for (const listener of [...this.#changeListeners]) listener();
+    this.#connection.abandon();
+  }
+
+  reconnect(): void {
+    if (this.connected || this.#dead) return;
+    this.#connection = new Connection(this.#broker);
+    for (const listener of [...this.#changeListeners]) listener();
+  }
+
+  /** Its process has died, so nobody is told. */
+  die(): void {
+    this.#dead = true;
+    this.#connection.open = false;
+    for (const subscriber of this.#subscribers) this.#broker.subscribers.delete(subscriber);
+  }
+
+  onChange(listener: () => void): () => void {
+    this.#changeListeners.add(listener);
+    return () => this.#changeListeners.delete(listener);
+  }
+
+  ensureStream(stream: StreamDefinition) {
+    return this.#call((broker) => broker.ensureStream(stream));
+  }
+
+  stream(name: string) {
+    return this.#call(({ streams }) => streams.get(name)?.state);
+  }
+
+  read(name: string, seq: number, subject?: string) {
+    return this.#call(({ streams }) => {
+      if (!subject) return streams.get(name)?.at(seq);
+      const [wanted, messages] = [matcher(subject), streams.get(name)?.from(seq)];
+      return messages?.find((message) => wanted(message.subject));
+    });
+  }
+
+  readLast(stream: string, subject: string) {
+    return this.#call(({ streams }) => streams.get(stream)?.last(subject));
+  }
+
+  /** Each message travels by itself, so a break can leave a batch half stored. */
+  async publish(messages: readonly Outgoing[]) {
+    return Math.max(...(await Promise.all(messages.map((message) => this.#call((broker) => broker.store(message))))));
+  }
+
+  publishFirst(subject: string, body: string) {
+    return this.#call((broker) => {
+      if (!broker.streams.get(streamOf(subject))?.last(subject)) broker.store({ subject, body });
+    });
+  }
+
+  purge(stream: string, subject: string) {
+    return this.#call(({ streams }) => streams.get(stream)?.purge(subject));
+  }
+
+  consumer(stream: string, name: string) {
+    return this.#call((broker) => broker.consumer(stream, name)?.state);
+  }
+
+  createConsumer(consumer: ConsumerDefinition, start: { seq: number } | { time: number }) {
+    return this.#call((broker) => broker.createConsumer(consumer, start));
+  }
+
+  deleteConsumer(stream: string, name: string) {
+    return this.#call((broker) => broker.deleteConsumer(stream, name));
+  }
+
+  pull(consumer: ConsumerDefinition, listener: PullListener): Pull {
+    return simulatedPull(this.#broker, this.#connection, consumer, listener);
+  }
+
+  serve(subject: string, listener: (message: Incoming) => void): () => void {
+    return this.subscribe(subject, listener, true);
+  }
+
+  subscribe(pattern: string, listener: (message: Incoming) => void, shared = false): () => void {
+    const wanted = matcher(pattern);
+    const subscriber: Subscriber = {
+      shared,
+      hears: (subject) => wanted(subject) && this.connected,
+      take: (subject, body, answer) => {
+        const respond = (reply: string) => this.#connection.send('broker', () => answer(reply));
+        this.#connection.send('client', () => {
+          if (!shared && !this.#subscribers.has(subscriber)) return;
+          listener({ subject, bytes: Buffer.from(body), header: () => undefined, respond });
+        });
+      },
+    };
+    const lists = [this.#subscribers, this.#broker.subscribers];
+    for (const list of lists) list.add(subscriber);
+    return () => {
+      for (const list of lists) list.delete(subscriber);
+    };
+  }
+
+  notify(subject: string, body: string): void {
+    this.#connection.send('broker', () => this.#broker.route(subject, body, () => {}));
+  }
+
+  request(subject: string, body: string, timeout: number): Promise<Uint8Array> {
+    return new Promise((resolve, reject) => {
+      const late = () => this.#dead || reject(new Unavailable(`${subject} did not answer in time`));
+      const cancel = this.#broker.clock.after(timeout, late);
+      const asked = this.#connection.ask<string>((answer) => {
+        if (!this.#broker.route(subject, body, answer)) throw new Unavailable(`${subject} is not there`);
+      });
+      asked.then((reply) => resolve(Buffer.from(reply)), reject).finally(cancel);
+    });
+  }
+
+  #call<T>(act: (broker: SimulatedBroker) => T): Promise<T> {
+    return this.#connection.ask((answer) => answer(act(this.#broker)));
+  }
+}

@@ -1,0 +1,85 @@
+import { cellNames, streamConfig } from '../../../streams/jetstream.ts';
+import { covers, DEFAULT_RETENTION, type StreamDefinition } from '../../../streams/topology.ts';
+import type { Outgoing, Stored, StreamState } from '../../runtime/bus/bus.ts';
+import type { Clock } from '../../runtime/clock.ts';
+
+export interface Message extends Stored, Outgoing {}
+
+export const matcher = (pattern: string): ((subject: string) => boolean) =>
+  /[*>]/.test(pattern) ? (subject) => covers(pattern, subject) : (subject) => subject === pattern;
+
+/** A stream with limits retention. */
+export class Stream {
+  definition: StreamDefinition;
+  lastSeq = 0;
+  readonly #clock: Clock;
+  #messages: Message[] = [];
+  #recentIds = new Map<string | undefined, Message>();
+  #lastStamp = 0;
+
+  constructor(definition: StreamDefinition, clock: Clock) {
+    this.definition = definition;
+    this.#clock = clock;
+  }
+
+  get state(): StreamState {
+    const firstSeq = this.#live()[0]?.seq ?? (this.lastSeq && this.lastSeq + 1);
+    return { firstSeq, lastSeq: this.lastSeq, retention: this.#retention };
+  }
+
+  /** Gives the message's place, which for a repeat within the duplicate window is that of the first. */
+  append({ subject, id, body }: Outgoing): number {
+    const now = this.#clock.now() * 1000;
+    const earlier = id === undefined ? undefined : this.#recentIds.get(id);
+    if (earlier && now - earlier.stamp < this.#config.duplicate_window / 1000) return earlier.seq;
+    if (this.definition.latestOnly) this.purge(subject);
+    this.#lastStamp = Math.max(now, this.#lastStamp + 1);
+    const message = { subject, id, body, seq: ++this.lastSeq, stamp: this.#lastStamp };
+    this.#messages.push(message);
+    this.#recentIds.set(id, message);
+    return message.seq;
+  }
+
+  /** The messages from that place on. */
+  from(seq: number): Message[] {
+    const messages = this.#live();
+    return messages.slice(messages.findLastIndex((message) => message.seq < seq) + 1);
+  }
+
+  at(seq: number): Message | undefined {
+    return this.#live().findLast((message) => message.seq === seq);
+  }
+
+  last(subject: string): Message | undefined {
+    const wanted = matcher(subject);
+    return this.#live().findLast((message) => wanted(message.subject));
+  }
+
+  /** The memory of ids outlives this. */
+  purge(subject: string): void {
+    const unwanted = matcher(subject);
+    this.#messages = this.#messages.filter((message) => !unwanted(message.subject));
+  }
+
+  /** As after a power cut: the last places are empty again, and will be used for other messages. */
+  loseTail(count: number): void {
+    this.lastSeq = Math.max(0, this.lastSeq - count);
+    this.#messages = this.#messages.filter(({ seq }) => seq <= this.lastSeq);
+    this.#recentIds = new Map(this.#messages.map((message) => [message.id, message]));
+  }
+
+  get #config() {
+    return streamConfig(this.definition, cellNames(undefined));
+  }
+
+  get #retention(): number {
+    return this.definition.retention ?? DEFAULT_RETENTION;
+  }
+
+  #live(): Message[] {
+    const retention = this.#retention;
+    const expired = retention > 0 ? (this.#clock.now() - retention) * 1000 : 0;
+    while (this.#messages[0] && this.#messages[0].stamp <= expired) this.#messages.shift();
+    return this.#messages;
+  }
+}

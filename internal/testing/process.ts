@@ -1,0 +1,134 @@
+import type { Clock } from '../runtime/clock.ts';
+import type { AsyncContext, Context } from '../runtime/context.ts';
+import { messageOf } from '../runtime/errors.ts';
+import type { Handler } from '../runtime/handlers.ts';
+import { Host } from '../runtime/host.ts';
+import type { Service } from '../runtime/service.ts';
+import { DEFAULT_TIMEOUT } from '../runtime/work/async-work.ts';
+import type { SimulatedDatabase } from './database.ts';
+import type { World } from './world.ts';
+
+/** A function makes the service anew at each start, so that a crash also costs it what it keeps in memory. */
+export type ServiceSource = Service | (() => Service);
+
+export const INJECTED_ERROR = 'a simulated fault struck the handler';
+
+export const serviceFrom = (source: ServiceSource): Service => (typeof source === 'function' ? source() : source);
+
+/** The real `Host` of one service, in a process that can die at any commit and then starts again. */
+export class SimulatedProcess {
+  readonly name: string;
+  readonly db: SimulatedDatabase;
+  source: ServiceSource;
+  /** Absent while the process is down. */
+  host: Host | undefined;
+  readonly #world: World;
+  #kill = () => {};
+
+  constructor(world: World, name: string, source: ServiceSource, db: SimulatedDatabase) {
+    this.name = name;
+    this.db = db;
+    this.source = source;
+    this.#world = world;
+  }
+
+  /** Connected, with nothing to read, to publish or to fire. */
+  get idle(): boolean {
+    const { host } = this;
+    const { broker, clock } = this.#world;
+    return (
+      host !== undefined &&
+      host.trouble === undefined &&
+      host.link.unsent === 0 &&
+      host.link.feeds.every(({ consumer }) => broker.consumer(consumer.stream, consumer.name)?.drained) &&
+      (host.place.store.timers.nextDue ?? Number.POSITIVE_INFINITY) > clock.now()
+    );
+  }
+
+  start(service = serviceFrom(this.source)): void {
+    const { record, settings, faults } = this.#world;
+    const bus = this.#world.connect(this.name);
+    let alive = true;
+    this.#kill = () => {
+      alive = false;
+      bus.die();
+      this.host = undefined;
+    };
+    const survives = (fault: 'crashBeforeCommit' | 'crashAfterCommit', when: string) => {
+      if (this.host && faults.strikes(fault, this.name)) this.crash(when);
+      return alive;
+    };
+    const hasRoom = () => !(this.host && faults.strikes('fullDisk') && record.note(this.name, 'finds its disk full'));
+    this.db.disk = {
+      beforeCommit: () => survives('crashBeforeCommit', 'before a commit') && hasRoom(),
+      afterCommit: () => survives('crashAfterCommit', 'after a commit'),
+    };
+    record.expect(service);
+    this.host = new Host({
+      service: { ...service, handlers: service.handlers.map((handler) => this.#watched(handler)) },
+      db: this.db,
+      bus,
+      clock: this.#clockWhile(() => alive),
+      log: record.logOf(this.name),
+      policy: settings,
+      checkpointEvery: settings.checkpointEvery,
+      proposeInstallation: () => 'simulation',
+    });
+    this.host.ended.catch((error) => record.problems.push(`${this.name} refuses to run: ${messageOf(error)}`));
+  }
+
+  kill(): void {
+    this.#kill();
+  }
+
+  crash(when: string): void {
+    const world = this.#world;
+    this.kill();
+    world.record.note(this.name, `crashes ${when}`);
+    world.later(world.faults.outage(), () => {
+      if (this.host) return;
+      world.record.note(this.name, 'starts again');
+      this.start();
+    });
+  }
+
+  #clockWhile(alive: () => boolean): Clock {
+    const { clock, faults } = this.#world;
+    return {
+      now: () => clock.now(),
+      newId: () => clock.newId(),
+      soon: (act) => clock.soon(() => alive() && act()),
+      after(milliseconds, act) {
+        const wait = faults.strikes('earlyTimer', 'any') ? milliseconds * faults.chance.fraction() : milliseconds;
+        return clock.after(wait, () => alive() && act());
+      },
+    };
+  }
+
+  #watched(handler: Handler): Handler {
+    const { clock, faults } = this.#world;
+    const stumble = () => {
+      if (faults.strikes('handlerError', this.name)) throw new Error(INJECTED_ERROR);
+    };
+    if (handler.kind === 'async') {
+      return {
+        ...handler,
+        handle(data: unknown, context: AsyncContext) {
+          const work = Promise.resolve(handler.handle(data, context));
+          clock.waitFor(work, handler.timeout ?? DEFAULT_TIMEOUT);
+          return work.then(stumble);
+        },
+      };
+    }
+    if (handler.kind !== 'event' && handler.kind !== 'timer' && handler.kind !== 'join') return handler;
+    return {
+      ...handler,
+      handle(data: unknown, context: Context) {
+        const result = handler.handle(data, context);
+        // Only now, so that all of its work has to be taken back.
+        stumble();
+        return result;
+      },
+    };
+  }
+}

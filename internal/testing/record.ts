@@ -1,0 +1,100 @@
+import type { Envelope } from '../../streams/envelope.ts';
+import type { EventType } from '../../streams/event.ts';
+import { REGISTRY, streamOf } from '../../streams/topology.ts';
+import type { Outgoing } from '../runtime/bus/bus.ts';
+import type { Clock } from '../runtime/clock.ts';
+import { messageOf } from '../runtime/errors.ts';
+import { validate } from '../runtime/json.ts';
+import type { Service } from '../runtime/service.ts';
+import type { Log } from '../runtime/telemetry.ts';
+
+interface Line {
+  time: number;
+  who: string;
+  what: string;
+  /** The key that it concerns, if it concerns only one. */
+  about?: string | undefined;
+}
+
+export interface Complaint {
+  service: string;
+  level: 'warn' | 'error';
+  message: string;
+  reason: string;
+}
+
+/** All that has happened in a simulation. */
+export class RunRecord {
+  /** What the services have emitted, once each, in the order that the broker first stored them. */
+  readonly events: Envelope[] = [];
+  /** What the services have logged as a warning or an error. */
+  readonly complaints: Complaint[] = [];
+  /** What must fail the test, whatever it asserts. */
+  readonly problems: string[] = [];
+  readonly #clock: Clock;
+  readonly #start: number;
+  readonly #lines: Line[] = [];
+  readonly #seen = new Set<string>();
+  readonly #declared = new Map<string, EventType>();
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+    this.#start = clock.now();
+  }
+
+  expect({ handlers }: Service): void {
+    for (const handler of handlers) {
+      if (handler.kind !== 'query') for (const event of handler.emits ?? []) this.#declared.set(event.type, event);
+    }
+  }
+
+  note(who: string, what: string, about?: string): true {
+    this.#lines.push({ time: this.#clock.now(), who, what, about });
+    return true;
+  }
+
+  /** The runtime checks data only as it is read, which in production is too late to blame the writer. */
+  stored({ subject, id, body }: Outgoing): void {
+    if (id === undefined || streamOf(subject) === REGISTRY) return;
+    const event: Envelope = JSON.parse(body);
+    if (this.#seen.size === this.#seen.add(event.id).size) return;
+    const who = event.source.slice(event.source.lastIndexOf('/') + 1);
+    this.events.push(event);
+    this.note(who, `emits ${subject}`, event.subject);
+    try {
+      const declared = this.#declared.get(subject);
+      if (declared) validate(declared.data, event.data);
+    } catch (error) {
+      this.problems.push(`${who} emitted a ${subject} that breaks its schema: ${messageOf(error)}`);
+    }
+  }
+
+  logOf(service: string): Log {
+    const complain = (level: Complaint['level']) => (fields: { reason?: string; err?: unknown }, message: string) => {
+      const reason = fields.reason ?? (fields.err ? messageOf(fields.err) : '');
+      this.complaints.push({ service, level, message, reason });
+      this.note(service, reason ? `${message}: ${reason}` : message);
+    };
+    const quiet = () => {};
+    const log: Log = {
+      level: 'warn',
+      debug: quiet,
+      info: quiet,
+      warn: complain('warn'),
+      error: complain('error'),
+      child: () => log,
+    };
+    return log;
+  }
+
+  /** One line for each thing that happened. With a key, the events about other keys are left out. */
+  trace(key?: string): string {
+    return this.#lines
+      .filter(({ about }) => key === undefined || about === undefined || about === key)
+      .map(({ time, who, what, about }) => {
+        const seconds = ((time - this.#start) / 1000).toFixed(3).padStart(9);
+        return `${seconds}  ${who.padEnd(10)} ${what}${about && !key ? ` (${about})` : ''}`;
+      })
+      .join('\n');
+  }
+}

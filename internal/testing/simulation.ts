@@ -1,0 +1,148 @@
+import type { Envelope } from '../../streams/envelope.ts';
+import type { DataOf, EventType } from '../../streams/event.ts';
+import type { Reader } from '../runtime/context.ts';
+import { type DeadLetter, presentLetter } from '../runtime/dead-letter-operations.ts';
+import type { Command, Query } from '../runtime/handlers.ts';
+import { subjectOfCall } from '../runtime/service.ts';
+import { DeadLetters } from '../runtime/store/dead-letters.ts';
+import { ask } from '../runtime/work/calls.ts';
+import type { SimulatedBus } from './jetstream/bus.ts';
+import { type ServiceSource, type SimulatedProcess, serviceFrom } from './process.ts';
+import { World } from './world.ts';
+
+export interface SimulationOptions {
+  /** Decides every fault. 1 if absent. */
+  seed?: number;
+  /** Delays, duplicates, crashes and losses at the broker. None if absent. */
+  faults?: boolean;
+  /** When the clock starts. The first moment of 2030, in UTC, if absent. */
+  start?: Date;
+}
+
+/** Attributes to set by hand, such as the `id` of an earlier event, or an older `schemaversion`. */
+export type Attributes = Partial<Omit<Envelope, 'type' | 'data'>>;
+
+export type Call<Input, Result> = Command<Input, Result> | Query<Input, Result>;
+
+const MINUTE = 60_000;
+const DAY = 24 * 60 * MINUTE;
+
+/** Starts these services on the real runtime, with a simulated broker and clock, and waits until they listen. */
+export async function simulate(services: ServiceSource[], options: SimulationOptions = {}): Promise<Simulation> {
+  const simulation = new Simulation(services, options);
+  await simulation.settle();
+  return simulation;
+}
+
+export class Simulation {
+  readonly #world: World;
+  readonly #caller: SimulatedBus;
+
+  constructor(services: ServiceSource[], { seed = 1, faults = false, start }: SimulationOptions) {
+    this.#world = new World({
+      seed,
+      faults,
+      start: start?.getTime() ?? Date.UTC(2030, 0),
+      ackWait: 30_000,
+      maxDeliver: 8,
+      // Far rarer than in production, so that a month passes in moments.
+      checkpointEvery: faults ? MINUTE : 60 * MINUTE,
+    });
+    this.#caller = this.#world.connect('the test');
+    for (const service of services) this.#world.run(service);
+  }
+
+  get now(): number {
+    return this.#world.clock.now();
+  }
+
+  /** Puts an event on its stream. Nothing hears it until time passes. */
+  publish<Event extends EventType>(event: Event, data: DataOf<Event>, attributes: Attributes = {}): void {
+    const { type, version: schemaversion } = event;
+    const [id, time] = [this.#world.clock.newId(), new Date(this.now).toISOString()];
+    const envelope = { specversion: '1.0', id, source: '/test', type, time, schemaversion, ...attributes, data };
+    this.#world.record.note('the test', `publishes ${type}`);
+    this.#world.publish({ subject: type, body: JSON.stringify(envelope) });
+  }
+
+  /** Calls a command or a query. With faults it may throw `Unavailable`, whether or not the command took effect. */
+  call<Input, Result>(service: string, call: Call<Input, Result>, input: Input): Promise<Result> {
+    return this.request(subjectOfCall(service, call as Call<unknown, unknown>), input);
+  }
+
+  /** The same by subject, as `nats req` would. */
+  async request<Result = unknown>(subject: string, input: unknown = {}): Promise<Result> {
+    let answered = false;
+    const answer = ask<Result>(this.#caller, subject, input, MINUTE).finally(() => {
+      answered = true;
+    });
+    answer.catch(() => {});
+    await this.#run(DAY, () => answered);
+    return answer;
+  }
+
+  /** Passes time until every event is handled or is a dead letter. Timers that are not due by then stay set. */
+  async settle(): Promise<void> {
+    const world = this.#world;
+    if (!(await this.#run(DAY, () => world.idle))) throw this.#failure('the services are still busy after a day');
+    world.faults.renew();
+  }
+
+  async advance(milliseconds: number): Promise<void> {
+    await this.#run(milliseconds);
+  }
+
+  /** Kills a service and starts it on the same store, or starts a new one. It may be another version. */
+  async restart(service: ServiceSource): Promise<void> {
+    const process = this.#world.processes.get(serviceFrom(service).name);
+    process?.kill();
+    await this.advance(0);
+    if (process) process.source = service;
+    process ? process.start() : this.#world.run(service);
+    await this.settle();
+  }
+
+  /** Every event that the services have emitted, once each and oldest first. */
+  get events(): readonly Envelope[] {
+    return this.#world.record.events;
+  }
+
+  /** The data of those of one type. */
+  emitted<Event extends EventType>({ type }: Event): DataOf<Event>[] {
+    return this.events.filter((event) => event.type === type).map(({ data }) => data as DataOf<Event>);
+  }
+
+  get deadLetters(): DeadLetter[] {
+    return [...this.#world.processes.values()].flatMap(({ name, db }) =>
+      new DeadLetters(db).list({ limit: Number.MAX_SAFE_INTEGER }).map((row) => presentLetter(name, row)),
+    );
+  }
+
+  db(service: string): Reader {
+    return this.#process(service).db.reader;
+  }
+
+  /** What has happened, one line each. With a key, the events about other keys are left out. */
+  trace(key?: string): string {
+    return this.#world.record.trace(key);
+  }
+
+  #process(name: string): SimulatedProcess {
+    const process = this.#world.processes.get(name);
+    if (!process) throw new Error(`no service here is called ${JSON.stringify(name)}`);
+    return process;
+  }
+
+  async #run(milliseconds: number, done?: () => boolean): Promise<boolean> {
+    const { clock, record } = this.#world;
+    const finished = await clock.run(this.now + milliseconds, () => record.problems.length > 0 || done?.() === true);
+    const [problem] = record.problems.splice(0);
+    if (problem) throw this.#failure(problem);
+    return finished;
+  }
+
+  #failure(what: string): Error {
+    const lastLines = this.trace().split('\n').slice(-20);
+    return new Error([`Seed ${this.#world.settings.seed}: ${what}`, ...lastLines].join('\n'));
+  }
+}

@@ -1,0 +1,94 @@
+import { type BrokerPolicy, eventStream, streamOf } from '../../streams/topology.ts';
+import type { Outgoing } from '../runtime/bus/bus.ts';
+import { temptBroker } from './broker-faults.ts';
+import { Chance } from './chance.ts';
+import { SimulatedClock } from './clock.ts';
+import { SimulatedDatabase } from './database.ts';
+import { Faults } from './faults.ts';
+import { SimulatedBroker } from './jetstream/broker.ts';
+import { SimulatedBus } from './jetstream/bus.ts';
+import { type ServiceSource, SimulatedProcess, serviceFrom } from './process.ts';
+import { RunRecord } from './record.ts';
+
+export interface WorldSettings extends BrokerPolicy {
+  seed: number;
+  faults: boolean;
+  start: number;
+  checkpointEvery: number;
+  openDatabase?(service: string): SimulatedDatabase;
+}
+
+/** A broker, a clock and some services, with nothing left to chance but what the seed decides. */
+export class World {
+  readonly settings: WorldSettings;
+  readonly clock: SimulatedClock;
+  readonly faults: Faults;
+  readonly broker: SimulatedBroker;
+  readonly record: RunRecord;
+  readonly processes = new Map<string, SimulatedProcess>();
+  readonly clients = new Map<string, SimulatedBus>();
+  readonly #published: Outgoing[] = [];
+  #planned = 0;
+
+  constructor(settings: WorldSettings) {
+    this.settings = settings;
+    this.clock = new SimulatedClock(settings.start);
+    this.faults = new Faults(new Chance(settings.seed), settings.faults);
+    this.record = new RunRecord(this.clock);
+    this.broker = new SimulatedBroker(this.clock, {
+      latency: this.faults.latency,
+      consumerLag: this.faults.consumerLag,
+      losesAck: () => this.faults.strikes('lostAck') && this.record.note('broker', 'loses an ack'),
+      onStored: (message) => {
+        this.record.stored(message);
+        temptBroker(this, message);
+      },
+    });
+  }
+
+  /** Nothing is under way or planned. Services may still have timers that are not yet due. */
+  get idle(): boolean {
+    return this.#planned === 0 && this.broker.inFlight === 0 && [...this.processes.values()].every(({ idle }) => idle);
+  }
+
+  run(source: ServiceSource): SimulatedProcess {
+    const service = serviceFrom(source);
+    const { name } = service;
+    if (this.processes.has(name)) throw new Error(`two services are called ${name}`);
+    const db = this.settings.openDatabase?.(name) ?? new SimulatedDatabase();
+    const process = new SimulatedProcess(this, name, source, db);
+    this.processes.set(name, process);
+    process.start(service);
+    return process;
+  }
+
+  connect(client: string): SimulatedBus {
+    const bus = new SimulatedBus(this.broker);
+    this.clients.set(client, bus);
+    return bus;
+  }
+
+  /** Like the clock's `after`, but the world is not idle until it has happened. */
+  later(milliseconds: number, act: () => void): void {
+    this.#planned++;
+    this.clock.after(milliseconds, () => {
+      this.#planned--;
+      act();
+    });
+  }
+
+  /** Publishes on behalf of a service that is not here. Like a real one, it does so again after the broker's losses. */
+  publish(message: Outgoing): void {
+    this.#published.push(message);
+    this.#store(message);
+  }
+
+  republish(): void {
+    for (const message of this.#published) this.#store(message);
+  }
+
+  #store(message: Outgoing): void {
+    this.broker.ensureStream(eventStream(streamOf(message.subject), this.settings));
+    this.broker.store(message);
+  }
+}

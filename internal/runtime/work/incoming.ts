@@ -9,6 +9,7 @@ import { validTraceparent } from '../telemetry.ts';
 export interface Reading {
   heard: Heard;
   data: unknown;
+  envelope?: unknown;
   unreadable?: unknown;
 }
 
@@ -66,18 +67,19 @@ export function read(type: string, event: EventType | undefined, bytes: Uint8Arr
       depth: envelope.depth ?? 0,
       chain: envelope.chain ?? undefined,
     };
-    return { heard, data: envelope.data };
+    return { heard, data: envelope.data, envelope: body };
   } catch (unreadable) {
     return { heard: heardWithoutEnvelope(type, '', postmark), data: undefined, unreadable };
   }
 }
 
 /** The data as the handler knows it today. Throws a `Rejection` for whatever another attempt would not mend. */
-export function dataFor(event: EventType, { heard, data, unreadable }: Reading): unknown {
+export function dataFor(event: EventType, { heard, data, envelope, unreadable }: Reading): unknown {
   if (unreadable) throw unreadable;
   if (heard.depth > MAX_CHAIN_DEPTH) {
     throw new Rejection(`more than ${MAX_CHAIN_DEPTH} events in a chain, which looks like a loop: ${heard.chain}`);
   }
+  if (event.opaque) return { data, envelope };
   const current = event.version ?? 1;
   try {
     let upgraded = data;

@@ -10,6 +10,7 @@ export type Cause = Pick<Heard, 'id' | 'type' | 'time' | 'correlationid' | 'trac
 
 export function assertEmits(handler: Effects, event: EventType): void {
   if (handler.emits?.some(({ type }) => type === event.type)) return;
+  if (typeof event === 'string') throw new Error(`emit takes what defineEvent returns, and not the string "${event}"`);
   throw new Error(`the handler emits ${event.type}, which it does not declare`);
 }
 

@@ -67,6 +67,8 @@ export class Turn implements Context {
   };
 
   readonly setTimer = (timer: Timer, key: string, due: number): void => {
+    if (typeof timer === 'string')
+      throw new Error(`a timer is what defineTimer returns, and not the string "${timer}"`);
     if (!this.#handler.sets?.some(({ name }) => name === timer.name)) {
       throw new Error(`the handler sets ${timer.name}, which it does not declare`);
     }

@@ -77,7 +77,7 @@ const describeEvent = (event: EventType): EventDescription => ({
   schema: z.toJSONSchema(event.data, { target: 'draft-7', io: 'input', unrepresentable: 'any' }),
 });
 
-type Declared = Pick<ServiceDescription, 'name' | 'handlers'>;
+export type Declared = Pick<ServiceDescription, 'name' | 'handlers'>;
 
 /** The subjects for which a service has durable consumers. */
 export const consumedSubjects = ({ name, handlers }: Declared): string[] => [

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Envelope } from '../../streams/envelope.ts';
+import type { Join } from './context.ts';
 import { type DeadLetter, deadLetterOperations, presentLetter } from './dead-letter-operations.ts';
 import { query } from './handlers.ts';
 import type { Link } from './link/link.ts';
@@ -16,6 +17,8 @@ export interface ServiceStatus {
   /** Why it cannot reach the broker or write its store, if it cannot. */
   trouble: string | null;
   unsent: number;
+  /** When the first of those was emitted. */
+  unsentSince: number | null;
   retrying: number;
   deadLetters: number;
   nextTimer: number | null;
@@ -28,12 +31,15 @@ export interface ServiceStatus {
 }
 
 /** What one service knows about one key, such as a delivery's id. */
-export interface Story {
+export interface Story extends Pick<ServiceStatus, 'trouble' | 'pauses'> {
+  /** Events from before this time are none of its business, or are past what its inbox remembers. */
+  horizon: number;
   /** What it has emitted, oldest first. */
   events: { sent: boolean; event: Envelope }[];
   failures: Failure[];
   deadLetters: DeadLetter[];
-  timers: { name: string; due: number; parts?: string[] }[];
+  /** A join has the parts that have come, and those that have not. */
+  timers: { name: string; due: number; parts?: string[]; missing?: string[] }[];
 }
 
 const LONGEST_STORY = 500;
@@ -43,6 +49,21 @@ export function operations(place: Workplace, link: Link, dispatcher: Dispatcher,
   const { store, tally } = place;
   const startedAt = place.clock.now();
 
+  function unsentSince(): number | null {
+    for (const { behind, sent, stream } of link.relays) {
+      if (behind) for (const { time } of store.outbox.after(sent, stream)) return time;
+    }
+    return null;
+  }
+
+  function withParts(timer: { name: string; due: number }, key: string): Story['timers'][number] {
+    const declared = place.service.handlers.flatMap((handler) => ('sets' in handler && handler.sets) || []);
+    const join = declared.find((set): set is Join => set.name === timer.name && 'parts' in set);
+    if (!join) return timer;
+    const parts = Object.keys(store.joins.parts(timer.name, key) ?? {});
+    return { ...timer, parts, missing: Object.keys(join.parts).filter((part) => !parts.includes(part)) };
+  }
+
   const status = query('runtime.status', z.object({}), (): ServiceStatus => {
     const { user, system } = process.cpuUsage();
     return {
@@ -51,6 +72,7 @@ export function operations(place: Workplace, link: Link, dispatcher: Dispatcher,
       startedAt,
       trouble: trouble() ?? null,
       unsent: link.unsent,
+      unsentSince: unsentSince(),
       retrying: store.failures.count,
       deadLetters: store.deadLetters.count,
       nextTimer: store.timers.nextDue ?? null,
@@ -72,10 +94,10 @@ export function operations(place: Workplace, link: Link, dispatcher: Dispatcher,
         .map(({ type, seq, body }) => ({ sent: link.isSent(type, seq), event: JSON.parse(body) })),
       failures: store.failures.about(key),
       deadLetters: store.deadLetters.list({ key, limit: 100 }).map((row) => presentLetter(place.service.name, row)),
-      timers: store.timers.about(key).map((timer) => {
-        const parts = Object.keys(store.joins.parts(timer.name, key) ?? {});
-        return parts.length > 0 ? { ...timer, parts } : timer;
-      }),
+      timers: store.timers.about(key).map((timer) => withParts(timer, key)),
+      horizon: Math.max(store.identity.since, store.inbox.forgotten + 1),
+      trouble: trouble() ?? null,
+      pauses: dispatcher.pauses,
     }),
   );
 

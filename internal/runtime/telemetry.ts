@@ -12,7 +12,7 @@ export interface Log {
 
 export interface Span {
   readonly traceparent: string;
-  end(error?: unknown): void;
+  end(error?: unknown, attributes?: Record<string, string | number>): void;
 }
 
 /** Absent unless tracing is configured, so that it costs nothing when off. */
@@ -31,9 +31,9 @@ const TRACEPARENT = /^00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}
 export const validTraceparent = (value: unknown): string | undefined =>
   typeof value === 'string' && TRACEPARENT.test(value) ? value : undefined;
 
-/** Continues the cause's trace, or starts one, with no tracer: the event's own id supplies the random digits. */
-export function nextTraceparent(parent: string | undefined, eventId: string): string {
-  const span = eventId.slice(19, 23) + eventId.slice(24);
-  if (parent) return parent.slice(0, 36) + span + parent.slice(52);
-  return `00-${eventId.replaceAll('-', '')}-${span}-01`;
-}
+/**
+ * For an event with no span of its own. The cause's is passed on as it is, so that the next span has a parent that
+ * exists. A new trace takes its random digits from the event's id.
+ */
+export const nextTraceparent = (parent: string | undefined, eventId: string): string =>
+  parent ?? `00-${eventId.replaceAll('-', '')}-${eventId.slice(19, 23)}${eventId.slice(24)}-01`;

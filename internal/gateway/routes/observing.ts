@@ -1,4 +1,54 @@
+import { withBuiltIns } from '../../flow/built-ins.ts';
+import { flowGraph, flowOf } from '../../observe/flow.ts';
+import { type SystemStatus, statusOf, systemStatus } from '../../observe/status.ts';
+import { trace, traceOf } from '../../observe/trace.ts';
 import type { Gateway } from '../gateway.ts';
-import type { Route } from '../route.ts';
+import { type Route, route } from '../route.ts';
 
-export const observingRoutes = (_gateway: Gateway): Route[] => [];
+/** However many consoles and scrapers ask, the services and the broker are asked only this often. */
+const STATUS_LIFE = 500;
+
+export function observingRoutes({ directory, deliveries }: Gateway): Route[] {
+  const services = () => directory.services().then(withBuiltIns);
+
+  let latest: Promise<SystemStatus> | undefined;
+  function status(): Promise<SystemStatus> {
+    latest ??= services()
+      .then((declared) => statusOf(directory, declared))
+      .finally(() => setTimeout(() => (latest = undefined), STATUS_LIFE).unref());
+    return latest;
+  }
+
+  return [
+    route({
+      method: 'GET',
+      path: '/api/status',
+      summary: "The broker's and each service's health, with counters for rates",
+      audience: 'operator',
+      answer: systemStatus,
+      handle: status,
+    }),
+    route({
+      method: 'GET',
+      path: '/api/flow',
+      summary: 'Which service emits and hears which event',
+      audience: 'operator',
+      answer: flowGraph,
+      handle: async () => flowOf(await services()),
+    }),
+    route({
+      method: 'GET',
+      path: '/api/deliveries/{id}/trace',
+      summary: "A delivery's events as a causal tree, and what it is waiting for",
+      audience: 'operator',
+      answer: trace,
+      async handle({ id, caller }) {
+        const declared = await services();
+        const known = deliveries
+          .find(id, caller)
+          .then(({ delivery, unavailable }) => (unavailable.length === 0 ? delivery : undefined));
+        return traceOf(directory, declared, id, known);
+      },
+    }),
+  ];
+}

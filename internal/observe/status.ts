@@ -1,0 +1,146 @@
+import { z } from 'zod';
+import { consumerName, REGISTRY, streamOf } from '../../streams/topology.ts';
+import type { Bus } from '../runtime/bus/bus.ts';
+import { consumedSubjects, type Declared } from '../runtime/description.ts';
+import type { Directory } from '../runtime/directory.ts';
+import type { ServiceStatus } from '../runtime/operations.ts';
+import { counted, iso, span } from './words.ts';
+
+/** A queue is normal under load. One whose head has waited this long is not. */
+const PATIENCE = 30_000;
+
+const time = z.iso.datetime();
+const ownFigure = z.number().nullable().describe('Null while the service is down');
+
+const consumerHealth = z.object({
+  subject: z.string(),
+  stream: z.string(),
+  name: z.string(),
+  pending: z.number().describe('Not yet delivered'),
+  unacked: z.number().describe('Delivered, and being handled or retried'),
+  redelivered: z.number().describe('Unacknowledged, and delivered more than once'),
+  waitingSince: time.nullable().describe('When the oldest pending message was stored'),
+});
+
+const serviceHealth = z.object({
+  name: z.string(),
+  state: z.enum(['up', 'down', 'asleep']),
+  attention: z.array(z.string()).describe('What an operator should look at, in sentences'),
+  lag: z.number().describe('Pending and unacknowledged messages of all its consumers'),
+  redelivered: z.number(),
+  outbox: ownFigure,
+  retrying: ownFigure,
+  deadLetters: ownFigure,
+  paused: z.array(z.string()).describe('Subjects whose work waits for something unreachable'),
+  consumers: z.array(consumerHealth),
+  startedAt: time.nullable().describe('The counters start from zero whenever this changes'),
+  triggers: z.record(z.string(), z.object({ handled: z.number(), failed: z.number(), deadLettered: z.number() })),
+  emitted: z.record(z.string(), z.number()),
+  pid: ownFigure,
+  memoryBytes: ownFigure,
+  cpuSeconds: ownFigure,
+});
+
+export const systemStatus = z.object({
+  time: time.describe('When the counters were read. Divide by differences of this to get rates'),
+  healthy: z.boolean(),
+  attention: z.array(z.string()).describe("The broker's and every service's"),
+  broker: z.object({ reachable: z.boolean() }),
+  services: z.array(serviceHealth),
+});
+
+export type ConsumerHealth = z.infer<typeof consumerHealth>;
+export type ServiceHealth = z.infer<typeof serviceHealth>;
+export type SystemStatus = z.infer<typeof systemStatus>;
+
+/** Asks every service and the broker at once. It wakes no sleeper. */
+export async function statusOf(directory: Directory, services: Declared[]): Promise<SystemStatus> {
+  const now = Date.now();
+  const names = services.map(({ name }) => name);
+  const [reachable, { answers }, consumers] = await Promise.all([
+    isReachable(directory.bus),
+    directory.gather('status', {}, names),
+    Promise.all(services.map((service) => consumersOf(directory.bus, service))),
+  ]);
+  const healths = names.map((name, i) =>
+    healthOf(name, answers.find(({ service }) => service === name)?.answer, consumers[i], now),
+  );
+  return summed(reachable, healths, now);
+}
+
+export function summed(reachable: boolean, services: ServiceHealth[], now: number): SystemStatus {
+  const attention = [...(reachable ? [] : ['The broker is unreachable.']), ...services.flatMap((it) => it.attention)];
+  return { time: iso(now), healthy: attention.length === 0, attention, broker: { reachable }, services };
+}
+
+export const isReachable = (bus: Bus): Promise<boolean> =>
+  bus.stream(REGISTRY).then(
+    () => true,
+    () => false,
+  );
+
+/** Those that exist. Nothing if the broker does not answer. */
+export async function consumersOf(bus: Bus, service: Declared): Promise<ConsumerHealth[] | undefined> {
+  const found = consumedSubjects(service).map(async (subject) => {
+    const [stream, name] = [streamOf(subject), consumerName(service.name, subject)];
+    const state = await bus.consumer(stream, name);
+    if (!state) return [];
+    const { pending, unacked, redelivered, deliveredSeq } = state;
+    const oldest = pending > 0 ? await bus.read(stream, deliveredSeq + 1, subject) : undefined;
+    const waitingSince = oldest ? iso(oldest.stamp / 1000) : null;
+    return { subject, stream, name, pending, unacked, redelivered, waitingSince };
+  });
+  return Promise.all(found).then(
+    (consumers) => consumers.flat(),
+    () => undefined,
+  );
+}
+
+export function healthOf(
+  name: string,
+  own: ServiceStatus | undefined,
+  consumers: ConsumerHealth[] | undefined,
+  now: number,
+): ServiceHealth {
+  const sum = (figure: (consumer: ConsumerHealth) => number) => consumers?.reduce((n, it) => n + figure(it), 0) ?? 0;
+  const lag = sum(({ pending, unacked }) => pending + unacked);
+  const concerns = own ? concernsOf(own, consumers ?? [], lag, now) : [absenceOf(consumers, lag)];
+  return {
+    name,
+    state: own ? (own.asleep ? 'asleep' : 'up') : 'down',
+    attention: concerns.map((concern) => `${name} ${concern}.`),
+    lag,
+    redelivered: sum(({ redelivered }) => redelivered),
+    outbox: own?.unsent ?? null,
+    retrying: own?.retrying ?? null,
+    deadLetters: own?.deadLetters ?? null,
+    paused: [...new Set(own?.pauses.map(({ subject }) => subject))],
+    consumers: consumers ?? [],
+    startedAt: own ? iso(own.startedAt) : null,
+    triggers: own?.triggers ?? {},
+    emitted: own?.emitted ?? {},
+    pid: own?.pid ?? null,
+    memoryBytes: own?.memoryBytes ?? null,
+    cpuSeconds: own?.cpuSeconds ?? null,
+  };
+}
+
+function absenceOf(consumers: ConsumerHealth[] | undefined, lag: number): string {
+  if (!consumers) return 'cannot be asked without the broker';
+  if (consumers.length === 0) return 'is not running, and has never run on this broker';
+  return lag > 0 ? `is not running, with ${counted(lag, 'message')} waiting` : 'is not running';
+}
+
+function concernsOf(own: ServiceStatus, consumers: ConsumerHealth[], lag: number, now: number): string[] {
+  const waited = Math.max(...consumers.map(({ waitingSince }) => (waitingSince ? now - Date.parse(waitingSince) : 0)));
+  const unsentFor = now - (own.unsentSince ?? now);
+  return [
+    own.trouble && `cannot work: ${own.trouble}`,
+    waited > PATIENCE && `is behind by ${counted(lag, 'message')}, the oldest for ${span(waited)}`,
+    unsentFor > (own.trouble ? 0 : PATIENCE) &&
+      `has ${counted(own.unsent, 'unsent event')}, the oldest for ${span(unsentFor)}`,
+    own.retrying > 0 && `is retrying ${counted(own.retrying, 'message')}`,
+    own.deadLetters > 0 && `has ${counted(own.deadLetters, 'dead letter')}`,
+    ...new Set(own.pauses.slice(0, 5).map(({ subject, reason }) => `has paused ${subject}: ${reason}`)),
+  ].filter((concern): concern is string => Boolean(concern));
+}

@@ -1,0 +1,72 @@
+import type { Envelope } from '../../streams/envelope.ts';
+import { streamOf } from '../../streams/topology.ts';
+import type { Bus } from '../runtime/bus/bus.ts';
+
+const READS_NEAR_A_TIME = 500;
+const READS_IN_ALL = 4000;
+/** Allows for a broker whose clock is behind the publisher's. */
+const SKEW = 20;
+
+export interface Found {
+  seq: number;
+  event: Envelope;
+}
+
+/**
+ * Looks for one key's events in the streams, which have no index for that. It only reads single messages, so it leaves
+ * nothing on the broker, and it gives up after a fixed number of them.
+ */
+export class StreamSearch {
+  readonly #bus: Bus;
+  readonly #key: string;
+  readonly #places = new Map<string, Promise<number>>();
+  #readsLeft = READS_IN_ALL;
+
+  constructor(bus: Bus, key: string) {
+    this.#bus = bus;
+    this.#key = key;
+  }
+
+  /** The first wanted event on a subject, among those stored soon after a time. Nothing if the broker fails. */
+  first(subject: string, time: number, wanted: (event: Envelope) => boolean): Promise<Found | undefined> {
+    return this.#scan(subject, time, wanted).catch(() => undefined);
+  }
+
+  async #scan(subject: string, time: number, wanted: (event: Envelope) => boolean): Promise<Found | undefined> {
+    const stream = streamOf(subject);
+    const place = this.#places.get(`${stream} ${time}`) ?? this.#bisect(stream, time - SKEW);
+    this.#places.set(`${stream} ${time}`, place);
+    for (let seq = await place, reads = 0; reads < READS_NEAR_A_TIME && this.#readsLeft-- > 0; reads++) {
+      const stored = await this.#bus.read(stream, seq, subject);
+      if (!stored) break;
+      const event = this.#eventIn(stored.body);
+      if (event && wanted(event)) return { seq: stored.seq, event };
+      seq = stored.seq + 1;
+    }
+    return undefined;
+  }
+
+  /** The first place in the stream that was written at that time or later. */
+  async #bisect(stream: string, time: number): Promise<number> {
+    const state = await this.#bus.stream(stream);
+    let [low, high] = [state?.firstSeq || 1, (state?.lastSeq ?? 0) + 1];
+    while (low < high && this.#readsLeft-- > 0) {
+      const middle = Math.floor((low + high) / 2);
+      const stored = await this.#bus.read(stream, middle, `${stream.toLowerCase()}.>`);
+      if (stored && stored.stamp < time * 1000) low = stored.seq + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  /** Anyone may have published on the subject, and anything. */
+  #eventIn(body: string): Envelope | undefined {
+    try {
+      const event = JSON.parse(body);
+      const whole = ['id', 'source', 'type'].every((name) => typeof event[name] === 'string') && Date.parse(event.time);
+      return whole && event.subject === this.#key ? event : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,125 @@
+import { z } from 'zod';
+import { type Delivery, STATUSES, type Status } from '../../streams/delivery/booking.ts';
+import { DroneArrived, DroneDeparted, PackageDroppedOff } from '../../streams/delivery/index.ts';
+import type { ServiceDescription } from '../runtime/description.ts';
+import type { Directory } from '../runtime/directory.ts';
+import { gatherEvidence, type Sighting } from './evidence.ts';
+import { type Wait, wait, waitsIn } from './waits.ts';
+import { iso } from './words.ts';
+
+const hop = z.object({
+  id: z.string(),
+  type: z.string(),
+  service: z.string().describe('Which emitted it'),
+  time: z.string(),
+  parentId: z.string().nullable().describe('Its cause, if that is among the hops'),
+  depth: z.number().describe('0 for a hop with no parent'),
+  sinceStartMs: z.number(),
+  sinceParentMs: z.number().nullable(),
+  sent: z.boolean().describe('False while it is only in the outbox'),
+  foundIn: z.enum(['store', 'stream']),
+  event: z.looseObject({ traceparent: z.string(), data: z.unknown() }).describe('The whole CloudEvent'),
+});
+
+export const trace = z.object({
+  id: z.string(),
+  status: z.enum(STATUSES).nullable().describe('Null if it is no delivery, or nothing that knows can be reached'),
+  hops: z.array(hop).describe('The causal tree, depth first: each hop is followed by those that it caused'),
+  waits: z.array(wait).describe('What has yet to happen, and why. Faults come first'),
+  partial: z.boolean(),
+  unavailable: z.array(z.string()).describe('Services whose own records could not be read'),
+});
+
+export type Hop = z.infer<typeof hop>;
+export type Trace = z.infer<typeof trace>;
+export type { Wait };
+
+/** Any key can be traced. `known` is the delivery service's own view, which outlives the events. */
+export async function traceOf(
+  directory: Directory,
+  services: ServiceDescription[],
+  id: string,
+  known: Promise<Delivery | undefined>,
+): Promise<Trace> {
+  const [evidence, stored] = await Promise.all([gatherEvidence(directory, services, id), known]);
+  const sightings = [...evidence.sightings.values()].sort((a, b) => timeOf(a) - timeOf(b));
+  const announced = sightings.findLast(announcesStatus);
+  const delivery = stored ?? (announced?.event.data as Delivery | undefined);
+  const requested = sightings.some(({ service }) => service === 'ingestion');
+  const since = announced ? iso(timeOf(announced)) : delivery?.createdAt;
+  const { unavailable } = evidence;
+  return {
+    id,
+    status: delivery?.status ?? (requested ? 'pending' : null),
+    hops: treeOf(sightings),
+    waits: [
+      ...(await waitsIn(directory, evidence)),
+      ...(delivery && since ? missionOf(delivery, since, unavailable) : []),
+    ],
+    partial: unavailable.length > 0,
+    unavailable,
+  };
+}
+
+const timeOf = ({ event }: Sighting) => Date.parse(event.time);
+
+const announcesStatus = ({ service, event }: Sighting) =>
+  service === 'delivery' && (event.data as Partial<Delivery> | undefined)?.status !== undefined;
+
+function treeOf(sightings: Sighting[]): Hop[] {
+  const ids = new Set(sightings.map(({ event }) => event.id));
+  const start = Math.min(...sightings.map(timeOf));
+  const branch = (sighting: Sighting, depth: number, parent?: Sighting): Hop[] => {
+    const { event, service, sent, foundIn } = sighting;
+    const times = {
+      sinceStartMs: timeOf(sighting) - start,
+      sinceParentMs: parent ? timeOf(sighting) - timeOf(parent) : null,
+    };
+    const place = { parentId: parent?.event.id ?? null, depth };
+    const effects = sightings.filter((other) => other.event.causationid === event.id);
+    return [
+      {
+        id: event.id,
+        type: event.type,
+        service,
+        time: event.time,
+        ...place,
+        ...times,
+        sent,
+        foundIn,
+        event: { ...event },
+      },
+      ...effects.flatMap((effect) => branch(effect, depth + 1, sighting)),
+    ];
+  };
+  return sightings.filter(({ event }) => !ids.has(event.causationid)).flatMap((root) => branch(root, 0));
+}
+
+/** The drone service's timers belong to drones, so no story about a delivery holds this wait. */
+function missionOf(
+  { status, droneId, pickupETA, deliveryETA }: Delivery,
+  since: string,
+  unavailable: string[],
+): Wait[] {
+  const stages: Partial<Record<Status, [type: string, stage: string, due: string | undefined]>> = {
+    scheduled: [DroneDeparted.type, 'leave for a pickup', pickupETA],
+    headedToPickup: [DroneArrived.type, 'pick the package up', pickupETA],
+    headedToDropoff: [PackageDroppedOff.type, 'drop the package off', deliveryETA],
+  };
+  const next = stages[status];
+  if (!next) return [];
+  const [type, stage, due] = next;
+  const down = unavailable.includes('drone');
+  const explanation = `drone ${down ? 'does not answer, and is needed' : 'is waiting'} for ${droneId} to ${stage} at ${due}.`;
+  return [
+    {
+      service: 'drone',
+      reason: down ? 'not_running' : 'mission',
+      subject: type,
+      owes: [type],
+      since,
+      due,
+      explanation,
+    },
+  ];
+}

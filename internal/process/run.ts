@@ -5,7 +5,8 @@ import { createLog } from './logger.ts';
 import type { Surroundings } from './service-unit.ts';
 import type { Settings } from './settings.ts';
 import { stopSignal } from './signals.ts';
-import type { Report, Unit } from './unit.ts';
+import { restOf, sleepWhenIdle, tell } from './supervision.ts';
+import type { Unit } from './unit.ts';
 
 /** Runs services in this process until it is told to stop: by name, from a module, or as given. */
 export async function run(wanted: (string | Service)[], settings: Settings): Promise<void> {
@@ -49,27 +50,4 @@ function announce(units: Unit[], { log }: Surroundings): void {
     (urls) => tell({ ready: urls.find(Boolean) ?? null }),
     () => {},
   );
-}
-
-/** Does nothing unless `quadrille up` has started this process. */
-const tell = (report: Report) => new Promise((told) => (process.connected ? process.send?.(report, told) : told(null)));
-
-function restOf(units: Unit[]) {
-  return units.flatMap((unit) => unit.rest?.() ?? []);
-}
-
-/** Resolves once `quadrille up` has taken over the watch. */
-function sleepWhenIdle(units: Unit[], idle: number | undefined): Promise<'sleep'> {
-  return new Promise((resolve) => {
-    if (idle === undefined || !process.connected) return;
-    process.once('message', () => resolve('sleep'));
-    const check = setInterval(
-      () => {
-        if (!units.every((unit) => unit.bus.connected && unit.isIdle?.(idle))) return;
-        clearInterval(check);
-        void tell({ idle: restOf(units) });
-      },
-      Math.min(idle / 2, 500),
-    );
-  });
 }

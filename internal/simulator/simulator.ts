@@ -1,4 +1,4 @@
-import { anyDrone, type Orders, orders } from '../../streams/delivery/drone-link.ts';
+import { anyDrone, type Orders, orders, ROLL_CALL } from '../../streams/delivery/drone-link.ts';
 import type { Bus } from '../runtime/bus/bus.ts';
 import type { Clock } from '../runtime/clock.ts';
 import { isRejection } from '../runtime/errors.ts';
@@ -11,7 +11,7 @@ export class Simulator {
   readonly #clock: Clock;
   readonly #positionEvery: number;
   readonly #pilots = new Map<string, Pilot>();
-  readonly #unsubscribe: () => void;
+  readonly #stops: (() => void)[];
   #lastLanding: number;
 
   constructor(bus: Bus, clock: Clock, positionEvery = 1000) {
@@ -19,13 +19,16 @@ export class Simulator {
     this.#clock = clock;
     this.#positionEvery = positionEvery;
     this.#lastLanding = clock.now();
-    this.#unsubscribe = bus.subscribe(anyDrone('orders'), ({ bytes }) => {
+    const callRoll = () => bus.notify(ROLL_CALL, '');
+    const unsubscribe = bus.subscribe(anyDrone('orders'), ({ bytes }) => {
       try {
         this.#obey(validate(orders, parseJson(bytes)));
       } catch (error) {
         if (!isRejection(error)) throw error;
       }
     });
+    this.#stops = [unsubscribe, bus.onChange(callRoll)];
+    callRoll();
   }
 
   get lastFlying(): number {
@@ -33,7 +36,7 @@ export class Simulator {
   }
 
   stop(): void {
-    this.#unsubscribe();
+    for (const stop of this.#stops) stop();
     for (const pilot of this.#pilots.values()) pilot.stop();
     this.#pilots.clear();
   }

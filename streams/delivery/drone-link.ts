@@ -12,6 +12,9 @@ export type Channel = 'orders' | 'report' | 'position';
 export const droneSubject = (droneId: string, channel: Channel): string => `drone.${subjectWord(droneId)}.${channel}`;
 export const anyDrone = (channel: Channel): string => `drone.*.${channel}`;
 
+/** Asks for every drone's current orders to be sent again, as a ground station would when it connects. */
+export const ROLL_CALL = 'drone.rollcall';
+
 export function droneIdIn(subject: string): string {
   const word = subject.split('.')[1] ?? '';
   return new URLSearchParams(`id=${word}`).get('id') ?? word;

@@ -5,7 +5,8 @@ import type { Dispatcher } from './dispatcher.ts';
 import { timerTask } from './tasks.ts';
 import type { Workplace } from './workplace.ts';
 
-const ROUND = 256;
+/** Few enough that messages are not held up behind a crowd of timers. */
+const ROUND = 32;
 /** Each round asks the broker about the backlog, so rounds are spaced out. */
 const BETWEEN_ROUNDS = 100;
 const LONGEST_SLEEP = 3_600_000;

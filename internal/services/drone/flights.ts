@@ -165,7 +165,10 @@ export class Flights {
       if (overdue && job) this.#recall(context, drone, flight, job);
       else if (linked) updateDrone(db, drone.id, { position: this.#radio.position(db, drone.id) });
       this.#radio.sendOrders(context, drone.id);
-      const interval = linked ? Math.min(this.#silence / 3, 10_000) : Math.max(2000, (now - flight.since) / 2);
+      // A fleet that has never connected is called ever more seldom. When it does connect, it asks.
+      const interval = linked
+        ? Math.min(this.#silence / 3, 10_000)
+        : Math.min(OVERRUN, 30_000 + 2 * (now - flight.since));
       context.setTimer(Tick, drone.id, now + interval);
     }
   }

@@ -71,6 +71,9 @@ export function updateDrone(db: Db, droneId: string, changes: DroneState): void 
   );
 }
 
+export const dronesOnMissions = (db: Reader): string[] =>
+  db.all<{ id: string }>("SELECT id FROM drones WHERE state -> 'flight' NOT NULL").map(({ id }) => id);
+
 export const deliveryIn = (db: Reader, slot: Slot): string =>
   db.get<{ id: string }>('SELECT delivery_id AS id FROM slots WHERE id = ?', slot.id)?.id ?? '';
 

@@ -1,4 +1,4 @@
-import { anyDrone, droneIdIn, report } from '../../../streams/delivery/drone-link.ts';
+import { anyDrone, droneIdIn, ROLL_CALL, report } from '../../../streams/delivery/drone-link.ts';
 import {
   DeliveryCancelled,
   DeliveryFailed,
@@ -15,7 +15,7 @@ import { Bookings } from './bookings.ts';
 import type { Fleet } from './fleet.ts';
 import { FLIGHT_EVENTS, Flights } from './flights.ts';
 import { Radio } from './radio.ts';
-import { loadFleet, loadJob, migrations } from './records.ts';
+import { dronesOnMissions, loadFleet, loadJob, migrations } from './records.ts';
 import { Roster } from './roster.ts';
 import { Tick } from './slots.ts';
 import { start } from './start.ts';
@@ -105,6 +105,9 @@ export function droneService({ fleet, droneSilence }: DroneSettings) {
       command('position', point, { subject: anyDrone('position') }, (position, { event, now }) =>
         radio.hear(roster.drone(droneIdIn(event.type)).id, now, position),
       ),
+      command('rollCall', z.unknown(), { subject: ROLL_CALL, notifies: acts.notifies }, (_, context) => {
+        for (const droneId of dronesOnMissions(context.db)) radio.sendOrders(context, droneId);
+      }),
       ...Object.values(calls),
     ],
   });

@@ -1,12 +1,15 @@
-// The two small files that sit beside the stores.
+// What sits beside the stores.
 import { randomUUID } from 'node:crypto';
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { UserError } from '../runtime/errors.ts';
 import type { Settings } from './settings.ts';
+
+export const INSTALLATION_FILE = 'installation';
 
 /** Stores made in one folder agree on their installation, even if each first meets an empty broker. */
 export function folderInstallation(dataDir: string, known?: string): string {
-  const path = join(dataDir, 'installation');
+  const path = join(dataDir, INSTALLATION_FILE);
   if (!existsSync(path)) {
     // Linked into place, so that of several processes one wins and none reads half a file.
     const draft = `${path}.${process.pid}`;
@@ -21,6 +24,17 @@ export function folderInstallation(dataDir: string, known?: string): string {
   }
   return readFileSync(path, 'utf8');
 }
+
+/** Where `restore` gathers the stores before it moves them into place. */
+export const restoringFolder = (dataDir: string): string => join(dataDir, 'restoring');
+
+/** Some stores of a backup beside new, empty ones would look like a whole system. */
+export function refuseHalfRestored(dataDir: string): void {
+  if (!existsSync(restoringFolder(dataDir))) return;
+  throw new UserError(`A restore into ${dataDir} has not finished. Run "quadrille restore" again, with --force.`);
+}
+
+export const brokerFolder = (dataDir: string): string => join(dataDir, 'broker');
 
 export const brokerUrlFile = (dataDir: string): string => join(dataDir, 'broker-url');
 

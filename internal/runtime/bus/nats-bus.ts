@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { JetStreamManager } from '@nats-io/jetstream';
-import type { NatsConnection, NodeConnectionOptions, Subscription } from '@nats-io/transport-node';
+import type { Msg, NatsConnection, NodeConnectionOptions, Subscription } from '@nats-io/transport-node';
 import { type CellNames, cellNames } from '../../../streams/jetstream.ts';
 import type { ConsumerDefinition } from '../../../streams/topology.ts';
 import { messageOf, Unavailable, UserError } from '../errors.ts';
@@ -8,6 +8,7 @@ import type { Log } from '../telemetry.ts';
 import type { Bus, Incoming, Outgoing, Pull, PullListener } from './bus.ts';
 import { jetstream, nats } from './client.ts';
 import { connectionOptions } from './connect.ts';
+import { stayWithMajority } from './majority.ts';
 import { NatsFrames } from './nats-frames.ts';
 import { headerOf, type Wire } from './nats-message.ts';
 import { NatsPull } from './nats-pull.ts';
@@ -30,6 +31,9 @@ interface Listening {
 }
 
 export const inboxPrefix = (name: string, names: CellNames): string => `_INBOX.${names.subject(name)}`;
+
+/** NATS checks no permission on a reply subject, so one drone could have its orders sent on to another. */
+const isAimedAtPeer = ({ subject, reply }: Msg) => reply?.startsWith(subject.slice(0, subject.indexOf('.') + 1));
 
 /** The bus on a real NATS connection. It can be used before it connects, and it reconnects for ever. */
 export class NatsBus extends NatsStreams implements Bus {
@@ -65,6 +69,7 @@ export class NatsBus extends NatsStreams implements Bus {
     this.#open = { wire, manager, replies: new NatsReplies(wire) };
     for (const listening of this.#listening) this.#attach(listening, wire);
     void this.#watch(connection);
+    void stayWithMajority(connection, this.#log);
     this.#setConnected(true);
     return this;
   }
@@ -132,6 +137,11 @@ export class NatsBus extends NatsStreams implements Bus {
     };
   }
 
+  /** For `restore`. No service ever does this. */
+  async deleteStream(name: string): Promise<void> {
+    await this.manager().streams.delete(this.names.stream(name));
+  }
+
   protected manager(): JetStreamManager {
     return this.#live().manager;
   }
@@ -150,7 +160,7 @@ export class NatsBus extends NatsStreams implements Bus {
           subject: names.localSubject(message.subject),
           bytes: message.data,
           header: (name) => headerOf(message, name),
-          respond: (body) => this.connected && respondInParts(message, body),
+          respond: (body) => this.connected && !isAimedAtPeer(message) && respondInParts(message, body),
         });
       },
     });

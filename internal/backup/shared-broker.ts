@@ -1,0 +1,40 @@
+import { cellNames } from '../../streams/jetstream.ts';
+import { REGISTRY, streamOf } from '../../streams/topology.ts';
+import { withDirectory } from '../cli/directory.ts';
+import type { Settings } from '../process/settings.ts';
+import { NatsBus } from '../runtime/bus/nats-bus.ts';
+import { consumedSubjects, emittedSubjects } from '../runtime/description.ts';
+import { UserError } from '../runtime/errors.ts';
+import { registeredServices } from '../runtime/link/registry.ts';
+
+/**
+ * The streams that must go before restored stores meet the broker at NATS_URL: they hold events that those stores
+ * have never emitted. Throws if a service runs there, or if there are such streams and they may not be deleted.
+ */
+export const streamsInTheWay = (settings: Settings, mayDelete: boolean): Promise<string[]> =>
+  withDirectory(settings, async (directory) => {
+    const { bus } = directory;
+    if (!(await bus.stream(REGISTRY))) return [];
+    const services = await registeredServices(bus);
+    const { answers } = await directory.gather('status', {});
+    if (answers.length > 0) {
+      throw new UserError(`Still running: ${answers.map(({ service }) => service).join(', ')}. Stop them first.`);
+    }
+    const subjects = services.flatMap((service) => [...consumedSubjects(service), ...emittedSubjects(service)]);
+    // The registry goes last, as it is how a second try finds the others.
+    const streams = [...new Set(subjects.map(streamOf)), REGISTRY];
+    if (mayDelete) return streams;
+    throw new UserError(
+      `The broker at NATS_URL is not empty: it has ${streams.map(cellNames(settings.cell).stream).join(', ')}. ` +
+        'Use another broker or --cell, or delete them with --clear-broker.',
+    );
+  });
+
+export async function deleteStreams({ cell }: Settings, streams: string[]): Promise<void> {
+  const bus = await new NatsBus({ name: 'cli', cell }).connect();
+  try {
+    for (const stream of streams) if (await bus.stream(stream)) await bus.deleteStream(stream);
+  } finally {
+    await bus.close();
+  }
+}

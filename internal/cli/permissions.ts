@@ -2,7 +2,7 @@ import { defineEvent } from '../../streams/event.ts';
 import { cellNames } from '../../streams/jetstream.ts';
 import * as rights from '../permissions/permissions.ts';
 import { usersConfig } from '../permissions/users.ts';
-import { assertNameIsFree, BUILT_IN_SERVICES, servicesIn } from '../process/catalogue.ts';
+import { assertFitsIn, BUILT_IN_SERVICES, servicesIn } from '../process/catalogue.ts';
 import type { Settings } from '../process/settings.ts';
 import { print, printJson } from '../process/terminal.ts';
 import { describeHandlers } from '../runtime/description.ts';
@@ -45,12 +45,13 @@ export async function printPermissions(modules: string[], options: Options, sett
 function ambassadorIn(flag: string): rights.Declared {
   const [name = '', heard = '', emitted = ''] = flag.split(':');
   const events = (types: string[]) => types.map((type) => defineEvent({ type, summary: '', data: z.unknown() }));
-  assertNameIsFree(name);
   try {
     const emits = events(emitted.split(',').filter(Boolean));
     const handlers = events(heard.split(',')).map((event) => onAsync(event, { emits }, async () => {}));
-    return declared(defineService({ name, handlers }));
+    const service = defineService({ name, handlers });
+    assertFitsIn(service);
+    return declared(service);
   } catch (error) {
-    throw new UserError(`--ambassador must be like sms:delivery.scheduled:sms.sent, but ${messageOf(error)}.`);
+    throw new UserError(`--ambassador must be like sms:delivery.scheduled:sms.sent. ${messageOf(error)}`);
   }
 }

@@ -1,0 +1,66 @@
+import { createHash } from 'node:crypto';
+import * as deliveryEvents from '../../streams/delivery/index.ts';
+import {
+  type AsyncContext,
+  defineEvent,
+  defineService,
+  type EventType,
+  onAsync,
+  Rejection,
+  type Service,
+  z,
+} from '../runtime/index.ts';
+import { nextEventsIn } from './answers.ts';
+import { FORMATS, type Unread } from './formats.ts';
+import type { AmbassadorOptions } from './options.ts';
+import { post } from './post.ts';
+import { turnstile } from './turnstile.ts';
+
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+/** An ordinary service, whose one decision is to ask a target over HTTP. */
+export function ambassadorService(options: AmbassadorOptions): Service {
+  const { name, target, concurrency, timeout, startFrom } = options;
+  const format = FORMATS[options.format];
+  const emits = options.emits.map(eventOf);
+  // The runtime bounds each subject by itself, and the target must be spared all of them together.
+  const inTurn = turnstile(concurrency);
+
+  async function relay(unread: unknown, context: AsyncContext): Promise<void> {
+    const { event, traceparent, signal, emit } = context;
+    const headers = {
+      ...format.headers,
+      'idempotency-key': idempotencyKey(event.id),
+      'user-agent': 'Quadrille',
+      ...(traceparent && { traceparent }),
+    };
+    const body = JSON.stringify(format.body(unread as Unread, context));
+    const answer = await inTurn(() => post(target, { headers, body, timeout, signal }));
+    for (const { type, version, data } of nextEventsIn(answer, format)) {
+      const declared = emits.find((candidate) => candidate.type === type);
+      if (!declared) throw new Rejection(`the target emits ${JSON.stringify(type)}, which --emits does not declare`);
+      emit({ ...declared, version }, data);
+    }
+  }
+
+  // `post` keeps the time, from when its turn comes.
+  const limits = { concurrency, timeout: LONGEST_TIMER };
+  return defineService({
+    name,
+    summary: `Posts events to ${target.origin}.`,
+    startFrom,
+    handlers: options.on.map((subject) => onAsync(eventOf(subject), { emits, ...limits }, relay)),
+  });
+}
+
+/** The target alone knows the schemas. Of another flow's events we cannot even know who should send or hear them. */
+function eventOf(type: string): EventType {
+  const known = Object.values<EventType>(deliveryEvents).find((event) => event.type === type);
+  const unknown = { type, summary: 'Passes through an ambassador.', external: true, outcome: true };
+  const key = type.startsWith('delivery.') ? 'deliveryId' : undefined;
+  return defineEvent({ ...(known ?? unknown), key, data: z.unknown(), opaque: true });
+}
+
+/** An outside publisher's id may hold what a header cannot. */
+const idempotencyKey = (id: string): string =>
+  /^[\x21-\x7e]{1,255}$/.test(id) ? id : createHash('sha256').update(id).digest('hex');

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { assertFields, isSchema, mistake } from './declaring.ts';
 
 /** One kind of event. Its `type` is also its subject, and the first word of it names its stream. */
 export interface EventType<Type extends string = string, Data = unknown> {
@@ -26,12 +27,25 @@ export type DataOf<Event> = Event extends EventType<string, infer Data> ? Data :
 
 const EVENT_TYPE = /^[a-z][a-z0-9-]*(\.([\w-]+|\*|>$))+$/;
 
+const FIELDS = ['type', 'summary', 'data', 'key', 'version', 'upgrades', 'external', 'outcome', 'failure'];
+
 export function defineEvent<const Type extends string, Data>(event: EventType<Type, Data>): EventType<Type, Data> {
-  if (!EVENT_TYPE.test(event.type) || event.type.length > 160) {
-    throw new Error(
-      `${JSON.stringify(event.type)} is not an event type: use dotted words, like "billing.invoice.sent"`,
-    );
+  if (typeof event !== 'object') mistake('defineEvent takes one object: { type, summary, data }');
+  const { opaque: _, ...declared } = event;
+  const { type, data, key, version = 1, upgrades = {} } = event;
+  if (typeof type !== 'string' || !EVENT_TYPE.test(type) || type.length > 160) {
+    mistake(`${JSON.stringify(type)} is not an event type: use dotted words, like "billing.invoice.sent"`);
   }
-  if (event.type.startsWith('rpc.')) throw new Error(`"${event.type}" is not an event type: "rpc" is kept for calls`);
+  if (type.startsWith('rpc.')) mistake(`"${type}" is not an event type: "rpc" is kept for calls`);
+  assertFields(type, declared, FIELDS);
+  if (!isSchema(data)) mistake(`${type} needs a zod schema as its data, like z.object({ id: z.string() })`);
+  if (key !== undefined && 'shape' in data && !(key in Object(data.shape))) {
+    mistake(`${type} has the key "${key}", which is not a field of its data`);
+  }
+  if (!Number.isInteger(version) || version < 1) mistake(`${type}: version must be a whole number from 1`);
+  for (const [from, upgrade] of Object.entries(upgrades)) {
+    if (typeof upgrade === 'function' && Number(from) >= 1 && Number(from) < version) continue;
+    mistake(`${type} is at version ${version}, and upgrades[${from}] is not a function for an earlier one`);
+  }
   return event;
 }

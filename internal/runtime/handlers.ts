@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import type { EventType } from '../../streams/event.ts';
 import type { AsyncContext, Context, Join, Reader, Timer } from './context.ts';
+import { checkHandler } from './mistakes.ts';
 
 /** What a handler may do. Types and the runtime hold it to this, and `quadrille check` reads it. */
 export interface Effects<Emits extends EventType = EventType, Sets extends Timer = Timer> {
@@ -67,7 +68,11 @@ export interface Query<Input = unknown, Result = unknown> {
 
 export type Handler = EventHandler | AsyncHandler | TimerHandler | StartHandler | Command | Query;
 
-type Decide<Data, Emits extends EventType, Sets extends Timer, Result = void> = (
+/** Anything but a promise: what comes after an `await` would run outside the transaction. */
+// biome-ignore lint/suspicious/noConfusingVoidType: void alone would let a promise through
+type Synchronous = void | null | boolean | number | string | (object & { then?: never });
+
+type Decide<Data, Emits extends EventType, Sets extends Timer, Result = Synchronous> = (
   data: Data,
   context: Context<NoInfer<Emits>, NoInfer<Sets>>,
 ) => Result;
@@ -109,8 +114,11 @@ export const onDeadline = <Parts, Emits extends EventType = never, Sets extends 
 /** Runs in a transaction of its own each time the service starts, before anything else. */
 export const onStart = <Emits extends EventType = never, Sets extends Timer = never>(
   effects: Effects<Emits, Sets>,
-  handle: (context: Context<NoInfer<Emits>, NoInfer<Sets>>) => void,
-): StartHandler => ({ ...effects, kind: 'start', handle: (_, context) => handle(context) });
+  handle: (context: Context<NoInfer<Emits>, NoInfer<Sets>>) => Synchronous,
+): StartHandler => {
+  checkHandler('onStart', { ...effects, kind: 'start', handle: handle as () => void });
+  return { ...effects, kind: 'start', handle: (_, context) => handle(context) };
+};
 
 /** A request that changes state. Its answer is sent once the change is on disk. */
 export const command = <Input, Result, Emits extends EventType = never, Sets extends Timer = never>(

@@ -1,5 +1,7 @@
+import { assertFields, mistake, overlap } from '../../streams/declaring.ts';
 import { callSubject } from '../../streams/topology.ts';
 import type { Command, Handler, Query } from './handlers.ts';
+import { checkHandler } from './mistakes.ts';
 
 export interface Service {
   readonly name: string;
@@ -14,12 +16,24 @@ export interface Service {
 export const SERVICE_NAME = /^[a-z][a-z0-9-]{0,39}$/;
 
 export function defineService(service: Service): Service {
-  if (!SERVICE_NAME.test(service.name)) {
-    throw new Error(`${JSON.stringify(service.name)} is not a service name: use up to 40 of a-z, 0-9 and "-"`);
+  if (typeof service !== 'object') mistake('defineService takes one object: { name, handlers }');
+  const { name, startFrom = 'history', migrations = [], handlers } = service;
+  if (typeof name !== 'string' || !SERVICE_NAME.test(name)) {
+    mistake(`${JSON.stringify(name)} is not a service name: use up to 40 of a-z, 0-9 and "-", starting with a letter`);
   }
-  const triggers = service.handlers.map((handler) => triggerOf(service.name, handler));
-  const doubled = triggers.find((trigger, i) => triggers.indexOf(trigger) !== i);
-  if (doubled) throw new Error(`${service.name} has two handlers for ${doubled}`);
+  assertFields(name, service, ['name', 'summary', 'startFrom', 'migrations', 'handlers']);
+  if (startFrom !== 'history' && startFrom !== 'now') mistake(`${name}: startFrom must be "history" or "now"`);
+  if (!Array.isArray(migrations) || migrations.some((script) => typeof script !== 'string')) {
+    mistake(`${name}: migrations must be a list of SQL scripts`);
+  }
+  if (!Array.isArray(handlers)) mistake(`${name}: handlers must be a list`);
+  for (const [i, handler] of handlers.entries()) checkHandler(`handler ${i + 1} of ${name}`, handler);
+  // An event takes effect once in a service, so of two handlers that it fits only one would get it.
+  const triggers = handlers.map((handler) => triggerOf(name, handler));
+  for (const [i, trigger] of triggers.entries()) {
+    const earlier = triggers.slice(0, i).find((other) => overlap(other, trigger));
+    if (earlier) mistake(`${name} has two handlers for ${[...new Set([earlier, trigger])].join(' and ')}`);
+  }
   return service;
 }
 

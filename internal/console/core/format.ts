@@ -1,0 +1,51 @@
+import type { Place } from '../../../streams/delivery/place.ts';
+
+const formatter = (options: Intl.DateTimeFormatOptions) => {
+  const { format } = new Intl.DateTimeFormat(undefined, { hourCycle: 'h23', ...options });
+  return (time: string | number) => format(new Date(time));
+};
+
+export const day = formatter({ weekday: 'short', month: 'short', day: 'numeric' });
+export const clock = formatter({ hour: '2-digit', minute: '2-digit' });
+export const moment = formatter({
+  month: 'short',
+  day: 'numeric',
+  hour: '2-digit',
+  minute: '2-digit',
+  second: '2-digit',
+});
+
+export const count = new Intl.NumberFormat().format;
+export const counted = (n: number, noun: string): string => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
+export const rate = (perSecond: number): string =>
+  `${count(perSecond < 10 ? Math.ceil(perSecond * 10) / 10 : Math.round(perSecond))}/s`;
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 60_000) return `${ms < 10_000 ? (ms / 1000).toFixed(1) : Math.floor(ms / 1000)} s`;
+  if (ms < 3_600_000) return `${Math.floor(ms / 60_000)} min`;
+  if (ms < 48 * 3_600_000) return `${Math.floor(ms / 3_600_000)} h`;
+  return `${Math.floor(ms / 86_400_000)} days`;
+}
+
+export function relative(time: string | number): string {
+  const ahead = new Date(time).getTime() - Date.now();
+  if (Math.abs(ahead) < 10_000) return 'now';
+  return ahead > 0 ? `in ${duration(ahead)}` : `${duration(-ahead)} ago`;
+}
+
+/** Ids begin with their time, so it is the end that tells two apart. */
+export const shortId = (id: string): string => (id.length > 12 ? `…${id.slice(-8)}` : id);
+
+export const placeName = (place: Place): string =>
+  typeof place === 'string' ? place : `${place.latitude.toFixed(4)}, ${place.longitude.toFixed(4)}`;
+
+/** The API's messages are clauses. */
+export const sentence = (clause: string): string =>
+  `${clause.replace(/^[a-z]+\b(?![.:])/, (word) => word.charAt(0).toUpperCase() + word.slice(1))}${/[.!?]$/.test(clause) ? '' : '.'}`;
+
+export const sum = (numbers: number[]): number => numbers.reduce((total, n) => total + n, 0);
+
+/** Puts the API's UTC times, wherever they stand in a text, into this browser's zone. */
+export const withLocalTimes = (text: string): string =>
+  text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => (Date.parse(time) ? moment(time) : time));

@@ -1,0 +1,43 @@
+import type { DeliveryView } from '../../gateway/deliveries.ts';
+import { moment, placeName } from '../core/format.ts';
+import { link } from '../core/location.ts';
+import { Card, Facts } from '../ui/parts.tsx';
+
+export function Summary({ delivery }: { delivery: DeliveryView }) {
+  const { ownerId, droneId, packageInfo, position, distanceKm, confirmationRequired } = delivery;
+  const at = (time: string | null | undefined) => time && moment(time);
+  return (
+    <div class="stack">
+      <Card title="Trip">
+        <Facts
+          of={{
+            Pickup: placeName(delivery.pickupLocation),
+            'Drop-off': placeName(delivery.dropOffLocation),
+            Distance: distanceKm !== undefined && `${distanceKm.toFixed(1)} km`,
+            Drone: droneId && <a href={link('fleet', droneId)}>{droneId}</a>,
+            Position: position && placeName(position),
+            Wanted: at(delivery.pickupTime) ?? 'As soon as possible',
+            Deadline: at(delivery.deadline),
+            'Pickup ETA': at(delivery.pickupETA),
+            'Delivery ETA': at(delivery.deliveryETA),
+          }}
+        />
+      </Card>
+      <Card title="Booking">
+        <Facts
+          of={{
+            Owner: <a href={link('deliveries', '', { owner: ownerId })}>{ownerId}</a>,
+            Booked: at(delivery.createdAt),
+            Package: packageInfo.packageId,
+            Size: `${packageInfo.size}, ${packageInfo.weight} kg`,
+            Tag: packageInfo.tag,
+            Expedited: delivery.expedited && 'Yes',
+            Confirmation:
+              confirmationRequired !== 'None' &&
+              `${confirmationRequired}, ${delivery.confirmation ? 'received' : 'not received'}`,
+          }}
+        />
+      </Card>
+    </div>
+  );
+}

@@ -1,0 +1,51 @@
+import type { Wait } from '../../observe/trace.ts';
+import { withLocalTimes } from '../core/format.ts';
+import { link } from '../core/location.ts';
+import { Ago, Badge, Card, type Tone } from '../ui/parts.tsx';
+
+const REASONS: Record<Wait['reason'], [label: string, tone: Tone]> = {
+  dead_lettered: ['Dead letter', 'bad'],
+  not_running: ['Not running', 'bad'],
+  broker_unreachable: ['No broker', 'bad'],
+  unsent: ['Unsent', 'warn'],
+  paused: ['Paused', 'warn'],
+  retrying: ['Retrying', 'warn'],
+  behind: ['Queued', 'info'],
+  join: ['Join', 'plain'],
+  timer: ['Timer', 'plain'],
+  mission: ['Flight', 'plain'],
+};
+
+export function Waits({ waits }: { waits: Wait[] }) {
+  if (waits.length === 0) return null;
+  const stuck = waits.some(({ reason }) => ['bad', 'warn'].includes(REASONS[reason][1]));
+  return (
+    <Card title={stuck ? 'Why is it stuck?' : 'What is it waiting for?'}>
+      <ul class="waits">
+        {waits.map(({ service, subject, eventId, reason, explanation, owes, since, due, deadLetterId }) => (
+          <li key={`${service} ${reason} ${eventId ?? subject}`}>
+            <Badge tone={REASONS[reason][1]}>{REASONS[reason][0]}</Badge>
+            <div>
+              <p>{withLocalTimes(explanation)}</p>
+              <small>
+                Began <Ago time={since} />
+                {due && (
+                  <>
+                    {' · due '}
+                    <Ago time={due} />
+                  </>
+                )}
+                {owes.length > 0 && ` · ${service} owes ${owes.join(' or ')}`}
+              </small>
+            </div>
+            {deadLetterId && (
+              <a class="button" href={link('deadletters', deadLetterId)}>
+                Repair
+              </a>
+            )}
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}

@@ -1,0 +1,71 @@
+import { geoPath } from 'd3-geo';
+import type { ComponentChildren } from 'preact';
+import type { Mission } from '../../../streams/delivery/drone-link.ts';
+import type { DroneSummary } from '../../services/drone/views.ts';
+import { here, link } from '../core/location.ts';
+import { lonLat } from './camera.ts';
+import { type Layer, spotOf } from './landmarks.tsx';
+import { DOING } from './status.tsx';
+
+/** With more drones than this in view, routes would hide the map. Only the selected drone's is then drawn. */
+const MOST_ROUTES = 60;
+const DART = 'M9 0-6 6.5-3 0-6-6.5z';
+
+const targetOf = ({ action }: DroneSummary, { depot, pickup, dropOff }: Mission) =>
+  action === 'return' ? depot : action === 'flyToDropOff' || action === 'pickUp' ? dropOff : pickup;
+
+/** Routes lie under the children, and drones over them. A drone that stands at its depot is only counted there. */
+export function Flights({ selected, children, ...layer }: Layer & { selected: string; children: ComponentChildren }) {
+  const inView = layer.drones.flatMap((drone) => {
+    const shown = drone.status !== 'available' || drone.id === selected;
+    const spot = shown && drone.position && spotOf(drone.position, layer);
+    return spot ? [{ drone, spot }] : [];
+  });
+  const crowded = inView.length > MOST_ROUTES;
+  const routed = crowded ? [] : inView.map(({ drone }) => drone).filter(({ id }) => id !== selected);
+  const chosen = layer.drones.find(({ id }) => id === selected);
+  return (
+    <>
+      <g class={selected ? 'routes faint' : 'routes'}>{routed.map((drone) => route(drone, layer, false))}</g>
+      <g class="routes chosen">{chosen && route(chosen, layer, true)}</g>
+      {children}
+      {inView.map(({ drone, spot: [x, y] }) => {
+        const { id, mission, action, status } = drone;
+        const [toX, toY] = (mission && layer.projection(lonLat(targetOf(drone, mission)))) ?? [x, y - 1];
+        const heading = (Math.atan2(toY - y, toX - x) * 180) / Math.PI;
+        const scale = id === selected ? 1.4 : crowded ? 0.65 : 1;
+        const look = status === 'grounded' ? 'grounded' : action === 'flyToDropOff' ? 'loaded' : 'unloaded';
+        return (
+          <a key={id} class={`drone ${look}`} href={link('fleet', id, here.value.query)} tabindex={-1}>
+            <title>{`${id}: ${DOING[action]}`}</title>
+            {id === selected && <circle cx={x} cy={y} r={18} />}
+            <path d={DART} transform={`translate(${x} ${y}) rotate(${heading}) scale(${scale})`} />
+          </a>
+        );
+      })}
+    </>
+  );
+}
+
+/** What is left of a drone's route, or with `whole` all of it. */
+function route({ id, mission, action, position }: DroneSummary, { projection }: Layer, whole: boolean) {
+  if (!mission) return null;
+  const { depot, pickup, dropOff } = mission;
+  const draw = geoPath(projection).pointRadius(3);
+  const line = (...points: Mission['depot'][]) => draw({ type: 'LineString', coordinates: points.map(lonLat) }) ?? '';
+  const from = position ?? depot;
+  const [empty, loaded] = whole
+    ? [line(dropOff, depot, pickup), line(pickup, dropOff)]
+    : action === 'return'
+      ? [line(from, depot), '']
+      : action === 'flyToDropOff'
+        ? ['', line(from, dropOff)]
+        : [line(from, pickup), line(pickup, dropOff)];
+  return (
+    <g key={id}>
+      <path class="unloaded" d={empty} />
+      <path class="loaded" d={loaded} />
+      {loaded && <path class="stop" d={draw({ type: 'Point', coordinates: lonLat(dropOff) }) ?? ''} />}
+    </g>
+  );
+}

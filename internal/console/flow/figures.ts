@@ -1,0 +1,48 @@
+// The live figures of services and of the edges between them.
+import type { FlowEdge } from '../../observe/flow.ts';
+import type { ServiceHealth } from '../../observe/status.ts';
+import { counted, sum } from '../core/format.ts';
+import { type Counter, healthIn, type Pulse, rateOf } from '../core/pulse.ts';
+import type { Tone } from '../ui/parts.tsx';
+
+/** Some lag is normal under load. It is marked once a message has waited this long. */
+const NOTABLE_WAIT = 5000;
+
+/** Events only: the calls that a service answers would count the console's own. */
+export const handled: Counter = ({ consumers, triggers }) =>
+  sum(consumers.map(({ subject }) => triggers[subject]?.handled ?? 0));
+export const emitted: Counter = (service) => sum(Object.values(service.emitted));
+
+export function condition(health: ServiceHealth | undefined): { tone: Tone; label: string } {
+  if (!health) return { tone: 'plain', label: 'Unknown' };
+  if (health.state === 'down') return { tone: 'bad', label: 'Not running' };
+  if (health.deadLetters) return { tone: 'bad', label: counted(health.deadLetters, 'dead letter') };
+  if (health.retrying) return { tone: 'warn', label: `Retrying ${health.retrying}` };
+  if (health.paused.length > 0) return { tone: 'warn', label: 'Paused' };
+  if (health.attention.length > 0) return { tone: 'warn', label: 'Falling behind' };
+  return health.state === 'asleep' ? { tone: 'plain', label: 'Asleep' } : { tone: 'good', label: 'Running' };
+}
+
+/** Of edges that all lead to one service. A consumer that several of them share counts once. */
+export function trafficOn(edges: FlowEdge[], pulse: Pulse) {
+  const to = edges[0]?.to ?? null;
+  const hearer = healthIn(pulse.now, to);
+  const triggers = [...new Set(edges.flatMap(({ trigger }) => trigger ?? []))];
+  const consumers = hearer?.consumers.filter(({ subject }) => triggers.includes(subject)) ?? [];
+  const tally = (what: keyof ServiceHealth['triggers'][string]) => (service: ServiceHealth) =>
+    sum(triggers.map((trigger) => service.triggers[trigger]?.[what] ?? 0));
+
+  const rates = edges.map(({ from, type }) =>
+    from ? rateOf(pulse, from, (service) => service.emitted[type]) : rateOf(pulse, to, tally('handled')),
+  );
+  const lag = sum(consumers.map(({ pending, unacked }) => pending + unacked));
+  const overdue = Date.parse(pulse.now.time) - NOTABLE_WAIT;
+  return {
+    rate: sum(rates),
+    lag,
+    stalled: consumers.some(({ waitingSince }) => waitingSince && Date.parse(waitingSince) < overdue),
+    failing: rateOf(pulse, to, tally('failed')) + rateOf(pulse, to, tally('deadLettered')) > 0,
+    failed: hearer ? tally('failed')(hearer) : 0,
+    deadLettered: hearer ? tally('deadLettered')(hearer) : 0,
+  };
+}

@@ -1,0 +1,50 @@
+import type { FlowGraph } from '../../observe/flow.ts';
+import { here, link } from '../core/location.ts';
+import { healthIn, type Pulse } from '../core/pulse.ts';
+import { Badge, Card } from '../ui/parts.tsx';
+import { EventTable } from './event-table.tsx';
+import { condition } from './figures.ts';
+import { ServiceTable } from './service-table.tsx';
+
+/** The detail of whatever is selected in the graph, or else all the services. */
+export function Selection({ flow, pulse }: { flow: FlowGraph; pulse: Pulse }) {
+  const { query } = here.value;
+  const service = flow.services.find(({ name }) => name === query.service);
+  const between = flow.edges.filter(({ from, to }) => from === query.from && to === query.to);
+  if (!service && between.length === 0) return <ServiceTable flow={flow} pulse={pulse} />;
+
+  const health = service && healthIn(pulse.now, service.name);
+  const { tone, label } = condition(health);
+  const title = service ? (
+    <>
+      {service.name} <Badge tone={tone}>{label}</Badge> <small>{service.summary}</small>
+    </>
+  ) : (
+    `From ${query.from} to ${query.to}`
+  );
+  const links = (
+    <>
+      {health?.deadLetters ? (
+        <a class="button" href={link('deadletters', '', { service: health.name })}>
+          Its dead letters
+        </a>
+      ) : null}
+      <a class="button" href={link('flow')}>
+        All services
+      </a>
+    </>
+  );
+  const groups = service
+    ? {
+        Hears: flow.edges.filter(({ to }) => to === service.name),
+        Emits: flow.edges.filter(({ from }) => from === service.name),
+      }
+    : { Event: between };
+  return (
+    <div class="selection">
+      <Card title={title} aside={links}>
+        <EventTable groups={groups} flow={flow} pulse={pulse} />
+      </Card>
+    </div>
+  );
+}

@@ -1,0 +1,76 @@
+import { useLayoutEffect, useRef } from 'preact/hooks';
+import { count } from '../core/format.ts';
+import { here, refined } from '../core/location.ts';
+import { Icon } from './icon.tsx';
+
+/** A search box that acts on Enter, and when it is emptied. */
+export function Search({
+  label,
+  value = '',
+  onSearch,
+}: {
+  label: string;
+  value?: string;
+  onSearch(text: string): void;
+}) {
+  const input = useRef<HTMLInputElement>(null);
+  // Not a controlled input: a poll would undo what is being typed.
+  useLayoutEffect(() => {
+    if (input.current) input.current.value = value;
+  }, [value]);
+  return (
+    <label class="search">
+      <Icon name="search" />
+      <input
+        ref={input}
+        type="search"
+        aria-label={label}
+        placeholder={label}
+        maxLength={128}
+        onKeyDown={({ key, currentTarget }) => key === 'Enter' && onSearch(currentTarget.value.trim())}
+        onInput={({ currentTarget }) => currentTarget.value === '' && onSearch('')}
+      />
+      <kbd>/</kbd>
+    </label>
+  );
+}
+
+interface Choice {
+  value: string;
+  label: string;
+  total?: number;
+}
+
+/** Links that set one parameter of the address. */
+export const Chips = ({ name, choices }: { name: string; choices: Choice[] }) => (
+  <nav class="chips" aria-label={`Filter by ${name}`}>
+    {[{ value: '', label: 'All' }, ...choices].map(({ value, label, total }: Choice) => (
+      <a key={value} href={refined({ [name]: value })} aria-current={(here.value.query[name] ?? '') === value}>
+        {label} {total !== undefined && <span class="muted">{count(total)}</span>}
+      </a>
+    ))}
+  </nav>
+);
+
+interface PagerProps {
+  next: string | null;
+  /** The parameter of the address that holds the cursor. */
+  name?: string;
+  labels?: [first: string, next: string];
+}
+
+/** Cursors lead only forward. The browser's Back button leads to the page before. */
+export function Pager({ next, name = 'cursor', labels = ['Newest', 'Older'] }: PagerProps) {
+  const cursor = here.value.query[name];
+  if (!cursor && !next) return null;
+  return (
+    <nav class="pager" aria-label="Pages">
+      <a class="button" href={cursor ? refined({ [name]: null }) : undefined}>
+        <Icon name="back" /> {labels[0]}
+      </a>
+      <a class="button" href={next ? refined({ [name]: next }) : undefined}>
+        {labels[1]} <Icon name="next" />
+      </a>
+    </nav>
+  );
+}

@@ -1,0 +1,64 @@
+// What a view shows when it has nothing, only a part, or an error.
+import type { ComponentChildren } from 'preact';
+import type { Gathered } from '../core/api.ts';
+import { sentence } from '../core/format.ts';
+import type { Live } from '../core/live.ts';
+import { Icon, type IconName } from './icon.tsx';
+import type { Tone } from './parts.tsx';
+
+export const Empty = (props: { icon: IconName; title: string; children?: ComponentChildren }) => (
+  <div class="empty">
+    <Icon name={props.icon} />
+    <h2>{props.title}</h2>
+    {props.children}
+  </div>
+);
+
+export const Banner = ({ tone, children }: { tone: Tone; children: ComponentChildren }) => (
+  <div class={`banner ${tone}`} role={tone === 'bad' ? 'alert' : 'status'}>
+    <Icon name={tone === 'bad' || tone === 'warn' ? 'warning' : tone === 'good' ? 'check' : 'clock'} />
+    <div>{children}</div>
+  </div>
+);
+
+export const Failure = ({ error }: { error: Error | undefined }) =>
+  error ? <Banner tone="bad">{sentence(error.message)}</Banner> : null;
+
+const Incomplete = ({ unavailable = [] }: Gathered) =>
+  unavailable.length > 0 ? (
+    <Banner tone="warn">
+      <strong>This is a partial answer.</strong> It lacks what is known only to {unavailable.join(', ')}, which did not
+      answer.
+    </Banner>
+  ) : null;
+
+interface LoadedProps<Data> {
+  live: Live<Data>;
+  /** Shown for a 404. */
+  missing?: ComponentChildren;
+  children: (data: Data) => ComponentChildren;
+}
+
+/** An answer that has gone stale stays on screen, and says so. */
+export function Loaded<Data extends object>({ live: { data, error }, missing, children }: LoadedProps<Data>) {
+  if (data) {
+    return (
+      <>
+        {error && (
+          <Banner tone="warn">
+            <strong>This is out of date.</strong> {sentence(error.message)} The console keeps trying.
+          </Banner>
+        )}
+        <Incomplete unavailable={(data as Gathered).unavailable} />
+        {children(data)}
+      </>
+    );
+  }
+  if (!error) return <div class="loading" role="status" aria-label="Loading" />;
+  if (error.status === 404 && missing) return <>{missing}</>;
+  return (
+    <Empty icon="warning" title="This cannot be shown now">
+      <p>{sentence(error.message)} The console keeps trying.</p>
+    </Empty>
+  );
+}

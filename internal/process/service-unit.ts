@@ -5,7 +5,7 @@ import { Host, type HostOptions } from '../runtime/host.ts';
 import type { Service } from '../runtime/service.ts';
 import { lock, openDurable, storePath } from '../runtime/store/files.ts';
 import type { Log, Tracer } from '../runtime/telemetry.ts';
-import { brokerEnvironment, folderInstallation } from './data-folder.ts';
+import { brokerEnvironment, folderInstallation, refuseHalfRestored } from './data-folder.ts';
 import { isIdle, restOfHost } from './rest.ts';
 import type { Settings } from './settings.ts';
 import { firstFailure, type Rest, type Unit, WOKEN } from './unit.ts';
@@ -29,6 +29,7 @@ export function startService(
   const bus = busFor(name, settings, log);
   const path = storePath(settings.data, name);
   const unlock = lock(path, `${path} is in use: ${name} is already running, and a store has one writer.`);
+  refuseHalfRestored(settings.data);
   const db = openDurable(path);
   const host = openHost({
     service,

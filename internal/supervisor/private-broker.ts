@@ -1,7 +1,6 @@
 import { rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { startBroker } from '../broker/start.ts';
-import { brokerUrlFile } from '../process/data-folder.ts';
+import { brokerFolder, brokerUrlFile } from '../process/data-folder.ts';
 import type { Settings } from '../process/settings.ts';
 import { lock } from '../runtime/store/files.ts';
 import type { Log } from '../runtime/telemetry.ts';
@@ -9,7 +8,7 @@ import { Supervised } from './supervised.ts';
 
 /** Runs nats-server on the data folder, and notes its address there for the other commands. */
 export async function privateBroker({ data, natsPort = 4222 }: Settings, log: Log) {
-  const dataDir = join(data, 'broker');
+  const dataDir = brokerFolder(data);
   const unlock = lock(dataDir, `${data} is in use: Quadrille is already running on it.`);
   let url = `nats://127.0.0.1:${natsPort}`;
   const supervised = new Supervised(log.child({ service: 'broker' }), async () => {

@@ -26,14 +26,15 @@ export const leadsTo = (from: Step, to: Step): boolean =>
   from.emits.some((type) => hears(to, type)) ||
   (from.service === to.service && from.sets.some((timer) => timer === timerOf(to)));
 
-/** Each event once. The emitter's words and schema count, and a mark counts whoever has made it. */
+/** Each event once. The emitter's description counts, unless it has no schema, and a mark counts whoever has made it. */
 export function eventsOf(services: ServiceDescription[]): Map<string, EventDescription> {
   const events = new Map<string, EventDescription>();
   for (const { handlers, events: declared } of services) {
     for (const event of declared) {
       const known = events.get(event.type) ?? event;
+      const emitted = handlers.some(({ emits }) => emits.includes(event.type));
       events.set(event.type, {
-        ...(handlers.some(({ emits }) => emits.includes(event.type)) ? event : known),
+        ...(hasSchema(event) && (emitted || !hasSchema(known)) ? event : known),
         external: known.external || event.external,
         outcome: known.outcome || event.outcome,
         failure: known.failure || event.failure,
@@ -42,5 +43,7 @@ export function eventsOf(services: ServiceDescription[]): Map<string, EventDescr
   }
   return events;
 }
+
+const hasSchema = ({ schema }: EventDescription) => Object.keys(schema).some((keyword) => keyword !== '$schema');
 
 export const unique = <T>(items: T[]): T[] => [...new Set(items)];

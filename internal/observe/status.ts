@@ -26,9 +26,11 @@ const serviceHealth = z.object({
   name: z.string(),
   state: z.enum(['up', 'down', 'asleep']),
   attention: z.array(z.string()).describe('What an operator should look at, in sentences'),
+  trouble: z.string().nullable().describe('Why it runs but cannot work'),
   lag: z.number().describe('Pending and unacknowledged messages of all its consumers'),
   redelivered: z.number(),
   outbox: ownFigure,
+  unsentSince: time.nullable().describe('When the oldest event in the outbox was emitted'),
   retrying: ownFigure,
   deadLetters: ownFigure,
   paused: z.array(z.string()).describe('Subjects whose work waits for something unreachable'),
@@ -73,7 +75,7 @@ export function summed(reachable: boolean, services: ServiceHealth[], now: numbe
   return { time: iso(now), healthy: attention.length === 0, attention, broker: { reachable }, services };
 }
 
-export const isReachable = (bus: Bus): Promise<boolean> =>
+const isReachable = (bus: Bus): Promise<boolean> =>
   bus.stream(REGISTRY).then(
     () => true,
     () => false,
@@ -109,9 +111,11 @@ export function healthOf(
     name,
     state: own ? (own.asleep ? 'asleep' : 'up') : 'down',
     attention: concerns.map((concern) => `${name} ${concern}.`),
+    trouble: own?.trouble ?? null,
     lag,
     redelivered: sum(({ redelivered }) => redelivered),
     outbox: own?.unsent ?? null,
+    unsentSince: own?.unsentSince ? iso(own.unsentSince) : null,
     retrying: own?.retrying ?? null,
     deadLetters: own?.deadLetters ?? null,
     paused: [...new Set(own?.pauses.map(({ subject }) => subject))],

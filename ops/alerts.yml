@@ -1,0 +1,82 @@
+# Prometheus alert rules. They work on the gateway's /metrics, on each process's --probe-port, or on both.
+groups:
+  - name: quadrille
+    rules:
+      - alert: QuadrilleUnscraped
+        expr: up{job=~"quadrille.*"} == 0 or absent(quadrille_broker_up)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Quadrille's metrics cannot be read, so the other alerts may stay silent.
+
+      - alert: QuadrilleBrokerDown
+        expr: min(quadrille_broker_up) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The broker is unreachable. Bookings are accepted, and wait.
+
+      - alert: QuadrilleServiceDown
+        expr: max by (service) (quadrille_service_up) == 0 unless on () min(quadrille_broker_up) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.service }} is not running."
+
+      - alert: QuadrilleServiceTroubled
+        expr: max by (service) (quadrille_service_troubled) == 1 unless on () min(quadrille_broker_up) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.service }} runs but cannot work. "quadrille status" says why.'
+
+      - alert: QuadrilleDeadLetters
+        expr: max by (service) (quadrille_dead_letters) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.service }} has {{ $value }} dead letters. See "quadrille deadletters list".'
+
+      - alert: QuadrilleBehind
+        expr: max by (service, subject) (quadrille_consumer_wait_seconds) > 60
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.subject }} has waited {{ $value | humanizeDuration }} for {{ $labels.service }}."
+
+      - alert: QuadrilleOutboxStuck
+        expr: max by (service) (quadrille_outbox_wait_seconds) > 60
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.service }} has had unsent events for {{ $value | humanizeDuration }}."
+
+      - alert: QuadrilleRetrying
+        expr: max by (service) (quadrille_retrying_messages) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.service }} keeps retrying messages."
+
+      - alert: QuadrillePaused
+        expr: max by (service) (quadrille_paused_subjects) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.service }} waits for something that it cannot reach."
+
+      - alert: QuadrilleRestarting
+        expr: |
+          max by (service) (changes(quadrille_process_start_time_seconds[15m])) > 3
+          unless max by (service) (max_over_time(quadrille_service_asleep[15m])) == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.service }} keeps starting again."
+
+      - alert: QuadrilleBookingsRefused
+        expr: |
+          sum(rate(quadrille_http_requests_total{route="/api/deliveryrequests", status=~"5.."}[5m]))
+          / sum(rate(quadrille_http_requests_total{route="/api/deliveryrequests"}[5m])) > 0.01
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The gateway turns {{ $value | humanizePercentage }} of bookings away."

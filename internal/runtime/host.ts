@@ -138,7 +138,7 @@ export class Host {
         const session = new Session(clock);
         this.#session = session;
         try {
-          if (!bus.connected) await session.guard(new Promise(() => {}));
+          for (this.#probeDisk(); !bus.connected; this.#probeDisk()) await session.sleep(this.#checkpointEvery);
           await this.#work(session, () => {
             failures = 0;
             onReady();
@@ -162,28 +162,42 @@ export class Host {
   }
 
   async #work(session: Session, onLinked: () => void): Promise<void> {
-    await this.link.establish(session, { mayHaveMissed: this.#lastHealthy < 0 });
+    const { clock } = this.place;
+    await this.link.establish(session, { mayHaveMissed: this.#hasBeenAway });
     if (session.ended || this.#stopping) throw new Error(session.ended ?? 'stopping');
     this.#serveCalls();
     this.#trouble = undefined;
-    this.#noteHealth();
+    if (this.#hasBeenAway) {
+      this.place.listeningSince = clock.now();
+      this.#alarm.holdUntil(clock.now() + OUTAGE);
+    }
+    this.#lastHealthy = clock.now();
     onLinked();
-    this.#alarm.run(session, () => this.link.readBacklog(session)).catch(session.fail);
+    this.#alarm.run(session, () => this.link.readBacklog(session).then(this.#assertUnbroken)).catch(session.fail);
     keepPruned(this.place, session, this.link, this.#checkpointEvery).catch(session.fail);
     for (;;) {
       await session.sleep(this.#checkpointEvery);
-      this.#noteHealth();
+      this.#assertUnbroken();
+      this.#lastHealthy = clock.now();
+      this.#probeDisk();
       if (!this.#stopping) await this.link.checkpoint(session);
     }
   }
 
-  #noteHealth(): void {
-    const now = this.place.clock.now();
-    if (now - this.#lastHealthy > this.#checkpointEvery + OUTAGE) {
-      this.place.listeningSince = now;
-      this.#alarm.holdUntil(now + OUTAGE);
-    }
-    this.#lastHealthy = now;
+  get #hasBeenAway(): boolean {
+    return this.place.clock.now() - this.#lastHealthy > this.#checkpointEvery + OUTAGE;
+  }
+
+  /** A process that was frozen has had an outage like any other, though its connection may have survived. */
+  readonly #assertUnbroken = (): void => {
+    if (this.#hasBeenAway) throw new Error('the process has been paused');
+  };
+
+  /** A gateway that is not ready gets no requests, so nothing else would show that the disk has room again. */
+  #probeDisk(): void {
+    const { store, clock } = this.place;
+    if (store.db.fault === undefined) return;
+    this.#committer.submit({ run: () => store.notes.set('probed', clock.now()), recover() {}, settle() {} });
   }
 
   #serveCalls(): void {

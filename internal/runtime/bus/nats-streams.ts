@@ -44,7 +44,8 @@ export abstract class NatsStreams {
     } catch (error) {
       if (codeOf(error) === CODES.notACluster)
         throw new UserError('--replicas needs a cluster, and this is one server');
-      if (codeOf(error) !== CODES.overlap) throw error;
+      // Of two processes that create the stream at once, the slower can be told that it overlaps with the other's.
+      if (codeOf(error) !== CODES.overlap || (await this.stream(stream.name))) throw error;
       throw new UserError(
         `Another stream already takes ${wanted.subjects}. Remove it, or use --cell with another name.`,
       );

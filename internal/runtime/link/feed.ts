@@ -1,14 +1,15 @@
 import { type ConsumerDefinition, consumerOf } from '../../../streams/topology.ts';
-import type { ConsumerState, Delivery, Pull, StreamState } from '../bus/bus.ts';
+import type { Delivery, Pull, StreamState } from '../bus/bus.ts';
 import type { Position } from '../store/notes.ts';
 import type { Subscription } from '../work/dispatcher.ts';
 import type { Ticket } from '../work/tasks.ts';
 import type { Workplace } from '../work/workplace.ts';
+import { before, seat } from './seating.ts';
 import type { Session } from './session.ts';
 
 const LARGEST_PULL = 512;
-/** Allows for clocks that differ between brokers, or between a broker and us. In microseconds. */
-const STAMP_MARGIN = 10_000_000;
+/** A delivery that is still on its way after this many looks at the consumer has gone to someone else. */
+const LOOKS_IN_TRANSIT = 20;
 
 /**
  * One durable consumer, and the service's own record of how far it has come. The broker's record can fall behind or run
@@ -22,12 +23,14 @@ export class Feed {
   #newest: Position;
   /** For each message not yet settled, in the order they came: the position just before it. */
   readonly #unsettled = new Map<number, Position>();
-  #suspectThrough: number | undefined;
+  /** The last process may have died holding any message up to here. */
+  #suspectThrough = Number.POSITIVE_INFINITY;
   #deliveries = 0;
   #pending = 0;
   #inHand = 0;
   #pull: Pull | undefined;
-  #pulling = false;
+  /** The count of deliveries when the open request was made. */
+  #askedAt: number | undefined;
 
   constructor(place: Workplace, subscription: Subscription) {
     const { notes, identity } = place.store;
@@ -47,35 +50,29 @@ export class Feed {
 
   /** Makes sure that the consumer will deliver everything past our position. */
   async seat(session: Session, stream: StreamState): Promise<void> {
-    const { bus } = this.#place;
-    const { name, stream: streamName } = this.consumer;
     this.#newest = this.position;
     this.#unsettled.clear();
-    if (this.#newest.seq > 0) {
-      const stored = await session.guard(bus.read(streamName, this.#newest.seq));
-      if (stored?.stamp !== this.#newest.stamp) this.#newest = before(this.#newest.stamp);
-    }
-    const found = await session.guard(bus.consumer(streamName, name));
-    this.#suspectThrough ??= found?.deliveredSeq ?? 0;
-    const keep = found !== undefined && (await this.#agrees(session, stream, found));
-    if (!keep) {
-      const { seq, stamp } = this.#newest;
-      if (found) await session.guard(bus.deleteConsumer(streamName, name));
-      await session.guard(
-        bus.createConsumer(this.consumer, seq ? { seq: seq + 1 } : { time: Math.floor(stamp / 1000) }),
-      );
-    }
-    this.#deliveries = keep ? found.deliveries : 0;
-    this.#pending = keep ? found.pending : Number.POSITIVE_INFINITY;
+    const { position, state, passed } = await seat(this.#place.bus, session, this.consumer, stream, this.#newest);
+    this.#newest = position;
+    this.#deliveries = state.deliveries;
+    this.#pending = state.pending;
+    // The bound only falls, since a stream that has lost events gives their numbers to innocent ones.
+    this.#suspectThrough = Math.min(this.#suspectThrough, passed, stream.lastSeq);
+  }
+
+  /** Whether the stream has dropped a message that we still expect to get again. */
+  awaitsDropped(stream: StreamState): boolean {
+    return (this.#unsettled.keys().next().value ?? stream.firstSeq) < stream.firstSeq;
   }
 
   start(session: Session): void {
     this.#inHand = 0;
-    this.#pulling = false;
+    this.#askedAt = undefined;
     this.#pull = this.#place.bus.pull(this.consumer, {
       onDelivery: (delivery) => this.#take(session, delivery),
       onEnd: () => {
-        this.#pulling = false;
+        if (this.#askedAt === this.#deliveries) this.#pending = 0;
+        this.#askedAt = undefined;
         this.#askForMore();
       },
       onTrouble: (reason) => session.end(`${this.consumer.name}: ${reason}`),
@@ -91,20 +88,16 @@ export class Feed {
 
   /** Resolves once everything that the stream holds now has been handed to the service. */
   async readBacklog(session: Session): Promise<void> {
-    for (let target = Number.POSITIVE_INFINITY; ; await session.sleep(50)) {
+    let target = Number.POSITIVE_INFINITY;
+    for (let looks = 1, sent = 0; ; looks++, await session.sleep(50)) {
       const state = await session.guard(this.#place.bus.consumer(this.consumer.stream, this.consumer.name));
       if (!state) throw new Error(`${this.consumer.name} is gone`);
       target = Math.min(target, state.deliveries + state.pending);
       if (this.#deliveries >= target) return;
+      if (looks % LOOKS_IN_TRANSIT > 0) continue;
+      if (this.#deliveries < sent) throw new Error(`${this.consumer.name}: a delivery went missing`);
+      sent = state.deliveries;
     }
-  }
-
-  async #agrees(session: Session, stream: StreamState, found: ConsumerState): Promise<boolean> {
-    const { stream: name, subject, ackWait, maxDeliver } = this.consumer;
-    if (found.ackWait !== ackWait || found.maxDeliver !== maxDeliver) return false;
-    if (found.unacked > 0 || found.deliveredSeq > stream.lastSeq || found.deliveredSeq < this.#newest.seq) return false;
-    const next = await session.guard(this.#place.bus.read(name, this.#newest.seq + 1, subject));
-    return next === undefined || next.seq > found.deliveredSeq;
   }
 
   #take(session: Session, delivery: Delivery): void {
@@ -124,7 +117,7 @@ export class Feed {
   }
 
   #ticketFor(session: Session, delivery: Delivery): Ticket {
-    return new FeedTicket(session, delivery, delivery.seq <= (this.#suspectThrough ?? 0), this.#answered);
+    return new FeedTicket(session, delivery, delivery.seq <= this.#suspectThrough, this.#answered);
   }
 
   readonly #answered = (settledSeq?: number): void => {
@@ -136,14 +129,11 @@ export class Feed {
   #askForMore(): void {
     const { window } = this.subscription;
     const size = Math.min(LARGEST_PULL, Math.ceil(window / 2));
-    if (this.#pulling || !this.#pull || this.#inHand + size > window) return;
-    this.#pulling = true;
+    if (this.#askedAt !== undefined || !this.#pull || this.#inHand + size > window) return;
+    this.#askedAt = this.#deliveries;
     this.#pull.request(size);
   }
 }
-
-/** A position that knows only a time. */
-const before = (stamp: number): Position => ({ seq: 0, stamp: Math.max(0, stamp - STAMP_MARGIN) });
 
 class FeedTicket implements Ticket {
   readonly suspect: boolean;

@@ -31,11 +31,20 @@ export function reportGap({ store, clock, log }: Workplace, stream: string, stat
   log.error(missed, reason);
 }
 
-/** Inside a transaction: notes how far all of a stream's feeds have come, for `reportGap` to compare. */
-export function noteProgress({ store, clock }: Workplace, stream: string, state: StreamState, feeds: Feed[]): void {
-  const lagging = feeds.filter((feed) => !feed.drained).map(({ position }) => position);
-  const seq = Math.min(state.lastSeq, ...lagging.map((position) => position.seq));
-  const time = Math.min(clock.now(), ...lagging.map((position) => position.stamp / 1000));
+/** Something else has watched the consumers, so whatever has expired meanwhile was of no interest. */
+export function excuseGap({ store, clock }: Workplace, stream: string, { firstSeq, retention }: StreamState): void {
   const last = store.notes.get(`caught up ${stream}`);
+  if (!last || firstSeq <= last.seq + 1) return;
+  store.db.write(() => store.notes.set(`caught up ${stream}`, { seq: firstSeq - 1, time: clock.now() - retention }));
+}
+
+/** Inside a transaction: notes how far all of a stream's feeds have come, and gives the time up to which they have. */
+export function noteProgress({ store, clock }: Workplace, stream: string, state: StreamState, feeds: Feed[]): number {
+  const last = store.notes.get(`caught up ${stream}`);
+  // The position of a quiet subject is as old as its last message, which says nothing against the last note.
+  const lagging = feeds.filter((feed) => !feed.drained).map(({ position }) => position);
+  const seq = Math.min(state.lastSeq, ...lagging.map(({ seq }) => Math.max(seq, last?.seq ?? 0)));
+  const time = Math.min(clock.now(), ...lagging.map(({ stamp }) => Math.max(stamp / 1000, last?.time ?? 0)));
   if (seq !== last?.seq && seq >= state.firstSeq - 1) store.notes.set(`caught up ${stream}`, { seq, time });
+  return time;
 }

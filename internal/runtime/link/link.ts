@@ -4,7 +4,7 @@ import { describeHandlers, emittedSubjects } from '../description.ts';
 import type { Subscription } from '../work/dispatcher.ts';
 import type { Workplace } from '../work/workplace.ts';
 import { Feed } from './feed.ts';
-import { noteProgress, reportGap } from './gaps.ts';
+import { excuseGap, noteProgress, reportGap } from './gaps.ts';
 import { Membership } from './membership.ts';
 import { Relay } from './relay.ts';
 import type { Session } from './session.ts';
@@ -13,6 +13,8 @@ import type { Session } from './session.ts';
 export class Link {
   readonly feeds: Feed[];
   readonly relays: Relay[];
+  /** All that the streams held before this time has been read. */
+  readThrough = 0;
   readonly #place: Workplace;
   readonly #membership: Membership;
   readonly #streams = new Map<string, StreamState | undefined>();
@@ -40,11 +42,12 @@ export class Link {
     await this.#membership.join(session);
     await this.#forEachStream(async (name) => {
       const state = await session.guard(bus.ensureStream(eventStream(name, policy)));
+      if (mayHaveMissed) reportGap(this.#place, name, state);
+      else if (!this.#streams.get(name)) excuseGap(this.#place, name, state);
       this.#streams.set(name, state);
       const relay = this.relays.find(({ stream }) => stream === name);
       const lost = await relay?.findLoss(session, state);
       if (lost) await relay?.rewind(session, state, lost);
-      if (mayHaveMissed) reportGap(this.#place, name, state);
       await Promise.all(this.#feedsOn(name).map((feed) => feed.seat(session, state)));
     });
     if (session.ended) return;
@@ -61,15 +64,17 @@ export class Link {
       const relay = this.relays.find(({ stream }) => stream === name);
       if (!state || (await relay?.findLoss(session, state))) throw new Error(`${name} has lost events`);
       this.#streams.set(name, state);
-      if (this.#feedsOn(name).some((feed) => !feed.drained)) reportGap(this.#place, name, state);
+      const feeds = this.#feedsOn(name);
+      if (feeds.some((feed) => !feed.drained)) reportGap(this.#place, name, state);
+      if (feeds.some((feed) => feed.awaitsDropped(state))) throw new Error(`${name} has dropped an unfinished message`);
     });
     const epoch = store.db.write(() => {
-      for (const [name, state] of this.#streams) {
+      const times = [...this.#streams].flatMap(([name, state]) => {
         const feeds = this.#feedsOn(name);
-        if (state && feeds.length > 0) noteProgress(this.#place, name, state, feeds);
-      }
+        return state && feeds.length > 0 ? noteProgress(this.#place, name, state, feeds) : [];
+      });
+      this.readThrough = Math.min(...times);
       const changes = [
-        store.db.fault !== undefined,
         ...relayProgress.map((save) => save()),
         ...this.feeds.map((feed) => store.notes.set(`position ${feed.consumer.subject}`, feed.position)),
       ];

@@ -1,9 +1,9 @@
 import { callSubject, registryStream, registrySubject } from '../../../streams/topology.ts';
-import { describe } from '../description.ts';
+import { describe, type ServiceDescription } from '../description.ts';
 import { isUnavailable, UserError } from '../errors.ts';
 import { ask } from '../work/calls.ts';
 import type { Workplace } from '../work/workplace.ts';
-import { type Claim, readRecord, writeRecord } from './registry.ts';
+import { type Claim, readRecord, register, writeRecord } from './registry.ts';
 import type { Session } from './session.ts';
 
 /** Keeps a service from running on the wrong store, which would silently skip or repeat work. */
@@ -11,7 +11,7 @@ export class Membership {
   readonly #place: Workplace;
   readonly #proposeInstallation: () => string;
   #joined = false;
-  #description: string | undefined;
+  #description: ServiceDescription | undefined;
 
   constructor(place: Workplace, proposeInstallation: () => string) {
     this.#place = place;
@@ -23,15 +23,17 @@ export class Membership {
     const { bus, policy, service } = this.#place;
     await session.guard(bus.ensureStream(registryStream(policy)));
     await this.#agreeOnInstallation(session);
-    const first = { storeId: this.#place.store.identity.storeId, epoch: 0 };
+    if (!this.#joined) await this.#refuseIfRunning(session);
+    const epoch = this.#place.store.notes.get('epoch') ?? 0;
+    const first = { storeId: this.#place.store.identity.storeId, epoch };
     if (!(await this.checkClaim(session))) {
       await session.guard(bus.publishFirst(registrySubject.claim(service.name), JSON.stringify(first)));
       await this.checkClaim(session);
-    } else if (!this.#joined) {
-      await this.#refuseIfRunning(session);
     }
-    this.#description ??= JSON.stringify(describe(service));
-    await session.guard(bus.publish([{ subject: registrySubject.description(service.name), body: this.#description }]));
+    // A lost tail may have set the claim back, which would let an older store pass.
+    if (epoch > 0) await this.renewClaim(session, epoch);
+    this.#description ??= describe(service);
+    await session.guard(register(bus, this.#description));
     this.#joined = true;
   }
 
@@ -92,6 +94,9 @@ export class Membership {
       },
     );
     const status = await session.guard(asked);
-    if (status && !status.asleep) throw new UserError(`${service.name} is already running. Stop that copy first.`);
+    if (!status || status.asleep) return;
+    throw new UserError(
+      `${service.name} is already running on this broker, and this is a second copy. Stop one of them.`,
+    );
   }
 }

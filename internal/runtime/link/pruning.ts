@@ -14,10 +14,10 @@ export async function keepPruned(place: Workplace, session: Session, link: Link,
 }
 
 /** Whether there is more to prune. */
-function pruneStep({ store, clock }: Workplace, { relays, retention }: Link): boolean {
+function pruneStep({ store, clock }: Workplace, { relays, retention, readThrough }: Link): boolean {
   const expired = clock.now() - retention;
-  // An event can be published again until it expires, and a slow reader gets it later still.
-  const forgettable = expired - Math.max(retention / 4, 1000);
+  // An event can be published again until it expires, so what is still unread may repeat one that much older.
+  const forgettable = readThrough - retention - Math.max(retention / 4, 1000);
   const sent = Math.min(...relays.map((relay) => store.notes.get(`relay ${relay.stream}`)?.sent ?? 0));
   const events = store.outbox.prune(expired, sent, STEP);
   if (events > 0) for (const { stream } of relays) store.outbox.pruneReceipts(stream);

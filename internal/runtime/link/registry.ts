@@ -27,11 +27,23 @@ export async function registeredServices(bus: Bus): Promise<ServiceDescription[]
   return [...services.values()].sort((a, b) => a.name.localeCompare(b.name));
 }
 
+/** Replaces the service's description, and removes the consumers of subjects that it has stopped hearing. */
+export async function register(bus: Bus, service: ServiceDescription): Promise<void> {
+  const record = registrySubject.description(service.name);
+  const earlier = (await readRecord<ServiceDescription>(bus, record)) ?? service;
+  const heard = consumedSubjects(service);
+  const dropped = consumedSubjects(earlier).filter((subject) => !heard.includes(subject));
+  await deleteConsumers(bus, service.name, dropped);
+  await writeRecord(bus, record, service);
+}
+
+async function deleteConsumers(bus: Bus, service: string, subjects: string[]): Promise<void> {
+  for (const subject of subjects) await bus.deleteConsumer(streamOf(subject), consumerName(service, subject));
+}
+
 /** Removes all that the broker knows of a stopped service. Its store and its events stay. */
 export async function retire(bus: Bus, service: ServiceDescription): Promise<void> {
-  for (const subject of consumedSubjects(service)) {
-    await bus.deleteConsumer(streamOf(subject), consumerName(service.name, subject));
-  }
+  await deleteConsumers(bus, service.name, consumedSubjects(service));
   await bus.purge(REGISTRY, registrySubject.claim(service.name));
   await bus.purge(REGISTRY, registrySubject.description(service.name));
 }

@@ -20,6 +20,8 @@ export class Relay {
   behind = true;
   readonly #place: Workplace;
   #round: number;
+  /** The first receipt since the last save, for a single row: a purge that spared it has spared all after it. */
+  #anchor: Receipt | undefined;
   #unsaved: Receipt | undefined;
   #session: Session | undefined;
   #publishing: Promise<void> | undefined;
@@ -55,7 +57,7 @@ export class Relay {
 
   /** The broker acknowledges before it syncs, so what it has acknowledged is looked up again later. */
   async findLoss(session: Session, state: StreamState): Promise<Receipt | undefined> {
-    for (const receipt of [this.#place.store.outbox.latestReceipt(this.stream), this.#unsaved]) {
+    for (const receipt of [this.#place.store.outbox.latestReceipt(this.stream), this.#anchor, this.#unsaved]) {
       if (receipt && !(await this.#isHeld(session, state, receipt))) return receipt;
     }
     return undefined;
@@ -63,7 +65,7 @@ export class Relay {
 
   /** Before `start`: goes back to the last receipt that the stream still honours, by bisection. */
   async rewind(session: Session, state: StreamState, lost: Receipt): Promise<void> {
-    const { store, log } = this.#place;
+    const { store, log, clock } = this.#place;
     let held = 0;
     for (let low = 0, high = lost.through - 1; low < high; ) {
       const middle = Math.ceil((low + high) / 2);
@@ -76,23 +78,27 @@ export class Relay {
       }
     }
     // A purge leaves the broker's memory of ids behind, which would swallow the same ids again.
-    const round = this.#round + (held === 0 ? 1 : 0);
+    const round = this.#round + (held === 0 || lost.streamSeq < state.firstSeq ? 1 : 0);
+    // What has expired stays lost, as inboxes are free to forget it.
+    const expired = state.retention > 0 ? store.outbox.lastBefore(clock.now() - state.retention) : 0;
+    const sent = Math.max(held, Math.min(this.sent, expired));
     store.db.write(() => {
       store.outbox.dropReceiptsPast(this.stream, held);
-      store.notes.set(`relay ${this.stream}`, { sent: held, round });
+      store.notes.set(`relay ${this.stream}`, { sent, round });
     });
-    log.warn({ stream: this.stream, events: this.sent - held }, 'the broker has lost events: publishing them again');
-    [this.sent, this.#round, this.#unsaved] = [held, round, undefined];
+    log.warn({ stream: this.stream, events: this.sent - sent }, 'the broker has lost events: publishing them again');
+    [this.sent, this.#round, this.#anchor, this.#unsaved] = [sent, round, undefined, undefined];
   }
 
   /** What to save once `findLoss`, begun after this call, has found nothing. */
   progress(): () => boolean {
     const { outbox, notes } = this.#place.store;
     if (!this.behind) this.sent = outbox.lastSeq;
-    const [sent, receipt] = [this.sent, this.#unsaved];
+    const [sent, anchor, receipt] = [this.sent, this.#anchor, this.#unsaved];
     return () => {
       const changed = notes.set(`relay ${this.stream}`, { sent, round: this.#round });
       if (changed && receipt) outbox.addReceipt(this.stream, receipt);
+      if (anchor === this.#anchor) this.#anchor = undefined;
       return changed;
     };
   }
@@ -107,7 +113,7 @@ export class Relay {
         through = row.seq;
         time = row.time;
         characters += row.body.length;
-        if (batch.length === BATCH_ROWS || characters > BATCH_CHARACTERS) break;
+        if (!this.#anchor || batch.length === BATCH_ROWS || characters > BATCH_CHARACTERS) break;
       }
       this.behind = batch.length > 0;
       if (!this.behind) return;
@@ -115,6 +121,7 @@ export class Relay {
       if (session.ended) return;
       this.sent = through;
       this.#unsaved = { through, streamSeq, time };
+      this.#anchor ??= this.#unsaved;
       for (const { subject } of batch) tally.emitted.set(subject, (tally.emitted.get(subject) ?? 0) + 1);
       if (batch.length >= BUSY_ROWS && batch.length < BATCH_ROWS / 2) await session.sleep(GATHERING);
     }
@@ -122,7 +129,8 @@ export class Relay {
 
   async #isHeld(session: Session, state: StreamState, receipt: Receipt): Promise<boolean> {
     const { bus, clock, store } = this.#place;
-    const mayHaveExpired = state.retention > 0 && receipt.time + state.retention < clock.now() + AGE_MARGIN;
+    const life = Math.max(state.retention - AGE_MARGIN, state.retention / 2);
+    const mayHaveExpired = state.retention > 0 && receipt.time + life < clock.now();
     if (mayHaveExpired && receipt.streamSeq < state.firstSeq) return true;
     const stored = await session.guard(bus.read(this.stream, receipt.streamSeq));
     if (!stored) {

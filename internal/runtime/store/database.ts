@@ -52,10 +52,12 @@ export class Database implements Db {
   write<T>(change: () => T): T {
     try {
       this.run('BEGIN IMMEDIATE');
+      const changesBefore = this.fault && this.#changes;
       const result = change();
       this.run('COMMIT');
       this.#undo.length = 0;
-      this.fault = undefined;
+      // A transaction that wrote nothing succeeds on a full disk too.
+      if (this.fault && this.#changes !== changesBefore) this.fault = undefined;
       return result;
     } catch (error) {
       if (this.connection.inTransaction) this.run('ROLLBACK');
@@ -83,6 +85,10 @@ export class Database implements Db {
 
   onRollback(undo: () => void): void {
     this.#undo.push(undo);
+  }
+
+  get #changes(): number | undefined {
+    return this.get<{ n: number }>('SELECT total_changes() AS n')?.n;
   }
 
   #undoBackTo(length: number): void {

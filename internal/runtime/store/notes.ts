@@ -21,6 +21,8 @@ interface Known {
   epoch: number;
   /** The time of the newest event that the inbox has forgotten. */
   forgotten: number;
+  /** Written only to learn whether the disk takes writes again. */
+  probed: number;
   [position: `position ${string}`]: Position;
   /** The outbox is published to this stream up to `sent`. `round` counts how often the stream had lost all of it. */
   [relay: `relay ${string}`]: { sent: number; round: number };

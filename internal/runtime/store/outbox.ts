@@ -46,6 +46,12 @@ export class Outbox {
     return this.#db.get<{ seq: number | null }>('SELECT max(seq) AS seq FROM runtime_outbox')?.seq ?? 0;
   }
 
+  /** The end of the run of oldest rows that all predate the time. */
+  lastBefore(time: number): number {
+    const next = this.#db.get<{ seq: number }>('SELECT seq FROM runtime_outbox WHERE time >= ? ORDER BY seq', time);
+    return next ? next.seq - 1 : this.lastSeq;
+  }
+
   after(seq: number, stream: string): Iterable<OutboxRow> {
     const sql = 'SELECT seq, id, type, time, body FROM runtime_outbox WHERE seq > ? AND type LIKE ? ORDER BY seq';
     return this.#db.each(sql, seq, `${stream}.%`);

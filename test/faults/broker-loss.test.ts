@@ -1,0 +1,153 @@
+// Whatever the broker loses, the services put back, with no operator and no repeated effect.
+import { test } from 'uvu';
+import * as assert from 'uvu/assert';
+import { defineService, defineTimer, on, onTimer } from '../../internal/runtime/index.ts';
+import { cutTail, deleteStore, emptyConsumers } from '../chaos/damage.ts';
+import { until } from '../support/wait.ts';
+import { Noted, noter, Sent, sender } from './fixtures/toy.ts';
+import { NEVER, NOTER_CONSUMER, names, type Rig, rigged } from './rig.ts';
+
+const LOSSES: Record<string, (rig: Rig) => Promise<unknown>> = {
+  'the tail of its store': ({ restartBroker }) => restartBroker((dir) => assert.ok(cutTail(dir, 'TOY', 0.7))),
+  "its consumers' state": ({ restartBroker }) => restartBroker((dir) => assert.ok(emptyConsumers(dir, 'TOY'))),
+  'its whole store': ({ restartBroker }) => restartBroker(deleteStore),
+  'a consumer': ({ manager }) => manager.consumers.delete('TOY', NOTER_CONSUMER),
+  'a stream': ({ manager }) => manager.streams.delete('TOY'),
+  'a stream to a purge': ({ manager }) => manager.streams.purge('TOY'),
+};
+
+const [read, unread, later] = [names(40, 'read'), names(40, 'unread'), names(80, 'later')];
+
+for (const [what, lose] of Object.entries(LOSSES)) {
+  test(
+    `the broker loses ${what} while the services run`,
+    rigged(async (rig) => {
+      const [source, service, absent] = await Promise.all(
+        [sender, noter(), noter(undefined, 'absent')].map((one) => rig.run(one)),
+      );
+      await absent.stop();
+      await source.send(read);
+      await service.notesOnce(read);
+      await lose(rig);
+      await source.send(later);
+      await service.notesOnce([...read, ...later]);
+      await (await rig.run(noter(undefined, 'absent'))).notesOnce([...read, ...later]);
+    }),
+  );
+
+  test(
+    `the broker loses ${what} while they are stopped, and others reuse the sequence numbers`,
+    rigged(async (rig) => {
+      const [source, service] = await Promise.all([rig.run(sender), rig.run(noter())]);
+      await source.send(read);
+      await service.notesOnce(read);
+      await service.stop();
+      await source.send(unread);
+      await source.stop();
+      await lose(rig);
+      const other = await rig.run({ ...sender, name: 'other' });
+      await other.send(later);
+      await other.recorded();
+      const [, returned] = await Promise.all([rig.run(sender), rig.run(noter())]);
+      await returned.notesOnce([...read, ...unread, ...later]);
+    }),
+  );
+}
+
+test(
+  'a purge is noticed before any receipt has been saved',
+  rigged(async ({ run, manager, held }) => {
+    const source = await run(sender, { checkpointEvery: 1000 });
+    await source.send(unread);
+    await until(async () => (await held()) === unread.length, 'the events');
+    await manager.streams.purge('TOY');
+    await source.send(later);
+    await (await run(noter())).notesOnce([...unread, ...later]);
+  }),
+);
+
+test(
+  'a commit made while the broker is down is published after a restart, with nothing new sent',
+  rigged(async ({ run, start, broker }) => {
+    await broker.kill();
+    const source = start(sender);
+    await source.send(unread);
+    await source.crash();
+    await broker.start();
+    await run(sender);
+    await (await run(noter())).notesOnce(unread);
+  }),
+);
+
+test(
+  'a kill between publishing and recording it has one effect, though the duplicate window has passed',
+  rigged(async ({ run, manager, held, client }) => {
+    const service = await run(noter());
+    await manager.streams.update('TOY', { duplicate_window: 100e6 });
+    const source = await run(sender, { checkpointEvery: NEVER });
+    await source.send(read);
+    await service.notesOnce(read);
+    await source.crash();
+    const probe = () => client.jetstream().publish('toy.probe', '', { msgID: 'probe' });
+    await probe();
+    await until(async () => !(await probe()).duplicate, 'the duplicate window to pass');
+
+    await (await run(sender)).send(['last']);
+    await service.notesOnce([...read, 'last']);
+    assert.is(await held(), 2 * read.length + 1);
+  }),
+);
+
+/** Pulls from a service's own consumer, as a stray client might. */
+async function steal({ client }: Rig, consumer: string, answer: string) {
+  const message = await client.request(`$JS.API.CONSUMER.MSG.NEXT.TOY.${consumer}`, '1', {
+    timeout: 10_000,
+    noMux: true,
+  });
+  await client.request(message.reply, answer);
+}
+
+test(
+  'a message whose deliveries someone else has exhausted is still handled',
+  rigged(async (rig) => {
+    await (await rig.run(noter(), { maxDeliver: 3 })).stop();
+    await rig.publish({ name: 'a' });
+    for (const _ of names(3)) await steal(rig, NOTER_CONSUMER, '-NAK');
+    await (await rig.run(noter(), { maxDeliver: 3 })).notesOnce(['a']);
+  }),
+);
+
+test(
+  'a message that someone else takes from a running service is handled before any timer',
+  rigged(async (rig) => {
+    const heard: string[] = [];
+    const Wait = defineTimer('wait');
+    const handlers = [
+      on(Noted, { sets: [Wait] }, ({ name }, { setTimer, now }) => setTimer(Wait, name, now)),
+      on(Sent, {}, ({ name }) => void heard.push(name)),
+      onTimer(Wait, {}, () => void heard.push('timer')),
+    ];
+    const { host } = await rig.run(defineService({ name: 'noter', handlers }));
+    const feed = host.link.feeds.find(({ consumer }) => consumer.name === NOTER_CONSUMER);
+    feed.stopPulling();
+    await rig.publish({ name: 'stolen' });
+    await steal(rig, NOTER_CONSUMER, '+ACK');
+    await rig.client.jetstream().publish(Noted.type, '{"name":"a"}');
+    await until(() => heard.length === 2, 'the message and the timer');
+    assert.equal(heard, ['stolen', 'timer']);
+  }),
+);
+
+test(
+  'a message that is purged while it waits for a retry does not hold the service back',
+  rigged(async ({ run, publish, manager }) => {
+    const service = await run(noter((name) => assert.is.not(name, 'sick')));
+    await publish({ name: 'sick' });
+    await until(() => service.store.failures.count === 1, 'the failure');
+    await manager.streams.purge('TOY');
+    await publish({ name: 'healthy' });
+    await service.notesOnce(['healthy']);
+  }),
+);
+
+test.run();

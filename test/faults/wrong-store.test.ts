@@ -1,0 +1,114 @@
+// A service on the wrong store would skip or repeat work in silence, so it refuses, and says what to do.
+import { cpSync } from 'node:fs';
+import { test } from 'uvu';
+import * as assert from 'uvu/assert';
+import { describe } from '../../internal/runtime/description.ts';
+import { retire } from '../../internal/runtime/link/registry.ts';
+import { deleteStore } from '../chaos/damage.ts';
+import { tempDir } from '../support/scratch.ts';
+import { until } from '../support/wait.ts';
+import { NOTES, noter } from './fixtures/toy.ts';
+import { type Rig, rigged } from './rig.ts';
+
+function copyOf(data: string): string {
+  const folder = tempDir();
+  cpSync(data, folder, { recursive: true });
+  return folder;
+}
+
+/** Runs the service for one more message, and stops it. */
+async function work({ run, publish }: Rig, name: string) {
+  const service = await run(noter());
+  await publish({ name });
+  await until(() => service.notes().includes(name), name);
+  await service.stop();
+}
+
+test(
+  'a service whose store is missing refuses to run, until it is retired',
+  rigged(async (rig) => {
+    await work(rig, 'a');
+    const folder = tempDir();
+    const empty = rig.start(noter(), { folder });
+    assert.match(await empty.refusal(), /its store is missing.*restore a backup.*quadrille retire noter/);
+    assert.equal(empty.notes(), []);
+    await retire(empty.host.place.bus, describe(noter()));
+    await empty.stop();
+    await (await rig.run(noter(), { folder })).notesOnce(['a']);
+  }),
+);
+
+test(
+  "a store from another installation is refused, and the broker's own is not disturbed",
+  rigged(async (rig) => {
+    await work(rig, 'a');
+    await rig.restartBroker(deleteStore);
+    const folder = tempDir();
+    await (await rig.run(noter(), { folder })).stop();
+    assert.match(await rig.start(noter()).refusal(), /belongs to another installation.*--data and NATS_URL/);
+    await rig.run(noter(), { folder });
+  }),
+);
+
+test(
+  "a store older than its consumer's position is refused",
+  rigged(async (rig) => {
+    await work(rig, 'a');
+    const folder = copyOf(rig.data);
+    await work(rig, 'b');
+    const older = rig.start(noter(), { folder });
+    assert.match(await older.refusal(), /is older than.*Put back its newest store/);
+    assert.equal(older.notes(), ['a']);
+  }),
+);
+
+test(
+  'an older store is still refused after the broker has lost its record and been told again',
+  rigged(async (rig) => {
+    await work(rig, 'a');
+    const folder = copyOf(rig.data);
+    await work(rig, 'b');
+    await rig.manager.streams.delete('QUADRILLE_REGISTRY');
+    await (await rig.run(noter())).stop();
+    assert.match(await rig.start(noter(), { folder }).refusal(), /is older than/);
+  }),
+);
+
+for (const [what, folderFor] of Object.entries({ 'another store': () => tempDir(), 'a copy of the store': copyOf })) {
+  test(
+    `a second copy of a service with ${what} is refused, and the first carries on`,
+    rigged(async (rig) => {
+      await work(rig, 'a');
+      const folder = folderFor(rig.data);
+      const first = await rig.run(noter());
+      assert.match(await rig.start(noter(), { folder }).refusal(), /second copy/);
+      await rig.publish({ name: 'b' });
+      await first.notesOnce(['a', 'b']);
+    }),
+  );
+}
+
+test(
+  'a store from a newer version is refused, and left as it was',
+  rigged(async (rig) => {
+    const newer = { ...noter(), migrations: [...NOTES, 'CREATE TABLE more (name TEXT)'] };
+    await (await rig.run(newer)).stop();
+    assert.throws(() => rig.start(noter()), /written by a newer version.*Run the newer version/);
+
+    const again = await rig.run(newer);
+    again.store.db.run("UPDATE migrations SET version = version + 1 WHERE part = 'runtime'");
+    await again.stop();
+    assert.throws(() => rig.start(newer), /written by a newer version \(runtime/);
+  }),
+);
+
+test(
+  'a version that no longer hears a subject leaves no consumer behind',
+  rigged(async (rig) => {
+    await work(rig, 'a');
+    await rig.run({ ...noter(), handlers: [] });
+    assert.equal(await rig.manager.consumers.list('TOY').next(), []);
+  }),
+);
+
+test.run();

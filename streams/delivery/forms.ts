@@ -34,6 +34,10 @@ export const quoted = (value: unknown): string => JSON.stringify(value)?.slice(0
 export function looseKeys<Shape extends z.ZodRawShape>(shape: Shape, { unknown = 'refuse' } = {}) {
   const names = new Set(Object.keys(shape));
   const byFolded = new Map([...names].map((name) => [fold(name), name]));
+  // A `field` is handed a missing value too, which would make it look optional in the API documents.
+  const required = Object.entries(shape).flatMap(([name, schema]) =>
+    z.safeParse(schema, undefined).success ? [] : name,
+  );
   return z.preprocess(
     (value, context) => {
       if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
@@ -49,7 +53,9 @@ export function looseKeys<Shape extends z.ZodRawShape>(shape: Shape, { unknown =
       }
       return renamed;
     },
-    z.object(shape, { error: ({ input }) => (input == null ? 'is required' : 'must be a JSON object') }),
+    z
+      .object(shape, { error: ({ input }) => (input === undefined ? 'is required' : 'must be a JSON object') })
+      .meta({ required }),
   );
 }
 
@@ -71,6 +77,7 @@ const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 export function readNumber(value: unknown, least: number, most: number, what = ''): number {
   const written = typeof value === 'string' ? value.trim().replace('−', '-') : undefined;
   const number = written !== undefined && NUMBER.test(written) ? Number(written) : value;
+  if (number == null) refuse(`${what}is required`);
   if (typeof number !== 'number') {
     refuse(`${what}${quoted(value)} is not a number${written?.includes(',') ? '; write decimals with a point' : ''}`);
   }

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type Booking, CONFIRMATION_TYPES, SIZES } from './booking.ts';
 import { field, flag, isBlank, looseKeys, number, oneOf, readText, text } from './forms.ts';
 import { place } from './place.ts';
-import { time } from './time.ts';
+import { pickupTime, time } from './time.ts';
 
 export const MAX_BLOB_CHARACTERS = 256 * 1024;
 
@@ -22,7 +22,7 @@ const requestFields = {
   ownerId,
   pickupLocation: place,
   dropOffLocation: place,
-  pickupTime: time.optional(),
+  pickupTime: pickupTime.optional(),
   deadline: time.optional(),
   expedited: flag.optional(),
   confirmationRequired: oneOf(['None', ...CONFIRMATION_TYPES], 'None').optional(),
@@ -33,7 +33,7 @@ const requestFields = {
 export const deliveryRequest = looseKeys(requestFields);
 
 /** An owner's key already says who is asking. */
-export const ownersRequest = looseKeys({ ...requestFields, ownerId: ownerId.optional() });
+export const ownersRequest = looseKeys({ ...requestFields, ownerId: ownerId.nullish() });
 
 export type DeliveryRequest = z.infer<typeof deliveryRequest>;
 
@@ -55,11 +55,14 @@ export function bookingFor(deliveryId: string, request: DeliveryRequest): Bookin
 export const rescheduleRequest = looseKeys({
   pickupLocation: place.optional(),
   dropOffLocation: place.optional(),
-  pickupTime: time.optional(),
+  pickupTime: pickupTime.optional(),
   deadline: time.optional(),
-}).refine((changes) => Object.keys(changes).length > 0, {
-  error: 'give at least one of pickupLocation, dropOffLocation, pickupTime, deadline',
-});
+  deliveryId: requestFields.deliveryId,
+})
+  .transform(({ deliveryId: _, ...changes }) => changes)
+  .refine((changes) => Object.keys(changes).length > 0, {
+    error: 'give at least one of pickupLocation, dropOffLocation, pickupTime, deadline',
+  });
 
 export const confirmationRequest = looseKeys({
   confirmationType: oneOf(CONFIRMATION_TYPES),

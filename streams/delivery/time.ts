@@ -1,7 +1,6 @@
 import { field, isBlank, quoted, refuse } from './forms.ts';
 
 const ISO = /^(\d{4})-?(\d\d)-?(\d\d)[t ](\d\d):?(\d\d)(?::?(\d\d)(?:[.,](\d+))?)? ?(z|([+-])(\d\d)(?::?(\d\d))?)?$/i;
-const END_OF_9999 = 253_402_300_799_999;
 const EXAMPLE = 'use ISO 8601 with an offset, like 2027-03-01T09:00:00Z, or epoch milliseconds';
 
 function fromEpoch(milliseconds: number): number {
@@ -22,16 +21,23 @@ function fromIso(written: string): number {
 }
 
 /** A moment as an ISO string in UTC, or null for none. */
-export const time = field(
-  { type: ['string', 'number', 'null'], description: 'ISO 8601 with an offset, or epoch milliseconds' },
-  (value) => {
+function timeUntil(lastYear: number) {
+  const end = Date.UTC(lastYear + 1, 0);
+  const description = 'ISO 8601 with an offset, or epoch milliseconds';
+  return field({ type: ['string', 'number', 'null'], description }, (value) => {
     if (isBlank(value)) return null;
     const written = typeof value === 'string' ? value.trim() : value;
-    if (typeof written !== 'string' && typeof written !== 'number')
+    if (typeof written !== 'string' && typeof written !== 'number') {
       refuse(`${quoted(value)} is not a time; ${EXAMPLE}`);
+    }
     const moment =
       typeof written === 'number' || /^\d{10,}$/.test(written) ? fromEpoch(Number(written)) : fromIso(written);
-    if (moment > END_OF_9999) refuse(`${quoted(value)} is past the year 9999; ${EXAMPLE}`);
+    if (moment >= end) refuse(`${quoted(value)} is past the year ${lastYear}; ${EXAMPLE}`);
     return new Date(Math.max(moment, 0)).toISOString();
-  },
-);
+  });
+}
+
+export const time = timeUntil(9999);
+
+/** The ETAs that follow from it must still have four-digit years. */
+export const pickupTime = timeUntil(2999);

@@ -35,7 +35,14 @@ const cell = (text: string) =>
 const level = (text: string) =>
   /^(debug|info|warn|error|silent)$/i.test(text) ? text.toLowerCase() : invalid('debug, info, warn, error or silent');
 
-const list = (text: string) => text.split(/[\s,]+/).filter(Boolean);
+const HOST = /^([\w.-]+|(\d+(\.\d+){3}|[\da-f]*:[\da-f]*:[\da-f:.]*)(\/\d{1,3})?)$/i;
+
+function hosts(text: string): string[] {
+  const entries = text.split(/[\s,]+/).filter(Boolean);
+  const plain = entries.every((entry) => HOST.test(entry));
+  return plain ? entries : invalid('host names, addresses or CIDR ranges, with no scheme or port');
+}
+
 const port = integer(0, 65_535);
 
 interface Setting {
@@ -51,6 +58,7 @@ export const SETTINGS = {
   data: { value: '<dir>', read: String, fallback: './data', help: "the stores, and the private broker's" },
   host: { value: '<address>', read: String, fallback: '127.0.0.1', help: "the gateway's address" },
   port: { value: '<port>', read: port, fallback: '8080', help: "the gateway's port" },
+  probePort: { value: '<port>', read: port, help: 'serve /healthz, /readyz and /metrics of a "run" process here' },
   natsPort: { value: '<port>', read: port, help: "the private broker's port, on loopback (default: 4222)" },
   fleet: { value: '<file>', read: String, help: 'the fleet file (default: the last one given, or a demo)' },
   simulate: { value: '[on]', read: onOrOff, help: 'fly simulated drones (default: only for the demo fleet)' },
@@ -84,7 +92,7 @@ export const SETTINGS = {
   rateLimit: { value: '<n>', read: integer(1, 1e9), fallback: '20000', help: 'requests a second for each key' },
   webhookAllow: {
     value: '<hosts>',
-    read: list,
+    read: hosts,
     fallback: '',
     help: 'private names, addresses or ranges that webhooks may use',
   },

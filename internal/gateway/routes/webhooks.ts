@@ -14,7 +14,8 @@ const url = field({ type: 'string', format: 'uri', maxLength: 2000 }, (value) =>
   const written = readText(value, 2000);
   const parsed = URL.canParse(written) ? new URL(written) : undefined;
   if (!parsed || !/^https?:$/.test(parsed.protocol)) refuse('must be an address that starts with https:// or http://');
-  return parsed.username ? refuse('must not hold a user name or password; verify the signature instead') : parsed.href;
+  if (parsed.username || parsed.password) refuse('must not hold a user name or password; verify the signature instead');
+  return parsed.href;
 });
 
 export const webhookRoutes = ({ directory }: Gateway) => [

@@ -8,6 +8,11 @@ const refusal = (what: string) =>
     field: 'url',
   });
 
+/** Outside this block, an IPv6 address that is not on any list of special ranges is still nobody's public one. */
+const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
+
+const bare = (host: string) => host.toLowerCase().replace(/^\[|\]$|\.$/g, '');
+
 /** Keeps owners from aiming the notifier at the operator's own network. */
 export class Targets {
   readonly #names: string[];
@@ -16,7 +21,7 @@ export class Targets {
   /** Host names, addresses and CIDR ranges that are allowed although they are private. */
   constructor(allowed: readonly string[]) {
     const asRange = (entry: string) => (ipaddr.isValid(entry) ? `${entry}/${entry.includes(':') ? 128 : 32}` : entry);
-    this.#names = allowed.map((name) => name.toLowerCase());
+    this.#names = allowed.map(bare);
     this.#ranges = allowed
       .map(asRange)
       .filter(ipaddr.isValidCIDR)
@@ -25,7 +30,7 @@ export class Targets {
 
   /** A literal address is never looked up, so it must be checked here. */
   check(url: URL): void {
-    const host = url.hostname.replace(/^\[|\]$|\.$/g, '');
+    const host = bare(url.hostname);
     if (this.#names.includes(host)) return;
     const address = /(^|\.)localhost$/.test(host) ? '127.0.0.1' : host;
     if (ipaddr.isValid(address) && !this.#permits(address)) throw refusal(host);
@@ -35,7 +40,7 @@ export class Targets {
   readonly lookup: LookupFunction = (host, options, callback) => {
     lookUp(host, { ...options, all: true }, (error, found) => {
       if (error) return callback(error, []);
-      const permitted = found.filter(({ address }) => this.#names.includes(host) || this.#permits(address));
+      const permitted = found.filter(({ address }) => this.#names.includes(bare(host)) || this.#permits(address));
       const [first] = permitted;
       if (!first) return callback(refusal(host), []);
       return options.all ? callback(null, permitted) : callback(null, first.address, first.family);
@@ -46,6 +51,7 @@ export class Targets {
     const address = ipaddr.process(text);
     const allowed = ([base, bits]: [typeof address, number]) =>
       base.kind() === address.kind() && address.match(base, bits);
-    return address.range() === 'unicast' || this.#ranges.some(allowed);
+    const isPublic = address.range() === 'unicast' && (address.kind() === 'ipv4' || allowed(GLOBAL_IPV6));
+    return isPublic || this.#ranges.some(allowed);
   }
 }

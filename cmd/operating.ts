@@ -9,10 +9,17 @@ deadletters
   .command('list', { isDefault: true })
   .description('list them, newest first')
   .option('--service <name>', "only this service's")
+  .option('--cause <cause>', 'only those of this cause, as "groups" prints it')
   .option('--limit <n>', 'at most this many (default: 100)')
   .option('--cursor <id>', 'go on from an earlier page')
   .option(...JSON_FLAG)
   .action(async (options) => (await letters()).listLetters(options, settings()));
+
+deadletters
+  .command('groups')
+  .description('count them by service and cause')
+  .option(...JSON_FLAG)
+  .action(async (options) => (await letters()).groupLetters(options, settings()));
 
 deadletters
   .command('show <id>')
@@ -25,6 +32,7 @@ for (const action of ['replay', 'drop'] as const) {
     .command(`${action} [id...]`)
     .description(action === 'replay' ? 'have their own service handle them again' : 'drop them for good')
     .option('--service <name>', "all of this service's")
+    .option('--cause <cause>', 'all of this cause, as "groups" prints it')
     .option('--all', 'all there are')
     .option(...JSON_FLAG)
     .action(async (ids, options) => (await letters()).settleLetters(action, ids, options, settings()));

@@ -1,8 +1,9 @@
-import { z } from 'zod';
 import type { Delivery } from '../../streams/delivery/booking.ts';
+import { deliveryRequest } from '../../streams/delivery/request.ts';
+import { BOOKING_SERVICES } from '../../streams/delivery/services.ts';
 import type { Envelope } from '../../streams/envelope.ts';
 import { callSubject } from '../../streams/topology.ts';
-import { causalOrder } from '../observe/timeline.ts';
+import { readTimeline } from '../observe/timeline.ts';
 import { Watchers } from '../observe/watchers.ts';
 import { readJsonFile } from '../process/input.ts';
 import type { Settings } from '../process/settings.ts';
@@ -18,7 +19,7 @@ const PATIENCE = 3000;
 
 /** Books a delivery and prints each hop: until it is scheduled, or with `follow` until its outcome. */
 export function send(file: string | undefined, options: { follow?: boolean; json?: boolean }, settings: Settings) {
-  const given = file === undefined ? undefined : readJsonFile(file, 'request', z.unknown());
+  const given = file === undefined ? undefined : readJsonFile(file, 'request', deliveryRequest);
   return withDirectory(settings, async (directory) => {
     const request =
       given ?? sampleRequest(await directory.call<DroneCalls['fleet']>('drone', 'fleet', {}).catch(() => null));
@@ -45,14 +46,8 @@ async function* hopsOf(directory: Directory, key: string): AsyncGenerator<Envelo
   const shown = new Set<string>();
   const once = (note: string) => shown.size < shown.add(note).size;
   for (let stalled = false; ; stalled = !(await watch.news(PATIENCE))) {
-    const { answers, unavailable } = await directory.gather('story', { key }, [
-      'ingestion',
-      'package',
-      'drone',
-      'delivery',
-    ]);
-    const stories = answers.map(({ answer }) => answer);
-    yield* causalOrder(stories).filter(({ id }) => once(id));
+    const { events, stories, unavailable } = await readTimeline(directory, key, BOOKING_SERVICES);
+    yield* events.filter(({ id }) => once(id));
     const notes = [
       ...(stalled ? unavailable.map((service) => `Waiting: ${service} is not running.`) : []),
       ...stories.flatMap(({ deadLetters }) =>

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { type Delivery, delivery, isFinal, type Status } from '../../streams/delivery/booking.ts';
+import { BOOKING_SERVICES } from '../../streams/delivery/services.ts';
 import { pageOf } from '../observe/dead-letters.ts';
-import { causalOrder } from '../observe/timeline.ts';
+import { readTimeline } from '../observe/timeline.ts';
 import { deadLetter } from '../runtime/dead-letter-operations.ts';
 import type { Directory } from '../runtime/directory.ts';
 import { isUnavailable, Rejection } from '../runtime/errors.ts';
@@ -73,14 +74,18 @@ export class Deliveries {
   }
 
   /** Newest first. Requests that the delivery service has yet to hear of are listed as pending. */
-  async list(filter: { ownerId: string | undefined; status: Status | undefined }, limit: number, before?: string) {
+  async list(ownerId: string | undefined, status: Status | undefined, limit: number, before?: string) {
     const unavailable: string[] = [];
-    const page = { ownerId: filter.ownerId, before, limit: limit + 1 };
-    const requests = filter.status ? [] : await this.#ingestion.call(listRequests, page);
-    const asked = this.#directory.call<typeof listDeliveries>('delivery', 'list', { ...page, status: filter.status });
-    const all = [...requests.map(asPending), ...((await orMissing(asked, 'delivery', unavailable)) ?? [])];
-    const byId = new Map(all.map((found) => [found.deliveryId, { id: found.deliveryId, ...found }]));
-    return partial({ ...pageOf([...byId.values()], limit), unavailable });
+    const page = { ownerId, before, limit: limit + 1 };
+    const known = async (status?: Status) => {
+      const asked = this.#directory.call<typeof listDeliveries>('delivery', 'list', { ...page, status });
+      return (await orMissing(asked, 'delivery', unavailable)) ?? [];
+    };
+    const latest = async () => [...(await this.#ingestion.call(listRequests, page)).map(asPending), ...(await known())];
+    const parts = await Promise.all([!status || status === 'pending' ? latest() : [], status ? known(status) : []]);
+    const byId = new Map(parts.flat().map((found) => [found.deliveryId, { id: found.deliveryId, ...found }]));
+    const matching = [...byId.values()].filter((found) => found.status === (status ?? found.status));
+    return partial({ ...pageOf(matching, limit), unavailable });
   }
 
   /** The `delivery.*` events. What other flows make of a delivery is for the operator's trace. */
@@ -88,10 +93,9 @@ export class Deliveries {
     const sources = (await this.#directory.services())
       .filter(({ handlers }) => handlers.some(({ emits }) => emits.some(isOfDeliveryFlow)))
       .map(({ name }) => name);
-    const asked = [...new Set(['ingestion', 'package', 'drone', 'delivery', ...sources])];
-    const { answers, unavailable } = await this.#directory.gather('story', { key: deliveryId }, asked);
-    const items = causalOrder(answers.map(({ answer }) => answer)).filter(({ type }) => isOfDeliveryFlow(type));
-    return { items, unavailable };
+    const asked = [...new Set([...BOOKING_SERVICES, ...sources])];
+    const { events, unavailable } = await readTimeline(this.#directory, deliveryId, asked);
+    return { items: events.filter(({ type }) => isOfDeliveryFlow(type)), unavailable };
   }
 
   #whereabouts(deliveryId: string, unavailable: string[]) {
@@ -104,7 +108,7 @@ export class Deliveries {
 
   async #deadLetters(key: string, caller: Caller, unavailable: string[]): Promise<DeliveryView['deadLetters']> {
     // Only the booking's own services can hold it up, and an added service that is down must not slow its reads.
-    const asked = ['package', 'drone', 'delivery'].filter((service) => !unavailable.includes(service));
+    const asked = BOOKING_SERVICES.filter((service) => !unavailable.includes(service));
     const gathered = await this.#directory.gather('listLetters', { key, limit: 10 }, asked);
     const letters = gathered.answers.flatMap(({ answer }) => answer);
     unavailable.push(...gathered.unavailable);

@@ -1,45 +1,12 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { FINAL_STATUSES, isFinal } from '../../streams/delivery/booking.ts';
-import type { Envelope } from '../../streams/envelope.ts';
+import { Cursor } from './cursor.ts';
 import type { Gateway } from './gateway.ts';
 
 const ENDINGS = FINAL_STATUSES.map((status) => `delivery.${status}`);
 const KEY_CHECK = 500;
 const RETRY_MISSING = 2000;
 const REREAD = 15_000;
-
-/**
- * An event's SSE id is its own id, then the latest id sent from each other service. Services commit independently, so
- * no single id could say what a client has seen.
- */
-class Cursor {
-  readonly #latest = new Map<string, string>();
-  readonly #seen: Set<string>;
-
-  constructor(lastEventId: string) {
-    this.#seen = new Set(lastEventId.split(',').map((id) => id.trim()));
-  }
-
-  /** Those of the events, given in causal order, that the client has not had, each with its SSE id. */
-  advance(events: Envelope[]): [string, Envelope][] {
-    const reached = new Set<string>();
-    for (const { id, source, causationid } of events.toReversed()) {
-      if (!this.#seen.has(id) && !reached.has(source)) continue;
-      if (!reached.has(source)) this.#latest.set(source, id);
-      reached.add(source);
-      this.#seen.add(id).add(causationid);
-    }
-    return events
-      .filter(({ id }) => !this.#seen.has(id))
-      .map((event) => {
-        this.#seen.add(event.id);
-        this.#latest.delete(event.source);
-        const id = [event.id, ...this.#latest.values()].join(',');
-        this.#latest.set(event.source, event.id);
-        return [id, event];
-      });
-  }
-}
 
 /** Sends a delivery's events so far, then each as it happens, and ends after its outcome. */
 export async function streamEvents(gateway: Gateway, deliveryId: string, request: FastifyRequest, reply: FastifyReply) {
@@ -53,7 +20,7 @@ export async function streamEvents(gateway: Gateway, deliveryId: string, request
   try {
     while (!watch.closed && !response.destroyed) {
       const { items, unavailable } = await deliveries.events(deliveryId);
-      const fresh = cursor.advance(items);
+      const fresh = cursor.advance(items, { partial: unavailable.length > 0 });
       const over = unavailable.length === 0 && (wasOver || items.some(({ type }) => ENDINGS.includes(type)));
       // 204 is how a browser is told to stop reconnecting.
       const status = over && fresh.length === 0 ? 204 : 200;

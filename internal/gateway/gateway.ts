@@ -10,13 +10,15 @@ import { Access } from './access.ts';
 import { Backlog } from './backlog.ts';
 import { Deliveries } from './deliveries.ts';
 
-export interface GatewayLimits {
+export interface GatewaySettings {
+  cell: string | undefined;
   rateLimit: number;
   maxBacklog: number;
 }
 
 /** What the HTTP routes and the NATS front door work with. */
 export class Gateway {
+  readonly cell: string | undefined;
   readonly ingestion: Host;
   readonly directory: Directory;
   readonly deliveries: Deliveries;
@@ -24,7 +26,8 @@ export class Gateway {
   readonly access: Access;
   readonly #backlog: Backlog;
 
-  constructor(ingestion: Host, keys: Keys, { rateLimit, maxBacklog }: GatewayLimits) {
+  constructor(ingestion: Host, keys: Keys, { cell, rateLimit, maxBacklog }: GatewaySettings) {
+    this.cell = cell;
     this.ingestion = ingestion;
     this.directory = new Directory(ingestion.place.bus, ingestion);
     this.deliveries = new Deliveries(ingestion, this.directory);

@@ -2,10 +2,11 @@ import { z } from 'zod';
 import { deliveryRequest } from '../../streams/delivery/request.ts';
 import { Rejection } from '../runtime/errors.ts';
 import { parseJson, validate } from '../runtime/json.ts';
+import { validTraceparent } from '../runtime/telemetry.ts';
 import { serve } from '../runtime/work/calls.ts';
 import { isEnvelope } from '../runtime/work/incoming.ts';
 import type { Gateway } from './gateway.ts';
-import { MAX_BODY_BYTES } from './route.ts';
+import { bodyTooLarge, MAX_BODY_BYTES } from './route.ts';
 
 export const SUBMIT_SUBJECT = 'rpc.delivery.submit';
 export const GET_SUBJECT = 'rpc.delivery.get';
@@ -19,15 +20,28 @@ const wanted = z.union(
   { error: 'send a delivery\'s id, bare or as {"deliveryId": "…"}' },
 );
 
+function requestIn(bytes: Uint8Array) {
+  if (bytes.length > MAX_BODY_BYTES) throw new Rejection(bodyTooLarge(MAX_BODY_BYTES));
+  const body = parseJson(bytes);
+  return validate(deliveryRequest, isEnvelope(body) ? body.data : body);
+}
+
 /** Serves `nats req`. Whoever can reach these subjects is an operator. Returns how to stop. */
 export function openNatsDoor(gateway: Gateway): () => void {
-  const { bus, log } = gateway.ingestion.place;
+  const { bus, log, tracer } = gateway.ingestion.place;
   const stops = [
-    serve(bus, log, SUBMIT_SUBJECT, ({ bytes, header }) => {
-      if (bytes.length > MAX_BODY_BYTES) throw new Rejection(`a request may have ${MAX_BODY_BYTES} bytes`);
-      const body = parseJson(bytes);
-      const request = validate(deliveryRequest, isEnvelope(body) ? body.data : body);
-      return gateway.book(request, header('Idempotency-Key') ?? header('Nats-Msg-Id'), header('traceparent'));
+    serve(bus, log, SUBMIT_SUBJECT, async ({ bytes, header }) => {
+      const parent = validTraceparent(header('traceparent'));
+      const span = tracer?.start({ service: 'gateway', name: SUBMIT_SUBJECT, kind: 'server', parent, attributes: {} });
+      try {
+        const key = header('Idempotency-Key') ?? header('Nats-Msg-Id');
+        const booked = await gateway.book(requestIn(bytes), key, span?.traceparent ?? parent);
+        span?.end();
+        return booked;
+      } catch (error) {
+        span?.end(error);
+        throw error;
+      }
     }),
     serve(bus, log, GET_SUBJECT, ({ bytes }) => {
       const text = Buffer.from(bytes).toString().trim();

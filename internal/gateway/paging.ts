@@ -1,10 +1,15 @@
 import { z } from 'zod';
+import { field, isBlank, readNumber } from '../../streams/delivery/forms.ts';
 
 /** A blank query parameter means the same as none. */
 export const optional = <T>(schema: z.ZodType<T>) =>
   z.preprocess((value) => (value === '' ? undefined : value), schema.optional()).optional();
 
-export const limit = (fallback: number, most: number) => z.coerce.number().int().min(1).max(most).default(fallback);
+/** Asking for more than a page holds is no mistake: `next` leads on. */
+export const limit = (fallback: number, most: number) =>
+  field({ type: 'integer', minimum: 1, default: fallback, description: `A page holds ${most} at most` }, (value) =>
+    isBlank(value) ? fallback : Math.min(Math.floor(readNumber(value, 1, Number.MAX_SAFE_INTEGER)), most),
+  );
 
 export const paging = {
   cursor: optional(z.string().max(128)).describe('The `next` of the page before'),

@@ -5,6 +5,7 @@ import { parseJson, validate } from '../runtime/json.ts';
 import type { Access, Audience, Caller } from './access.ts';
 
 export const MAX_BODY_BYTES = 64 * 1024;
+export const bodyTooLarge = (limit: number): string => `the body is larger than the limit of ${limit} bytes`;
 
 export interface Exchange<Query, Body> {
   /** The path's `{id}`. */
@@ -24,6 +25,8 @@ export interface Route<Query = unknown, Body = unknown> {
   audience: Audience;
   query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;
+  /** For a body that must say more when no owner's key says it. */
+  operatorsBody?: z.ZodType<Body>;
   bodyLimit?: number;
   /** Request headers, with what each does. */
   headers?: Record<string, string>;
@@ -58,7 +61,8 @@ export function mount(app: FastifyInstance, access: Access, declared: Route): vo
     handler(request, reply) {
       const { id = '' } = request.params as { id?: string };
       const query = declared.query && validate(declared.query, { ...(request.query as object) });
-      const body = declared.body && bodyOf(declared.body, request.body as Buffer | undefined);
+      const schema = (request.caller.ownerId === undefined && declared.operatorsBody) || declared.body;
+      const body = schema && bodyOf(schema, request.body as Buffer | undefined);
       reply.code(status);
       return declared.handle({ id, query, body, caller: request.caller, request, reply });
     },

@@ -5,10 +5,11 @@ import { messageOf, UserError } from '../runtime/errors.ts';
 import { VERSION } from '../runtime/version.ts';
 import { isLoopback } from './access.ts';
 import type { Gateway } from './gateway.ts';
+import { measureRequests } from './measure.ts';
 import { openNatsDoor } from './nats-door.ts';
 import { openApiDocument } from './openapi.ts';
 import { HttpProblem, notFound, problemFor } from './problem.ts';
-import { mount, type Route, route } from './route.ts';
+import { bodyTooLarge, mount, type Route, route } from './route.ts';
 import { consoleRoutes } from './routes/console.ts';
 import { deadLetterRoutes } from './routes/dead-letters.ts';
 import { deliveryRoutes } from './routes/deliveries.ts';
@@ -65,14 +66,12 @@ export async function listen(gateway: Gateway, host: string, port: number) {
 }
 
 function createApp(gateway: Gateway): FastifyInstance {
-  const { log } = gateway.ingestion.place;
+  const { log, tracer } = gateway.ingestion.place;
 
   function sendProblem(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
     const tooLarge = (error as { code?: string }).code === 'FST_ERR_CTP_BODY_TOO_LARGE';
     const { body, headers } = problemFor(
-      tooLarge
-        ? new HttpProblem(413, `the body is larger than the limit of ${request.routeOptions.bodyLimit} bytes`)
-        : error,
+      tooLarge ? new HttpProblem(413, bodyTooLarge(request.routeOptions.bodyLimit)) : error,
     );
     if (body.status === 500) log.error({ err: error, route: request.routeOptions.url }, 'request failed');
     reply.code(body.status).headers(headers).send(body);
@@ -89,6 +88,7 @@ function createApp(gateway: Gateway): FastifyInstance {
     frameworkErrors: sendProblem,
     schemaController: { compilersFactory: { buildValidator: unused, buildSerializer: unused } },
   });
+  measureRequests(app, tracer);
   app.decorateRequest('caller');
   app.setErrorHandler(sendProblem);
   app.setNotFoundHandler((request, reply) => sendProblem(notFound('route; /openapi.json lists them'), request, reply));

@@ -1,4 +1,5 @@
 // Dead letters stay in the store of the service that made them. This is the view across all services.
+import { BOOKING_SERVICES } from '../../streams/delivery/services.ts';
 import type { DeadLetter } from '../runtime/dead-letter-operations.ts';
 import type { Directory, Gathered } from '../runtime/directory.ts';
 import { Rejection, Unavailable } from '../runtime/errors.ts';
@@ -10,8 +11,15 @@ export interface LetterFilter {
 
 const PAGE = 500;
 
-async function servicesIn(directory: Directory, { service }: LetterFilter): Promise<string[]> {
-  return (await directory.serviceNames()).filter((name) => name === (service ?? name));
+async function servicesIn(directory: Directory, { service }: LetterFilter = {}): Promise<string[]> {
+  // The registry is in the broker. Without it, an answer must not look whole for want of anyone to ask.
+  const presumed = directory.bus.connected ? [] : BOOKING_SERVICES;
+  const names = [...new Set([...(await directory.serviceNames()), ...presumed])];
+  if (service === undefined) return names;
+  const name = service === 'gateway' ? 'ingestion' : service;
+  if (names.includes(name)) return [name];
+  const message = `service: ${JSON.stringify(service.slice(0, 60))} is not one of ${names.join(', ')}`;
+  throw new Rejection(message, { field: 'service' });
 }
 
 /** Newest first. */
@@ -34,20 +42,20 @@ export function pageOf<Item extends { id: string }>(found: Item[], limit: number
 }
 
 export async function groupDeadLetters(directory: Directory) {
-  const { answers, unavailable } = await directory.gather('groupLetters', {});
+  const { answers, unavailable } = await directory.gather('groupLetters', {}, await servicesIn(directory));
   const items = answers.flatMap(({ service, answer }) => answer.map((group) => ({ service, ...group })));
   return { items: items.sort((a, b) => b.count - a.count), unavailable };
 }
 
 export const showDeadLetter = async (directory: Directory, id: string): Promise<DeadLetter> =>
-  theOne(id, await directory.gather('showLetter', { id }));
+  theOne(id, await directory.gather('showLetter', { id }, await servicesIn(directory)));
 
 /** `edited` replaces the event's data. It is checked at once, and the original stays until the replay succeeds. */
 export const replayDeadLetter = async (directory: Directory, id: string, edited?: unknown) =>
-  theOne(id, await directory.gather('replayLetter', { id, edited }));
+  theOne(id, await directory.gather('replayLetter', { id, edited }, await servicesIn(directory)));
 
 export const dropDeadLetter = async (directory: Directory, id: string) =>
-  theOne(id, await directory.gather('dropLetter', { id }));
+  theOne(id, await directory.gather('dropLetter', { id }, await servicesIn(directory)));
 
 /** Replays or drops all that match, a page at a time so that no service is held up. */
 export async function settleDeadLetters(directory: Directory, action: 'replay' | 'drop', filter: LetterFilter) {

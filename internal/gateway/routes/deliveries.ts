@@ -24,11 +24,7 @@ export function deliveryRoutes(gateway: Gateway) {
       answer: pageSchema(deliveryView),
       handle({ query, caller }) {
         if (isAnothers(caller, query.ownerId)) return { items: [], next: null };
-        return deliveries.list(
-          { ownerId: caller.ownerId ?? query.ownerId, status: query.status },
-          query.limit,
-          query.cursor,
-        );
+        return deliveries.list(caller.ownerId ?? query.ownerId, query.status, query.limit, query.cursor);
       },
     }),
     route({

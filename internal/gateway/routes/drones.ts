@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { looseKeys, text } from '../../../streams/delivery/forms.ts';
+import { looseKeys, number, text } from '../../../streams/delivery/forms.ts';
 import { time } from '../../../streams/delivery/time.ts';
 import type { DroneCalls } from '../../services/drone/service.ts';
 import { droneDetail, droneSummary } from '../../services/drone/views.ts';
@@ -16,7 +16,7 @@ export const droneRoutes = ({ directory }: Gateway) => [
     path: '/api/drones',
     summary: 'List the drones, in the order of the fleet file',
     audience: 'operator',
-    query: looseKeys({ cursor: optional(z.coerce.number().int().min(0)), limit: limit(1000, 10_000) }),
+    query: looseKeys({ cursor: optional(number(0, 1e9)), limit: limit(1000, 10_000) }),
     answer: pageSchema(droneSummary),
     async handle({ query: { cursor: offset = 0, limit } }) {
       const found = await directory.call<DroneCalls['list']>('drone', 'list', { offset, limit: limit + 1 });

@@ -4,6 +4,7 @@ import { booking, bookingIn, confirmation, isFinal, lastChange } from '../../../
 import { DeliveryCancelled, DeliveryFailed, DeliveryScheduled } from '../../../streams/delivery/index.ts';
 import {
   confirmationRequest,
+  deliveryRequest,
   MAX_BLOB_CHARACTERS,
   ownersRequest,
   rescheduleRequest,
@@ -58,10 +59,11 @@ export function requestRoutes(gateway: Gateway) {
         Prefer: `wait=N holds the answer until the booking is decided, ${LONGEST_WAIT_SECONDS} s at most, and adds its status`,
       },
       body: ownersRequest,
+      operatorsBody: deliveryRequest,
       status: 202,
       answer: booking.loose(),
       async handle({ body, caller, request, reply }) {
-        const wanted = Object.assign(body, { ownerId: requiredOwner(caller, body.ownerId) });
+        const wanted = Object.assign(body, { ownerId: requiredOwner(caller, body.ownerId ?? undefined) });
         const booked = await gateway.book(wanted, header(request, 'idempotency-key'), header(request, 'traceparent'));
         reply.header('location', `/api/deliveries/${booked.deliveryId}`);
         const wait = /\bwait *= *"?(\d+(?:\.\d+)?)/i.exec(header(request, 'prefer') ?? '')?.[1];

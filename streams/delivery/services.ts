@@ -1,0 +1,2 @@
+/** The services that every booking passes through, in that order. */
+export const BOOKING_SERVICES = ['ingestion', 'package', 'drone', 'delivery'];

@@ -17,12 +17,14 @@ export const moment = formatter({
 
 export const count = new Intl.NumberFormat().format;
 export const counted = (n: number, noun: string): string => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
+export const brief = new Intl.NumberFormat('en', { notation: 'compact' }).format;
+/** What has happened at all never reads as zero. */
 export const rate = (perSecond: number): string =>
-  `${count(perSecond < 10 ? Math.ceil(perSecond * 10) / 10 : Math.round(perSecond))}/s`;
+  `${brief(perSecond && Math.max(Math.round(perSecond * 10) / 10, 0.1))}/s`;
 
 export function duration(ms: number): string {
-  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
-  if (ms < 60_000) return `${ms < 10_000 ? (ms / 1000).toFixed(1) : Math.floor(ms / 1000)} s`;
+  if (ms < 5000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 60_000) return `${Math.floor(ms / 1000)} s`;
   if (ms < 3_600_000) return `${Math.floor(ms / 60_000)} min`;
   if (ms < 48 * 3_600_000) return `${Math.floor(ms / 3_600_000)} h`;
   return `${Math.floor(ms / 86_400_000)} days`;
@@ -30,7 +32,7 @@ export function duration(ms: number): string {
 
 export function relative(time: string | number): string {
   const ahead = new Date(time).getTime() - Date.now();
-  if (Math.abs(ahead) < 10_000) return 'now';
+  if (Math.abs(ahead) < 5000) return ahead > 1000 ? 'in a moment' : 'just now';
   return ahead > 0 ? `in ${duration(ahead)}` : `${duration(-ahead)} ago`;
 }
 

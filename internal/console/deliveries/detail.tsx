@@ -3,7 +3,7 @@ import type { Trace } from '../../observe/trace.ts';
 import { type ApiError, get, path } from '../core/api.ts';
 import { sentence, withLocalTimes } from '../core/format.ts';
 import { useLive } from '../core/live.ts';
-import { link } from '../core/location.ts';
+import { here, link } from '../core/location.ts';
 import { Heading } from '../ui/parts.tsx';
 import { Banner, Empty, Loaded } from '../ui/states.tsx';
 import { ChangeNotice, Changes } from './changes.tsx';
@@ -46,7 +46,7 @@ export function DeliveryDetail({ id }: { id: string }) {
       <Heading
         title={<>Delivery {delivery && <StatusBadge status={delivery.status} />}</>}
         about={<span class="mono">{id}</span>}
-        back={{ href: link('deliveries'), label: 'Deliveries' }}
+        back={{ href: link('deliveries', '', here.value.query), label: 'Deliveries' }}
       >
         {changeable && <Changes id={id} />}
       </Heading>

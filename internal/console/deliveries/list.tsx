@@ -6,6 +6,7 @@ import { go, here, link, refined } from '../core/location.ts';
 import { Chips, Pager, Search } from '../ui/filters.tsx';
 import { Ago, Heading } from '../ui/parts.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
+import { useSteadyRows } from '../ui/steady.ts';
 import { Book } from './book.tsx';
 import { STATUS_LOOKS, StatusBadge } from './status.tsx';
 
@@ -56,43 +57,46 @@ const Nothing = ({ filtered }: { filtered: boolean }) =>
     </Empty>
   );
 
-const Table = ({ deliveries }: { deliveries: DeliveryView[] }) => (
-  <table>
-    <thead>
-      <tr>
-        <th>Delivery</th>
-        <th>Status</th>
-        <th>Owner</th>
-        <th class="wide">Route</th>
-        <th class="wide">Package</th>
-        <th class="wide">Drone</th>
-        <th class="number wide">Booked</th>
-      </tr>
-    </thead>
-    <tbody>
-      {deliveries.map(({ id, status, failure, ownerId, packageInfo, droneId, createdAt, ...route }) => (
-        <tr key={id}>
-          <td>
-            <a class="row-link mono" href={link('deliveries', id)} title={id}>
-              {shortId(id)}
-            </a>
-          </td>
-          <td>
-            <StatusBadge status={status} /> {failure && <small class="wide">{failure.code}</small>}
-          </td>
-          <td class="clip">{ownerId}</td>
-          <td class="wide clip long">
-            {placeName(route.pickupLocation)} <span class="muted">→</span> {placeName(route.dropOffLocation)}
-          </td>
-          <td class="wide clip">
-            {packageInfo.weight} kg <span class="muted">{packageInfo.tag}</span>
-          </td>
-          <td class="wide clip">{droneId}</td>
-          <td class="number muted wide">
-            <Ago time={createdAt} />
-          </td>
+function Table({ deliveries }: { deliveries: DeliveryView[] }) {
+  const [body, rows] = useSteadyRows(deliveries);
+  return (
+    <table>
+      <thead>
+        <tr>
+          <th>Delivery</th>
+          <th>Status</th>
+          <th>Owner</th>
+          <th class="wide">Route</th>
+          <th class="wide">Package</th>
+          <th class="wide">Drone</th>
+          <th class="number wide">Booked</th>
         </tr>
-      ))}
-    </tbody>
-  </table>
-);
+      </thead>
+      <tbody ref={body}>
+        {rows.map(({ id, status, failure, ownerId, packageInfo, droneId, createdAt, ...route }) => (
+          <tr key={id}>
+            <td>
+              <a class="row-link mono" href={link('deliveries', id, here.value.query)} title={id}>
+                {shortId(id)}
+              </a>
+            </td>
+            <td>
+              <StatusBadge status={status} /> {failure && <small class="wide">{failure.code}</small>}
+            </td>
+            <td class="clip">{ownerId}</td>
+            <td class="wide clip long">
+              {placeName(route.pickupLocation)} <span class="muted">→</span> {placeName(route.dropOffLocation)}
+            </td>
+            <td class="wide clip">
+              {packageInfo.weight} kg <span class="muted">{packageInfo.tag}</span>
+            </td>
+            <td class="wide clip">{droneId}</td>
+            <td class="number muted wide">
+              <Ago time={createdAt} />
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}

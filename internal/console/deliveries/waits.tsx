@@ -26,7 +26,9 @@ export function Waits({ waits }: { waits: Wait[] }) {
           <li key={`${service} ${reason} ${eventId ?? subject}`}>
             <Badge tone={REASONS[reason][1]}>{REASONS[reason][0]}</Badge>
             <div>
-              <p>{withLocalTimes(explanation)}</p>
+              <p>
+                <strong>{service}</strong> {withLocalTimes(explanation.replace(`${service} `, ''))}
+              </p>
               <small>
                 Began <Ago time={since} />
                 {due && (
@@ -35,7 +37,7 @@ export function Waits({ waits }: { waits: Wait[] }) {
                     <Ago time={due} />
                   </>
                 )}
-                {owes.length > 0 && ` · ${service} owes ${owes.join(' or ')}`}
+                {owes.length > 0 && ` · owes ${owes.join(' or ')}`}
               </small>
             </div>
             {deadLetterId && (

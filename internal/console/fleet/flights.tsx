@@ -21,6 +21,7 @@ export function Flights({ selected, children, ...layer }: Layer & { selected: st
     const spot = shown && drone.position && spotOf(drone.position, layer);
     return spot ? [{ drone, spot }] : [];
   });
+  inView.sort((a, b) => Number(a.drone.id === selected) - Number(b.drone.id === selected));
   const crowded = inView.length > MOST_ROUTES;
   const routed = crowded ? [] : inView.map(({ drone }) => drone).filter(({ id }) => id !== selected);
   const chosen = layer.drones.find(({ id }) => id === selected);

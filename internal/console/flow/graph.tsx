@@ -1,6 +1,6 @@
 import { useMemo } from 'preact/hooks';
 import type { FlowGraph } from '../../observe/flow.ts';
-import { count, counted, rate } from '../core/format.ts';
+import { brief, counted, rate } from '../core/format.ts';
 import { here, link } from '../core/location.ts';
 import type { Pulse } from '../core/pulse.ts';
 import { useSize } from '../ui/size.ts';
@@ -67,7 +67,7 @@ export function Graph({ flow, pulse }: { flow: FlowGraph; pulse: Pulse }) {
                 {traffic.failing
                   ? 'failing'
                   : traffic.stalled
-                    ? `lag ${count(traffic.lag)}`
+                    ? `lag ${brief(traffic.lag)}`
                     : counted(bundle.edges.length, 'event')}
               </text>
             </a>

@@ -1,8 +1,9 @@
 import { Graph, layout } from '@dagrejs/dagre';
 import type { Bundle } from './bundles.ts';
 
-export const NODE = { width: 176, height: 108 };
-export const LABEL = { width: 84, height: 38 };
+export const NODE = { width: 176, height: 112 };
+export const LABEL = { width: 70, height: 36 };
+const PORT_GAP = 13;
 
 interface Point {
   x: number;
@@ -38,7 +39,7 @@ export function layOut(services: string[], bundles: Bundle[], upright: boolean) 
   const node = sized(NODE);
 
   const graph = new Graph({ multigraph: true });
-  graph.setGraph({ rankdir: 'LR', ranksep: 44, nodesep: 20, edgesep: upright ? 6 : 18, marginx: 8, marginy: 8 });
+  graph.setGraph({ rankdir: 'LR', ranksep: 56, nodesep: 20, edgesep: upright ? 6 : 18, marginx: 8, marginy: 8 });
   for (const name of services) graph.setNode(name, { ...node });
   const arcs = oriented(bundles);
   for (const { bundle, v, w } of arcs) {
@@ -48,15 +49,24 @@ export function layOut(services: string[], bundles: Bundle[], upright: boolean) 
   layout(graph);
 
   const edgeOf = ({ bundle, v, w }: Arc): Point & { points: Point[] } => graph.edge(v, w, bundle.id);
-  const bends = (arc: Arc) => edgeOf(arc).points.slice(1, -1);
+  /** An arc runs straight through its label. */
+  function bends(arc: Arc): Point[] {
+    const { points, x: middle } = edgeOf(arc);
+    const half = sized(LABEL).width / 2 - 6;
+    return points
+      .slice(1, -1)
+      .flatMap(({ x, y }) => (x === middle ? [x - half, x + half] : [x]).map((x) => ({ x, y })));
+  }
 
-  /** Arcs meet a node's side in the order of where they come from, so none cross there. */
+  /** Arcs meet a node's side as straight as they can, and in order, so none cross there. */
   function port(arc: Arc, end: 'v' | 'w'): Point {
     const nearest = (other: Arc) => bends(other).at(end === 'v' ? 0 : -1)?.y ?? 0;
     const sharing = arcs.filter((other) => other[end] === arc[end]).sort((a, b) => nearest(a) - nearest(b));
     const { x, y }: Point = graph.node(arc[end]);
-    const across = (sharing.indexOf(arc) + 1) / (sharing.length + 1) - 0.5;
-    return { x: x + (end === 'v' ? node.width : -node.width) / 2, y: y + across * node.height };
+    const place = sharing.indexOf(arc);
+    const least = y - node.height / 2 + (place + 1) * PORT_GAP;
+    const most = y + node.height / 2 - (sharing.length - place) * PORT_GAP;
+    return { x: x + (end === 'v' ? node.width : -node.width) / 2, y: Math.min(Math.max(nearest(arc), least), most) };
   }
 
   function curve(points: Point[]): string {

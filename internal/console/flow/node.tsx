@@ -1,4 +1,4 @@
-import { count, rate } from '../core/format.ts';
+import { brief, rate } from '../core/format.ts';
 import { link } from '../core/location.ts';
 import { HISTORY, healthIn, type Pulse, rateOf, ratesOf } from '../core/pulse.ts';
 import { condition, emitted, handled } from './figures.ts';
@@ -22,7 +22,7 @@ export function ServiceNode({ name, x, y, selected, pulse }: NodeProps) {
   const figures = [
     ['in', rate(rateOf(pulse, name, handled))],
     ['out', rate(rateOf(pulse, name, emitted))],
-    ['lag', count(health?.lag ?? 0)],
+    ['lag', brief(health?.lag ?? 0)],
   ];
   const activity = ratesOf(pulse, name, (service) => (handled(service) ?? 0) + (emitted(service) ?? 0));
   return (
@@ -54,8 +54,9 @@ export function ServiceNode({ name, x, y, selected, pulse }: NodeProps) {
 function sparkline(values: number[]): string {
   const most = Math.max(...values, 0.1);
   const step = (NODE.width - 2 * INSET) / (HISTORY - 1);
-  const bars = values.toReversed().map((value, age) => {
-    return `M${NODE.width - INSET - age * step - 2} ${NODE.height - 8}v${-1 - (value / most) * (SPARK_HEIGHT - 1)}`;
+  const bars = Array.from({ length: HISTORY }, (_, age) => {
+    const height = 1 + ((values.at(-1 - age) ?? 0) / most) * (SPARK_HEIGHT - 1);
+    return `M${NODE.width - INSET - age * step} ${NODE.height - 10}v${-height}`;
   });
   return bars.join('');
 }

@@ -20,7 +20,7 @@ export const counted = (n: number, noun: string): string => `${count(n)} ${noun}
 export const brief = new Intl.NumberFormat('en', { notation: 'compact' }).format;
 /** What has happened at all never reads as zero. */
 export const rate = (perSecond: number): string =>
-  `${brief(perSecond && Math.max(Math.round(perSecond * 10) / 10, 0.1))}/s`;
+  Number.isNaN(perSecond) ? '–' : `${brief(perSecond && Math.max(Math.round(perSecond * 10) / 10, 0.1))}/s`;
 
 export function duration(ms: number): string {
   if (ms < 5000) return `${Math.max(0, Math.round(ms))} ms`;

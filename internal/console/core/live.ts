@@ -22,7 +22,8 @@ document.addEventListener('visibilitychange', refreshAll);
 
 /**
  * Loads again and again while the tab is in view, and starts afresh when `identity` changes.
- * `every` is the shortest rest between two loads, and may depend on the answer. A change of `cue` cuts the rest short.
+ * `every` is the shortest rest between two loads, and may depend on the answer: 0 goes on at once.
+ * A change of `cue` cuts the rest short.
  */
 export function useLive<Data>(
   identity: string,
@@ -47,10 +48,11 @@ export function useLive<Data>(
         (error: ApiError) => ({ data: error.status === 404 ? undefined : data, error }),
       );
       if (turn !== latest) return;
+      // The first answer also had to wait for the page to start, so its time says little.
+      const earned = data ? Math.min((performance.now() - started) * REST_FACTOR, LONGEST_REST) : 0;
       data = outcome.data;
       setState({ ...outcome, identity });
       const wanted = typeof every === 'number' ? every : data && !outcome.error ? every(data) : 2000;
-      const earned = Math.min((performance.now() - started) * REST_FACTOR, LONGEST_REST);
       timer = window.setTimeout(poll, wanted && Math.max(wanted, earned));
     }
 

@@ -15,12 +15,14 @@ export const HISTORY = 30;
 /** A rate is the mean over this many polls. */
 const SMOOTHING = 3;
 
-export const usePulse = () =>
-  useLive<Pulse>('pulse', async (previous) => {
-    const now = await get<SystemStatus>('status');
-    const earlier = previous?.history.filter(({ time }) => time !== now.time) ?? [];
-    return { now, history: [...earlier, now].slice(-HISTORY) };
-  });
+async function takePulse(previous?: Pulse): Promise<Pulse> {
+  const now = await get<SystemStatus>('status');
+  const earlier = previous?.history.filter(({ time }) => time !== now.time) ?? [];
+  return { now, history: [...earlier, now].slice(-HISTORY) };
+}
+
+/** The second poll comes early, as there are no rates without it. */
+export const usePulse = () => useLive('pulse', takePulse, ({ history }) => (history.length < 2 ? 800 : 2000));
 
 export const healthIn = ({ services }: SystemStatus, name: string | null): ServiceHealth | undefined =>
   services.find((service) => service.name === name);
@@ -40,5 +42,6 @@ export function ratesOf({ history }: Pulse, name: string | null, counter: Counte
   });
 }
 
+/** NaN until there have been two polls. */
 export const rateOf = (pulse: Pulse, name: string | null, counter: Counter): number =>
-  ratesOf({ ...pulse, history: pulse.history.slice(-SMOOTHING - 1) }, name, counter).at(-1) ?? 0;
+  ratesOf({ ...pulse, history: pulse.history.slice(-SMOOTHING - 1) }, name, counter).at(-1) ?? Number.NaN;

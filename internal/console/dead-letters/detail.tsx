@@ -10,7 +10,7 @@ import { Icon } from '../ui/icon.tsx';
 import { Json } from '../ui/json.tsx';
 import { Card, DeliveryLink, Facts, Heading } from '../ui/parts.tsx';
 import { Banner, Empty, Failure, Loaded } from '../ui/states.tsx';
-import { editableText, parsed, parseEdit } from './payload.ts';
+import { dataIn, indented, parseEdit } from './payload.ts';
 
 export function DeadLetterDetail({ id }: { id: string }) {
   const live = useLive(id, () => get<DeadLetter>(path`deadletters/${id}`), 30_000);
@@ -48,7 +48,7 @@ function Letter({ letter, list }: { letter: DeadLetter; list: string }) {
   }
 
   const toggle = (
-    <button type="button" onClick={() => setDraft(editing ? undefined : editableText(letter.payload))}>
+    <button type="button" onClick={() => setDraft(editing ? undefined : indented(letter.payload, dataIn))}>
       {editing ? 'Discard the edit' : 'Edit'}
     </button>
   );
@@ -100,13 +100,9 @@ const Editor = ({ draft, onEdit }: { draft: string; onEdit(text: string): void }
   </>
 );
 
-function Payload({ letter: { payload, payloadBase64 } }: { letter: DeadLetter }) {
-  const value = payloadBase64 ? undefined : parsed(payload);
-  if (value !== undefined) return <Json value={value} />;
-  return (
-    <>
-      <pre class="code">{payloadBase64 ?? payload}</pre>
-      <small>{payloadBase64 ? 'It is not UTF-8, so it is shown in Base64.' : 'It is not JSON.'}</small>
-    </>
-  );
-}
+const Payload = ({ letter: { payload, payloadBase64 } }: { letter: DeadLetter }) => (
+  <>
+    <Json text={payloadBase64 ?? indented(payload)} />
+    {payloadBase64 && <small>It is not UTF-8, so it is shown in Base64.</small>}
+  </>
+);

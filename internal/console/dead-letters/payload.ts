@@ -1,3 +1,6 @@
+/** Indenting what is deeply nested could fill the browser's memory. */
+const LONGEST_INDENTED = 2_000_000;
+
 export function parseEdit(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -6,19 +9,16 @@ export function parseEdit(text: string): unknown {
   }
 }
 
-/** Undefined if the payload is not JSON. */
-export function parsed(payload: string): unknown {
+/** Some part of a payload, indented. A payload that is not JSON, or is too deep for that, stays as it came. */
+export function indented(payload: string, part = (value: unknown) => value): string {
   try {
-    return JSON.parse(payload);
+    const text = JSON.stringify(part(JSON.parse(payload)), null, 2);
+    return text.length > LONGEST_INDENTED ? payload : text;
   } catch {
-    return undefined;
+    return payload;
   }
 }
 
-/** An edit replaces an event's data and not its envelope. What is not JSON is offered as it came. */
-export function editableText(payload: string): string {
-  const value = parsed(payload);
-  if (value === undefined) return payload;
-  const isEnvelope = typeof value === 'object' && value !== null && 'specversion' in value && 'data' in value;
-  return JSON.stringify(isEnvelope ? value.data : value, null, 2);
-}
+/** An edit replaces an event's data and not its envelope. */
+export const dataIn = (value: unknown): unknown =>
+  typeof value === 'object' && value !== null && 'specversion' in value && 'data' in value ? value.data : value;

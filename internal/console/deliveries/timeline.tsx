@@ -61,7 +61,7 @@ function Entry({ hop, lane, shape, slowest }: { hop: Hop; lane: number; shape: s
           </time>
           <Icon name="next" />
         </summary>
-        {open && <Json value={hop.event} />}
+        {open && <Json text={JSON.stringify(hop.event, null, 2)} />}
       </details>
     </li>
   );

@@ -13,7 +13,7 @@ export function TripFields({ changing = false }) {
     <>
       <Field label="Pickup" name="pickupLocation" {...place} />
       <Field label="Drop-off" name="dropOffLocation" {...place} />
-      <Field label="Pickup time" hint={changing ? 'optional' : 'empty for now'} name="pickupTime" {...time} />
+      <Field label="Pickup time" hint="optional" name="pickupTime" {...time} />
       <Field label="Deadline" hint="optional" name="deadline" {...time} />
       <datalist id="places">
         {places.map(({ name }) => (

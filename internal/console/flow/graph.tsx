@@ -44,7 +44,7 @@ export function Graph({ flow, pulse }: { flow: FlowGraph; pulse: Pulse }) {
               key={line.bundle.id}
               class={`line ${line.look} ${line.bundle.progress === 0 ? 'undoing' : ''}`}
               d={line.path}
-              stroke-width={1.25 + Math.log10(1 + line.rate) / 2}
+              stroke-width={1.25 + Math.log10(1 + (line.rate || 0)) / 2}
               marker-end={`url(#arrow-${line.tone})`}
             />
           ))}

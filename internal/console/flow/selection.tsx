@@ -1,3 +1,4 @@
+import { useEffect, useRef } from 'preact/hooks';
 import type { FlowGraph } from '../../observe/flow.ts';
 import { here, link } from '../core/location.ts';
 import { healthIn, type Pulse } from '../core/pulse.ts';
@@ -9,6 +10,12 @@ import { ServiceTable } from './service-table.tsx';
 /** The detail of whatever is selected in the graph, or else all the services. */
 export function Selection({ flow, pulse }: { flow: FlowGraph; pulse: Pulse }) {
   const { query } = here.value;
+  const card = useRef<HTMLDivElement>(null);
+  // Under a tall graph, a selection would otherwise seem to do nothing.
+  useEffect(() => {
+    if (card.current && card.current.getBoundingClientRect().top > innerHeight - 100) card.current.scrollIntoView();
+  }, [query]);
+
   const service = flow.services.find(({ name }) => name === query.service);
   const between = flow.edges.filter(({ from, to }) => from === query.from && to === query.to);
   if (!service && between.length === 0) return <ServiceTable flow={flow} pulse={pulse} />;
@@ -41,7 +48,7 @@ export function Selection({ flow, pulse }: { flow: FlowGraph; pulse: Pulse }) {
       }
     : { Event: between };
   return (
-    <div class="selection">
+    <div class="selection" ref={card}>
       <Card title={title} aside={links}>
         <EventTable groups={groups} flow={flow} pulse={pulse} />
       </Card>

@@ -9,7 +9,14 @@ import { KeyPrompt } from './key-prompt.tsx';
 import { useShortcuts } from './shortcuts.ts';
 import { VIEWS } from './views.tsx';
 
-export const App = () => (refusal.value ? <KeyPrompt refusal={refusal.value} /> : <Console />);
+export const App = () =>
+  refusal.value ? (
+    <main>
+      <KeyPrompt refusal={refusal.value} />
+    </main>
+  ) : (
+    <Console />
+  );
 
 function Console() {
   const { view, id } = here.value;

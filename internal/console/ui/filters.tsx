@@ -30,7 +30,7 @@ export function Search({
         onKeyDown={({ key, currentTarget }) => key === 'Enter' && onSearch(currentTarget.value.trim())}
         onInput={({ currentTarget }) => currentTarget.value === '' && onSearch('')}
       />
-      <kbd>/</kbd>
+      <kbd class="wide">/</kbd>
     </label>
   );
 }

@@ -2,8 +2,7 @@ const TOKEN = /("(?:[^"\\]|\\.)*":?)/;
 const LONGEST_COLOURED = 50_000;
 
 /** JSON with its keys and strings coloured. Every piece is a text node. */
-export function Json({ value }: { value: unknown }) {
-  const text = JSON.stringify(value, null, 2);
+export function Json({ text }: { text: string }) {
   const pieces = text.length > LONGEST_COLOURED ? [text] : text.split(TOKEN);
   return (
     <pre class="code">

@@ -27,6 +27,7 @@ export class Child {
   readonly #services = new Map<string, (() => void) | undefined>();
   readonly #retired: string[] = [];
   #firstStart: { resolve(url: string | null): void; reject(error: Error): void } | undefined;
+  #onReady: (() => void) | undefined;
   #watch: NightWatch | undefined;
   #stopped = false;
 
@@ -61,6 +62,7 @@ export class Child {
     } else if ('ready' in report) {
       this.#firstStart?.resolve(report.ready);
       this.#firstStart = undefined;
+      this.#onReady?.();
       this.#endWatch();
     } else if ('busy' in report) {
       this.#endWatch();
@@ -88,7 +90,7 @@ export class Child {
     this.#services.set(service, unserve);
   }
 
-  /** Ends the process. If its module has other services, it starts again with only those. */
+  /** Ends the process. If its module has other services, resolves once it is back at work with only those. */
   async #dismiss(service: string): Promise<void> {
     this.#services.get(service)?.();
     this.#services.delete(service);
@@ -97,6 +99,10 @@ export class Child {
     this.#watch?.close();
     this.#watch = undefined;
     this.#log.info({}, `stopped ${service}, which is being retired`);
-    if (this.#services.size > 0 && !this.#stopped) await this.#supervised.resume();
+    if (this.#services.size === 0 || this.#stopped) return this.#firstStart?.resolve(null);
+    await new Promise<void>((resolve) => {
+      this.#onReady = resolve;
+      void this.#supervised.resume();
+    });
   }
 }

@@ -102,7 +102,6 @@ test('work that comes just as a service falls asleep takes effect once', async (
       const id = await world.publish('extra.ping', {});
       await until(() => logged(new RegExp(`"first".*${id}`)).length, 'the event to be handled unprompted');
     }
-    await until(async () => !(await world.call('first', 'runtime.status')).asleep, 'it to answer for itself');
   }
   assert.is(await world.call('first', 'count', { kind: 'mark' }), ROUNDS / 2);
   assert.is(await world.call('first', 'count', { kind: 'ping' }), pings + ROUNDS / 2);

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { checkServerIdentity, createSecureContext, type PeerCertificate } from 'node:tls';
 import type { NodeConnectionOptions } from '@nats-io/transport-node';
 import { messageOf, UserError } from '../errors.ts';
 import { nats } from './client.ts';
@@ -16,12 +17,19 @@ export function connectionOptions(env: NodeJS.ProcessEnv): NodeConnectionOptions
   const pass = env.NATS_PASSWORD || decodeURIComponent(login?.password ?? '');
   const token = env.NATS_TOKEN || (pass ? '' : user);
   const [creds, ca, cert, key] = ['NATS_CREDS', 'NATS_CA', 'NATS_CERT', 'NATS_KEY'].map((name) => readNamed(env, name));
+  if (pass && !user) throw new UserError('NATS_PASSWORD needs NATS_USER.');
+  if (Boolean(cert) !== Boolean(key)) throw new UserError('NATS_CERT and NATS_KEY go together.');
+  const authenticator = creds ? nats.credsAuthenticator(Buffer.from(creds)) : undefined;
+  // Left to the client, these mistakes would look like a broker that is away, and be tried again for ever.
+  if (cert) tryOut(() => createSecureContext({ cert, key }), 'NATS_CERT and NATS_KEY are not a pair');
+  tryOut(() => authenticator?.('nonce'), 'NATS_CREDS is not a NATS credentials file');
+  const tls = { ca, cert, key, checkServerIdentity: identityCheck(urls) };
   const wantsTls = ca || cert || urls.some((url) => url.protocol === 'tls:');
   return {
     servers: urls.map((url) => url.host),
-    ...(creds && { authenticator: nats.credsAuthenticator(Buffer.from(creds)) }),
+    ...(authenticator && { authenticator }),
     ...(pass ? { user, pass } : token && { token }),
-    ...(wantsTls && { tls: { ca, cert, key } }),
+    ...(wantsTls && { tls }),
     noAsyncTraces: true,
     // Short enough to leave a node that has been cut off, long enough to sit out a busy machine.
     pingInterval: 2000,
@@ -34,10 +42,23 @@ export function connectionOptions(env: NodeJS.ProcessEnv): NodeConnectionOptions
 }
 
 function parseUrl(text: string): URL {
+  const whole = text.includes('://') ? text : `nats://${text}`;
+  if (/^(nats|tls):\/\/[^/]/i.test(whole) && URL.canParse(whole)) return new URL(whole);
+  throw new UserError('NATS_URL is not a list of addresses like nats://host:4222,tls://other:4222');
+}
+
+/** The client takes a server that it dials by IP address for "localhost", and would refuse its certificate. */
+const identityCheck = (urls: URL[]) => (name: string, certificate: PeerCertificate) => {
+  const names = name === 'localhost' ? urls.map(({ hostname }) => hostname.replace(/^\[|\]$/g, '')) : [name];
+  const mismatches = names.map((one) => checkServerIdentity(one, certificate));
+  return mismatches.includes(undefined) ? undefined : mismatches[0];
+};
+
+function tryOut(use: () => unknown, problem: string): void {
   try {
-    return new URL(text.includes('://') ? text : `nats://${text}`);
-  } catch {
-    throw new UserError('NATS_URL is not a list of addresses like nats://host:4222,nats://other:4222');
+    use();
+  } catch (error) {
+    throw new UserError(`${problem}: ${messageOf(error)}`);
   }
 }
 

@@ -1,5 +1,5 @@
 // What each participant may publish and subscribe to, derived from the same declarations as its consumers.
-import { anyDrone, type Channel, droneSubject } from '../../streams/delivery/drone-link.ts';
+import { anyDrone, type Channel, droneSubject, ROLL_CALL } from '../../streams/delivery/drone-link.ts';
 import type { CellNames } from '../../streams/jetstream.ts';
 import { callSubject, consumerName, REGISTRY, registrySubject, streamOf } from '../../streams/topology.ts';
 import { JETSTREAM_INFO } from '../runtime/bus/majority.ts';
@@ -101,7 +101,8 @@ const flying = (subjectOf: (channel: Channel) => string, names: CellNames): Perm
   subscribe: [names.subject(subjectOf('orders'))],
 });
 
-export const forSimulator = (names: CellNames) => merged(connection('simulator', names), flying(anyDrone, names));
+export const forSimulator = (names: CellNames): Permissions =>
+  merged(connection('simulator', names), flying(anyDrone, names), { publish: [names.subject(ROLL_CALL)] });
 
 /** `drone.d-1`: the start of its subjects, which also names its user and its reply inbox. */
 export const droneName = (droneId: string): string => droneSubject(droneId, 'orders').replace(/\.orders$/, '');

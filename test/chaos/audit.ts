@@ -1,5 +1,6 @@
 // Judges a system by its public API alone, so it serves any deployment.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { request } from 'undici';
 
 export interface Promised {
   /** The id of every booking that got a 202. Retry each under its Idempotency-Key until it has: any other is doubled. */
@@ -46,6 +47,16 @@ export async function audit(url: string, promised: Promised, { patience = 30_000
   return { statuses, faults: { ...faults, deadLetters } };
 }
 
+/** A cheap look between faults: waits until none of the newest deliveries is pending. */
+export async function newestDecided(url: string, count: number, patience: number): Promise<void> {
+  const api = reader(url, {}, patience);
+  for (const started = Date.now(); ; await sleep(250)) {
+    const pending = (await api.all('/api/deliveries', count)).filter(({ status }) => status === 'pending');
+    if (pending.length === 0) return;
+    if (Date.now() - started > patience) throw new Error(`${pending.length} stuck, such as ${pending[0].id}`);
+  }
+}
+
 /** One line for each kind of fault found. Empty if the system kept its promises. */
 export const complaints = ({ faults }: Findings): string[] =>
   Object.entries(faults)
@@ -90,18 +101,18 @@ function reader(url: string, headers: Record<string, string>, patience: number) 
   async function get(path: string) {
     for (const started = Date.now(); ; await sleep(100)) {
       try {
-        const response = await fetch(url + path, { headers, signal: AbortSignal.timeout(10_000) });
-        const body = await response.json();
-        if (response.ok && !body.unavailable) return body;
-        throw new Error(`GET ${path} gave ${response.status}: ${body.detail ?? `no ${body.unavailable}`}`);
+        const { statusCode, body: text } = await request(url + path, { headers, headersTimeout: 10_000 });
+        const body = await text.json();
+        if (statusCode === 200 && !body.unavailable) return body;
+        throw new Error(`GET ${path} gave ${statusCode}: ${body.detail ?? `no ${body.unavailable}`}`);
       } catch (error) {
         if (Date.now() - started > patience) throw error;
       }
     }
   }
-  async function all(path: string) {
+  async function all(path: string, enough = Number.POSITIVE_INFINITY) {
     const items = [];
-    for (let cursor = ''; cursor !== null; ) {
+    for (let cursor = ''; cursor !== null && items.length < enough; ) {
       const page = await get(`${path}?limit=1000&cursor=${encodeURIComponent(cursor)}`);
       items.push(...page.items);
       cursor = page.next;

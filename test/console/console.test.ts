@@ -1,5 +1,5 @@
 // The console in a real browser, against real services. No test reloads a page to see a change.
-import { test as uvuTest } from 'uvu';
+import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { chromiumPath, launchBrowser } from '../support/browser.ts';
 import { repoPath } from '../support/node.ts';
@@ -15,32 +15,32 @@ let browser;
 let page;
 let complaints: string[] = [];
 
-const canRun = chromiumPath || process.env.CI;
-const test = canRun ? uvuTest : uvuTest.skip;
+const canBrowse = chromiumPath || process.env.CI;
+if (!canBrowse) console.log('Skipping the browser tests: no Chromium is on the PATH, and CHROMIUM_BIN is not set.');
 
-if (canRun) {
-  uvuTest.before(async () => {
-    system = await testSystem({ fleet: testFleet({ drones: DRONES }), env: { QUADRILLE_DRONE_SILENCE: '10m' } });
-    [browser, nats] = await Promise.all([launchBrowser(), system.nats(), system.run()]);
-    page = await browser.newPage({ viewport: { width: 1280, height: 800 }, reducedMotion: 'reduce' });
-    page.on('pageerror', (error) => complaints.push(String(error)));
-    page.on('dialog', (dialog) => complaints.push(`a dialog opened: ${dialog.message()}`));
-    page.on('request', (sent) => sent.url().startsWith(system.url) || complaints.push(`fetched ${sent.url()}`));
-    // Chromium reports policy violations here. It also logs each refusal from the API, which some tests ask for.
-    page.on('console', (message) => {
-      const refused = message.text().startsWith('Failed to load resource') && message.location().url.includes('/api/');
-      if (!refused) complaints.push(message.text());
-    });
+test.before(async () => {
+  system = await testSystem({ fleet: testFleet({ drones: DRONES }), env: { QUADRILLE_DRONE_SILENCE: '10m' } });
+  [nats] = await Promise.all([system.nats(), system.run()]);
+});
+test.after(() => Promise.all([browser?.close(), system?.close()]));
+
+async function openPage() {
+  browser = await launchBrowser();
+  page = await browser.newPage({ viewport: { width: 1280, height: 800 }, reducedMotion: 'reduce' });
+  page.on('pageerror', (error) => complaints.push(String(error)));
+  page.on('dialog', (dialog) => complaints.push(`a dialog opened: ${dialog.message()}`));
+  page.on('request', (sent) => sent.url().startsWith(system.url) || complaints.push(`fetched ${sent.url()}`));
+  // Chromium reports policy violations here. It also logs each refusal from the API, which some tests ask for.
+  page.on('console', (message) => {
+    const refused = message.text().startsWith('Failed to load resource') && message.location().url.includes('/api/');
+    if (!refused) complaints.push(message.text());
   });
-  uvuTest.after(() => Promise.all([browser?.close(), system?.close()]));
-} else {
-  console.log('The console is not tested: there is no Chromium on the PATH, and CHROMIUM_BIN is not set.');
-  uvuTest('the console needs Chromium', () => assert.not.ok(process.env.CI));
 }
 
 /** A test that also fails on any script error, policy violation or request to another origin. */
 const browserTest = (name: string, body: () => Promise<void>) =>
-  test(name, async () => {
+  (canBrowse ? test : test.skip)(name, async () => {
+    if (!page) await openPage();
     complaints = [];
     await body();
     assert.equal(complaints, []);
@@ -66,17 +66,21 @@ const ordered = (droneId: string, action: string) =>
     return orders.action === action && orders.mission;
   }, `${droneId} to be told to ${action}`);
 
-browserTest('serves the page under a policy that blocks inline script and markup', async () => {
-  const policy = (await open('deliveries')).headers()['content-security-policy'];
+test('serves its files under a strict policy, and not again while they are unchanged', async () => {
+  const policy = (await system.http('GET', '/')).headers.get('content-security-policy');
   assert.match(policy, "default-src 'none'");
   assert.match(policy, "frame-ancestors 'none'");
   assert.not.match(policy, /unsafe|\*|https?:/);
-  await see('No deliveries yet');
-  assert.match(await page.evaluate("try { document.body.innerHTML = '<i>' } catch (e) { e.message }"), 'TrustedHTML');
-  await until(() => complaints.splice(0).length, 'the violation to be noticed');
 
   const etag = (await system.http('GET', '/console/main.js')).headers.get('etag');
   assert.is((await system.http('GET', '/console/main.js', undefined, { 'if-none-match': etag })).status, 304);
+});
+
+browserTest('lets no string become markup, and a violation would be noticed', async () => {
+  await open('deliveries');
+  await see('No deliveries yet');
+  assert.match(await page.evaluate("try { document.body.innerHTML = '<i>' } catch (e) { e.message }"), 'TrustedHTML');
+  await until(() => complaints.splice(0).length, 'the violation to be noticed');
 });
 
 browserTest('books a delivery and follows it to its end, with markup staying text', async () => {
@@ -263,4 +267,4 @@ browserTest('asks for an operator key once keys exist, and keeps it for the tab'
   await page.getByLabel('Operator key').waitFor();
 });
 
-uvuTest.run();
+test.run();

@@ -2,7 +2,7 @@ import type { Place } from '../../../streams/delivery/place.ts';
 
 const formatter = (options: Intl.DateTimeFormatOptions) => {
   const { format } = new Intl.DateTimeFormat(undefined, { hourCycle: 'h23', ...options });
-  return (time: string | number) => format(new Date(time));
+  return (time: string | number) => format(new Date(time)).replaceAll(' ', '\u00a0');
 };
 
 export const day = formatter({ weekday: 'short', month: 'short', day: 'numeric' });

@@ -29,10 +29,11 @@ function pace({ delivery, trace }: Awaited<ReturnType<typeof load>>): number {
   return settled ? 15_000 : 1000;
 }
 
-const Unknown = () => (
+const Unknown = ({ id }: { id: string }) => (
   <Empty icon="search" title="There is no such delivery">
     <p>
-      Nothing that is running has heard of this id. <a href={link('deliveries')}>Show all deliveries</a>
+      Nothing that is running has heard of this id.{' '}
+      <a href={link('deliveries', '', { owner: id })}>Look for an owner of that name</a>
     </p>
   </Empty>
 );
@@ -50,10 +51,10 @@ export function DeliveryDetail({ id }: { id: string }) {
       >
         {changeable && <Changes id={id} />}
       </Heading>
-      <Loaded live={live} missing={<Unknown />}>
+      <Loaded live={live} missing={<Unknown id={id} />}>
         {({ trace }) =>
           !delivery && trace.hops.length + trace.waits.length === 0 ? (
-            <Unknown />
+            <Unknown id={id} />
           ) : (
             <>
               {delivery && <Standing delivery={delivery} />}

@@ -23,7 +23,7 @@ function inLanes(hops: Hop[]) {
 export function Timeline({ hops }: { hops: Hop[] }) {
   const slowest = Math.max(...hops.map(({ sinceParentMs }) => sinceParentMs ?? 0), 1);
   return (
-    <Card title="Timeline" aside={<small>{counted(hops.length, 'event')}, each linked to its cause</small>}>
+    <Card title="Timeline" aside={<small>{counted(hops.length, 'event')}</small>}>
       {hops.length === 0 ? (
         <Empty icon="clock" title="No events to show">
           <p>Events are kept for the retention period, and a delivery outlives them.</p>

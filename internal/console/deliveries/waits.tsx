@@ -37,7 +37,8 @@ export function Waits({ waits }: { waits: Wait[] }) {
                     <Ago time={due} />
                   </>
                 )}
-                {owes.length > 0 && ` · owes ${owes.join(' or ')}`}
+                {owes.length > 0 &&
+                  ` · ${reason === 'timer' || reason === 'join' ? 'may then emit' : 'owes'} ${owes.join(' or ')}`}
               </small>
             </div>
             {deadLetterId && (

@@ -1,10 +1,20 @@
 import type { Fleet } from '../../services/drone/fleet.ts';
-import type { DroneSummary } from '../../services/drone/views.ts';
-import { get, type Page } from '../core/api.ts';
+import type { DroneDetail, DroneSummary } from '../../services/drone/views.ts';
+import { get, type Page, path } from '../core/api.ts';
 import { useLive } from '../core/live.ts';
 
 /** The fleet file changes only when the drone service restarts. */
 export const useFleet = () => useLive('fleet', () => get<Fleet & { demo: boolean }>('fleet'), 60_000);
+
+export const CALENDAR_PAGE = 30;
+
+/** With one reservation more than a page, to tell whether there is another. Nothing if no drone is selected. */
+export const useDrone = (id: string, after: string | undefined) =>
+  useLive(
+    `${id} ${after}`,
+    async () => (id ? get<DroneDetail>(path`drones/${id}`, { after, limit: CALENDAR_PAGE + 1 }) : undefined),
+    1000,
+  );
 
 const PAGE = 250;
 

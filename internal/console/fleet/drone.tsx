@@ -1,7 +1,7 @@
 import type { DroneDetail } from '../../services/drone/views.ts';
-import { get, path, send } from '../core/api.ts';
+import { path, send } from '../core/api.ts';
 import { counted, placeName } from '../core/format.ts';
-import { useLive } from '../core/live.ts';
+import type { Live } from '../core/live.ts';
 import { here, link } from '../core/location.ts';
 import { DialogButton, Field, type Values } from '../ui/dialog.tsx';
 import { Pager } from '../ui/filters.tsx';
@@ -9,16 +9,13 @@ import { Icon } from '../ui/icon.tsx';
 import { Card, DeliveryLink, Facts } from '../ui/parts.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
 import { Calendar } from './calendar.tsx';
+import { CALENDAR_PAGE } from './data.ts';
 import { DOING, DroneBadge } from './status.tsx';
 
-const PAGE = 30;
-
-export function Drone({ id }: { id: string }) {
-  const { after, ...filters } = here.value.query;
-  const live = useLive(`${id} ${after}`, () => get<DroneDetail>(path`drones/${id}`, { after, limit: PAGE + 1 }));
+export function Drone({ id, live }: { id: string; live: Live<DroneDetail | undefined> }) {
   return (
     <div class="stack scroll">
-      <a class="back" href={link('fleet', '', filters)}>
+      <a class="back" href={link('fleet', '', { ...here.value.query, after: null })}>
         <Icon name="back" /> All drones
       </a>
       <Loaded live={live} missing={<Empty icon="search" title="The fleet has no such drone" />}>
@@ -38,10 +35,10 @@ export function Drone({ id }: { id: string }) {
               />
             </Card>
             <Card title="Calendar" aside={<small>{counted(drone.reservationCount, 'reservation')}</small>}>
-              <Calendar reservations={drone.reservations.slice(0, PAGE)} />
+              <Calendar reservations={drone.reservations.slice(0, CALENDAR_PAGE)} />
               <Pager
                 name="after"
-                next={(drone.reservations[PAGE] && drone.reservations[PAGE - 1]?.to) ?? null}
+                next={(drone.reservations[CALENDAR_PAGE] && drone.reservations[CALENDAR_PAGE - 1]?.to) ?? null}
                 labels={['Soonest', 'Later']}
               />
             </Card>

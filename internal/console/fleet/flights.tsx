@@ -37,7 +37,12 @@ export function Flights({ selected, children, ...layer }: Layer & { selected: st
         const scale = id === selected ? 1.4 : crowded ? 0.65 : 1;
         const look = status === 'grounded' ? 'grounded' : action === 'flyToDropOff' ? 'loaded' : 'unloaded';
         return (
-          <a key={id} class={`drone ${look}`} href={link('fleet', id, here.value.query)} tabindex={-1}>
+          <a
+            key={id}
+            class={`drone ${look}`}
+            href={link('fleet', id, { ...here.value.query, after: null })}
+            tabindex={-1}
+          >
             <title>{`${id}: ${DOING[action]}`}</title>
             {id === selected && <circle cx={x} cy={y} r={18} />}
             <path d={DART} transform={`translate(${x} ${y}) rotate(${heading}) scale(${scale})`} />

@@ -2,15 +2,16 @@ import { counted } from '../core/format.ts';
 import { here } from '../core/location.ts';
 import { Badge, Heading } from '../ui/parts.tsx';
 import { Loaded } from '../ui/states.tsx';
-import { useDrones, useFleet } from './data.ts';
+import { useDrone, useDrones, useFleet } from './data.ts';
 import { Drone } from './drone.tsx';
 import { FleetMap } from './map.tsx';
 import { Roster } from './roster.tsx';
 
 export function FleetView() {
-  const { id } = here.value;
+  const { id, query } = here.value;
   const fleet = useFleet();
   const survey = useDrones();
+  const selected = useDrone(id, query.after);
   const { data } = fleet;
   const live = { data: data && survey.data && { ...survey.data, fleet: data }, error: survey.error ?? fleet.error };
   return (
@@ -22,8 +23,12 @@ export function FleetView() {
       <Loaded live={live}>
         {({ fleet, drones }) => (
           <div class="split fleet">
-            <FleetMap fleet={fleet} drones={drones} selected={id} />
-            {id ? <Drone id={id} /> : <Roster drones={drones} />}
+            <FleetMap
+              fleet={fleet}
+              drones={drones.map((drone) => (drone.id === id && selected.data) || drone)}
+              selected={id}
+            />
+            {id ? <Drone id={id} live={selected} /> : <Roster drones={drones} />}
           </div>
         )}
       </Loaded>

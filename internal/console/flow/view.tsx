@@ -20,7 +20,11 @@ export function FlowView({ pulse }: { pulse: Live<Pulse> }) {
           <>
             <Graph {...loaded} />
             {loaded.pulse.now.attention.length > 0 && (
-              <Banner tone="warn">{loaded.pulse.now.attention.join(' ')}</Banner>
+              <Banner tone="warn">
+                {loaded.pulse.now.attention.map((concern) => (
+                  <p key={concern}>{concern}</p>
+                ))}
+              </Banner>
             )}
             <Selection {...loaded} />
           </>

@@ -33,7 +33,7 @@ const Incomplete = ({ unavailable = [] }: Gathered) =>
   ) : null;
 
 interface LoadedProps<Data> {
-  live: Live<Data>;
+  live: Live<Data | undefined>;
   /** Shown for a 404. */
   missing?: ComponentChildren;
   children: (data: Data) => ComponentChildren;

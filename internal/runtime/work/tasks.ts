@@ -115,11 +115,14 @@ export function replayTask(store: Store, carrier: Task, eventOf: (trigger: strin
   return task;
 }
 
+/** Failed attempts under this id must go when the timer is moved or cancelled, or they would count against the next. */
+export const timerTaskId = (name: string, key: string): string => `${timerTrigger(name)}:${key}`;
+
 export function timerTask({ timers }: Store, row: TimerRow): Task {
   const trigger = timerTrigger(row.name);
   const { id, subject, correlationid, traceparent } = row.cause;
   return {
-    id: `${trigger}:${row.key}`,
+    id: timerTaskId(row.name, row.key),
     trigger,
     heard: { ...heardWithoutEnvelope(trigger, subject, { id, time: row.due, traceparent }), correlationid },
     payload: Buffer.from(JSON.stringify(row.key)),

@@ -7,6 +7,7 @@ import type { Command, EventHandler, StartHandler, TimerHandler } from '../handl
 import type { Span } from '../telemetry.ts';
 import { keyIn } from './incoming.ts';
 import { assertEmits, type Cause, recordEvent } from './outgoing.ts';
+import { timerTaskId } from './tasks.ts';
 import type { Workplace } from './workplace.ts';
 
 export type DecidingHandler = EventHandler | TimerHandler | StartHandler | Command;
@@ -74,10 +75,12 @@ export class Turn implements Context {
     }
     if (!Number.isFinite(due)) throw new Error(`${timer.name} is due at ${due}, which is not a time`);
     this.#store.timers.set(timer.name, key, due, this.event);
+    this.#store.failures.clear(timerTaskId(timer.name, key));
   };
 
   readonly cancel = (timer: Timer, key: string): void => {
     this.#store.timers.cancel(timer.name, key);
+    this.#store.failures.clear(timerTaskId(timer.name, key));
     if ('parts' in timer) this.#store.joins.close(timer.name, key, this.now);
   };
 

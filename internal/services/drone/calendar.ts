@@ -61,6 +61,16 @@ export class Calendar {
     this.#offerGap(i);
   }
 
+  /** What `look` would find if that slot were free. */
+  without<T>(slot: Slot, look: () => T): T {
+    this.release(slot);
+    try {
+      return look();
+    } finally {
+      this.hold(slot);
+    }
+  }
+
   #indexAt(time: number): number {
     return firstWhere(this.slots, ({ from }) => from >= time);
   }

@@ -83,6 +83,12 @@ export function jobIn(db: Reader, slot: Slot): Booked | undefined {
   return job?.state === 'booked' && job.slot.id === slot.id ? job : undefined;
 }
 
+/** Nothing until the job's mission is due. */
+export function flightOf(db: Reader, job: Booked): Flight | undefined {
+  const { flight } = loadDrone(db, job.plan.droneId);
+  return flight?.slot.id === job.slot.id ? flight : undefined;
+}
+
 /** The fleet that the service last ran with. */
 export function loadFleet(db: Reader): { fleet: Fleet; demo: boolean } | undefined {
   const row = db.get<{ file: string; demo: number }>('SELECT file, demo FROM fleet');

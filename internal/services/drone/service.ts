@@ -11,15 +11,19 @@ import {
 } from '../../../streams/delivery/index.ts';
 import { point } from '../../../streams/delivery/place.ts';
 import { command, defineService, on, onStart, onTimer, query, z } from '../../runtime/index.ts';
+import { Assignments } from './assignments.ts';
 import { Bookings } from './bookings.ts';
 import type { Fleet } from './fleet.ts';
 import { FLIGHT_EVENTS, Flights } from './flights.ts';
+import { Groundings } from './groundings.ts';
 import { Radio } from './radio.ts';
 import { dronesOnMissions, loadFleet, loadJob, migrations } from './records.ts';
 import { Roster } from './roster.ts';
 import { Tick } from './slots.ts';
 import { start } from './start.ts';
+import { Tower } from './tower.ts';
 import { detail, summarise } from './views.ts';
+import { whereabouts } from './whereabouts.ts';
 
 export interface DroneSettings {
   /** If absent: the user's fleet that the store last had, or else the demo fleet. */
@@ -28,45 +32,46 @@ export interface DroneSettings {
   droneSilence: number;
 }
 
+const acts = { sets: [Tick], notifies: [anyDrone('orders')] };
+const plans = { ...acts, emits: [DroneAssigned, DroneRefused] };
+const undoes = { ...acts, emits: [RescheduleRefused], bounded: 'a job that is over stays over' };
+
+const byId = z.object({ droneId: z.string() });
+const grounding = byId.extend({ reason: z.string().min(1).max(200) });
+const reservationPage = byId.extend({ after: z.number(), limit: z.number() });
+const dronePage = z.object({ offset: z.number(), limit: z.number() });
+const deliveryAt = z.object({ deliveryId: z.string(), now: z.number() });
+const anything = z.unknown();
+
 export function droneService({ fleet, droneSilence }: DroneSettings) {
   const roster = new Roster();
   const radio = new Radio();
-  const bookings = new Bookings(roster, radio);
-  const flights = new Flights(roster, radio, bookings, droneSilence);
-
-  const acts = { sets: [Tick], notifies: [anyDrone('orders')] };
-  const plans = { ...acts, emits: [DroneAssigned, DroneRefused] };
-  const byId = z.object({ droneId: z.string() });
+  const assignments = new Assignments(roster, radio);
+  const bookings = new Bookings(roster, assignments);
+  const groundings = new Groundings(assignments);
+  const flights = new Flights(radio, groundings);
+  const tower = new Tower(roster, radio, assignments, groundings, droneSilence);
 
   const calls = {
-    ground: command(
-      'ground',
-      byId.extend({ reason: z.string().min(1).max(200) }),
-      plans,
-      ({ droneId, reason }, context) => {
-        flights.ground(context, roster.drone(droneId), reason, { fault: false });
-        return summarise(context.db, radio, roster.drone(droneId));
-      },
-    ),
-    restore: command('restore', byId, acts, ({ droneId }, context) => {
-      flights.restore(context, roster.drone(droneId));
+    ground: command('ground', grounding, plans, ({ droneId, reason }, context) => {
+      groundings.ground(context, roster.drone(droneId), reason, { fault: false });
       return summarise(context.db, radio, roster.drone(droneId));
     }),
-    find: query('find', byId.extend({ after: z.number(), limit: z.number() }), ({ droneId, after, limit }, db) =>
+    restore: command('restore', byId, acts, ({ droneId }, context) => {
+      groundings.restore(context, roster.drone(droneId));
+      return summarise(context.db, radio, roster.drone(droneId));
+    }),
+    find: query('find', reservationPage, ({ droneId, after, limit }, db) =>
       detail(db, radio, roster.drone(droneId), after, limit),
     ),
-    list: query('list', z.object({ offset: z.number(), limit: z.number() }), ({ offset, limit }, db) =>
+    list: query('list', dronePage, ({ offset, limit }, db) =>
       [...roster.drones.values()].slice(offset, offset + limit).map((drone) => summarise(db, radio, drone)),
     ),
     fleet: query('fleet', z.object({}), (_, db) => loadFleet(db)),
-    whereabouts: query(
-      'whereabouts',
-      z.object({ deliveryId: z.string(), now: z.number() }),
-      ({ deliveryId, now }, db) => {
-        const job = loadJob(db, deliveryId);
-        return job?.state === 'booked' ? flights.whereabouts(db, job, now) : undefined;
-      },
-    ),
+    whereabouts: query('whereabouts', deliveryAt, ({ deliveryId, now }, db) => {
+      const job = loadJob(db, deliveryId);
+      return job?.state === 'booked' ? whereabouts(db, radio, job, now) : undefined;
+    }),
   };
 
   const service = defineService({
@@ -74,7 +79,7 @@ export function droneService({ fleet, droneSilence }: DroneSettings) {
     summary: "Keeps each drone's calendar, and speaks with the drones.",
     migrations,
     handlers: [
-      onStart(plans, (context) => start(context, fleet, roster, bookings, flights)),
+      onStart(plans, (context) => start(context, fleet, roster, assignments, groundings)),
 
       on(
         PackageCreated,
@@ -82,14 +87,14 @@ export function droneService({ fleet, droneSilence }: DroneSettings) {
         bookings.book,
       ),
       on(RescheduleRequested, { ...acts, emits: [DroneAssigned, RescheduleRefused] }, bookings.reschedule),
-      on(DeliveryFailed, { ...acts, bounded: 'a job that is over stays over' }, bookings.undo),
-      on(DeliveryCancelled, { ...acts, bounded: 'a job that is over stays over' }, bookings.undo),
+      on(DeliveryFailed, undoes, bookings.undo),
+      on(DeliveryCancelled, undoes, bookings.undo),
       on(PickupCleared, { notifies: acts.notifies }, flights.clear),
 
       onTimer(
         Tick,
         { ...plans, bounded: 'each flight has a deadline, and each booking few reassignments' },
-        flights.tick,
+        tower.tick,
       ),
 
       command(
@@ -105,7 +110,7 @@ export function droneService({ fleet, droneSilence }: DroneSettings) {
       command('position', point, { subject: anyDrone('position') }, (position, { event, now }) =>
         radio.hear(roster.drone(droneIdIn(event.type)).id, now, position),
       ),
-      command('rollCall', z.unknown(), { subject: ROLL_CALL, notifies: acts.notifies }, (_, context) => {
+      command('rollCall', anything, { subject: ROLL_CALL, notifies: acts.notifies }, (_, context) => {
         for (const droneId of dronesOnMissions(context.db)) radio.sendOrders(context, droneId);
       }),
       ...Object.values(calls),

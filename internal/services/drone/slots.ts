@@ -1,5 +1,5 @@
 // Reservations, in the store and in the calendars at once. A rollback takes both back.
-import { type Context, defineTimer } from '../../runtime/index.ts';
+import { type Context, defineTimer, type EventType } from '../../runtime/index.ts';
 import type { Slot } from './calendar.ts';
 import { loadDrone } from './records.ts';
 import type { Drone } from './roster.ts';
@@ -7,9 +7,10 @@ import type { Drone } from './roster.ts';
 /** One for each drone: its next mission is due, or its flight needs a look. */
 export const Tick = defineTimer('drone-tick');
 
-type Reserving = Context<never, typeof Tick>;
+/** The context of any handler that may change a calendar. */
+export type Acting<Emits extends EventType = never> = Context<Emits, typeof Tick>;
 
-export function hold(context: Reserving, drone: Drone, deliveryId: string, from: number, to: number): Slot {
+export function hold(context: Acting, drone: Drone, deliveryId: string, from: number, to: number): Slot {
   const { lastInsertRowid } = context.db.run(
     'INSERT INTO slots VALUES (NULL, ?, ?, ?, ?)',
     drone.id,
@@ -24,7 +25,7 @@ export function hold(context: Reserving, drone: Drone, deliveryId: string, from:
   return slot;
 }
 
-export function release(context: Reserving, drone: Drone, slot: Slot): void {
+export function release(context: Acting, drone: Drone, slot: Slot): void {
   context.db.run('DELETE FROM slots WHERE id = ?', slot.id);
   const wasNext = drone.calendar.slots[0]?.id === slot.id;
   drone.calendar.release(slot);
@@ -32,7 +33,7 @@ export function release(context: Reserving, drone: Drone, slot: Slot): void {
   if (wasNext) awaitNextMission(context, drone);
 }
 
-export function setInService(context: Reserving, { calendar }: Drone, open: boolean): void {
+export function setInService(context: Acting, { calendar }: Drone, open: boolean): void {
   const before = calendar.open;
   calendar.open = open;
   context.onRollback(() => {
@@ -41,7 +42,7 @@ export function setInService(context: Reserving, { calendar }: Drone, open: bool
 }
 
 /** While there is a flight, the timer is the flight's. */
-export function awaitNextMission({ db, setTimer, cancel }: Reserving, drone: Drone): void {
+export function awaitNextMission({ db, setTimer, cancel }: Acting, drone: Drone): void {
   if (loadDrone(db, drone.id).flight) return;
   const [next] = drone.calendar.slots;
   if (next) setTimer(Tick, drone.id, next.from * 1000);

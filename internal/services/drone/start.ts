@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Bookings, Planning } from './bookings.ts';
+import type { Assignments, Planning } from './assignments.ts';
 import { DEMO_FLEET } from './demo-fleet.ts';
 import type { Fleet } from './fleet.ts';
-import type { Flights } from './flights.ts';
+import type { Groundings } from './groundings.ts';
 import { type Booked, jobIn, loadDrone, loadFleet } from './records.ts';
 import { type Drone, Roster } from './roster.ts';
 
@@ -11,8 +11,8 @@ export function start(
   context: Planning,
   given: Fleet | undefined,
   roster: Roster,
-  bookings: Bookings,
-  flights: Flights,
+  assignments: Assignments,
+  groundings: Groundings,
 ) {
   const { db } = context;
   const previous = loadFleet(db);
@@ -39,11 +39,11 @@ export function start(
     .filter((drone) => !removed.includes(drone))
     .flatMap((drone) => outdatedJobs(context, drone, old, placesEdited ? roster : undefined));
   for (const drone of removed) {
-    flights.lose(context, drone, 'it has been removed from the fleet file', { fault: false });
+    groundings.lose(context, drone, 'it has been removed from the fleet file', { fault: false });
     db.run('DELETE FROM drones WHERE id = ?', drone.id);
     roster.drones.delete(drone.id);
   }
-  for (const job of outdated) bookings.reassign(context, job, { fault: false });
+  for (const job of outdated) assignments.reassign(context, job, { fault: false });
 }
 
 /** The bookings, not yet in the air, that were planned for another model, depot or place than there is now. */

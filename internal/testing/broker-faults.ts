@@ -6,8 +6,7 @@ import type { World } from './world.ts';
 /** Each is set off by a message being stored, and says what it has done. */
 const BROKER_FAULTS = {
   duplicate({ broker }, { subject, body }) {
-    const stream = streamOf(subject);
-    if (stream === REGISTRY || !broker.streams.has(stream)) return undefined;
+    if (streamOf(subject) === REGISTRY) return undefined;
     broker.store({ subject, body });
     return `stores a ${subject} again`;
   },
@@ -36,7 +35,7 @@ const BROKER_FAULTS = {
       }
       return `${name} at ${stream.lastSeq} of ${before}`;
     });
-    world.republish();
+    world.afterLoss();
     return `restarts with ${losses.join(', ')}`;
   },
 
@@ -51,7 +50,7 @@ const BROKER_FAULTS = {
     const { broker, faults } = world;
     const names = faults.chance.happens(0.3) ? [...broker.streams.keys()] : [streamOf(subject)];
     for (const name of names) broker.deleteStream(name);
-    world.republish();
+    world.afterLoss();
     return `loses ${names.join(', ')}`;
   },
 } satisfies { [Name in Fault]?: (world: World, message: Outgoing) => string | undefined };
@@ -61,7 +60,10 @@ const NAMES = Object.keys(BROKER_FAULTS) as (keyof typeof BROKER_FAULTS)[];
 export function temptBroker(world: World, message: Outgoing): void {
   for (const name of NAMES) {
     if (!world.faults.strikes(name)) continue;
+    const { losses } = world;
     world.later(world.faults.chance.upTo(5000) - 1, () => {
+      // A duplicate is a publisher's second try, and a publisher first makes good what has been lost.
+      if (name === 'duplicate' && world.losses > losses) return;
       const what = world.faults.on && BROKER_FAULTS[name](world, message);
       if (what) world.record.note('broker', what);
     });

@@ -30,6 +30,7 @@ const MOST = { crash: 2, handlerError: 3, other: 4 };
 export class Faults {
   on: boolean;
   readonly chance: Chance;
+  readonly history: Fault[] = [];
   readonly #likelihood = new Map<string, number>();
   readonly #struck = new Map<string, number>();
   readonly #latency: number;
@@ -51,7 +52,9 @@ export class Faults {
     const account = `${crash ? 'crash' : fault} ${victim}`;
     const times = (this.#struck.get(account) ?? 0) + 1;
     this.#struck.set(account, times);
-    return times <= MOST[crash ? 'crash' : fault === 'handlerError' ? fault : 'other'];
+    if (times > MOST[crash ? 'crash' : fault === 'handlerError' ? fault : 'other']) return false;
+    this.history.push(fault);
+    return true;
   }
 
   renew(): void {

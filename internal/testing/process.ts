@@ -99,7 +99,7 @@ export class SimulatedProcess {
       newId: () => clock.newId(),
       soon: (act) => clock.soon(() => alive() && act()),
       after(milliseconds, act) {
-        const wait = faults.strikes('earlyTimer', 'any') ? milliseconds * faults.chance.fraction() : milliseconds;
+        const wait = faults.strikes('earlyTimer') ? milliseconds * faults.chance.fraction() : milliseconds;
         return clock.after(wait, () => alive() && act());
       },
     };

@@ -31,6 +31,7 @@ export class RunRecord {
   readonly complaints: Complaint[] = [];
   /** What must fail the test, whatever it asserts. */
   readonly problems: string[] = [];
+  onEvent: ((event: Envelope) => void) | undefined;
   readonly #clock: Clock;
   readonly #start: number;
   readonly #lines: Line[] = [];
@@ -61,6 +62,7 @@ export class RunRecord {
     const who = event.source.slice(event.source.lastIndexOf('/') + 1);
     this.events.push(event);
     this.note(who, `emits ${subject}`, event.subject);
+    this.onEvent?.(event);
     try {
       const declared = this.#declared.get(subject);
       if (declared) validate(declared.data, event.data);

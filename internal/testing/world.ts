@@ -27,6 +27,8 @@ export class World {
   readonly record: RunRecord;
   readonly processes = new Map<string, SimulatedProcess>();
   readonly clients = new Map<string, SimulatedBus>();
+  /** How often the broker has lost messages. */
+  losses = 0;
   readonly #published: Outgoing[] = [];
   #planned = 0;
 
@@ -83,7 +85,8 @@ export class World {
     this.#store(message);
   }
 
-  republish(): void {
+  afterLoss(): void {
+    this.losses++;
     for (const message of this.#published) this.#store(message);
   }
 

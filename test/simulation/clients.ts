@@ -1,0 +1,75 @@
+// What owners and recipients do.
+import { isRejection, isUnavailable, messageOf } from '../../internal/runtime/errors.ts';
+import type { Command } from '../../internal/runtime/handlers.ts';
+import { book, cancel, confirm, reschedule } from '../../internal/services/ingestion/service.ts';
+import type { Booking } from '../../streams/delivery/booking.ts';
+import type { DeliveryRequest } from '../../streams/delivery/request.ts';
+import { PLACES, SECOND, type System } from './system.ts';
+
+/** Calls a service in its own process, as the gateway does, and again each second until an answer gets out. */
+export function insist<Input, Result>(
+  system: System,
+  service: string,
+  command: () => Command<Input, Result>,
+  input: Input,
+  then: (result: Result) => void = () => {},
+): void {
+  const process = system.process(service);
+  const { host } = process;
+  let answered = false;
+  host?.call(command(), input).then(
+    (result) => {
+      answered = process.host === host;
+      if (answered) then(result);
+    },
+    (error) => {
+      answered = !isUnavailable(error);
+      if (answered && !isRejection(error)) system.world.record.problems.push(`${service}: ${messageOf(error)}`);
+    },
+  );
+  system.world.later(SECOND, () => answered || insist(system, service, command, input, then));
+}
+
+function someTimes({ chance, world }: System) {
+  const within = (seconds: number) => new Date(world.clock.now() + chance.upTo(seconds * SECOND)).toISOString();
+  return { pickupTime: chance.happens(0.3) ? within(30) : null, deadline: chance.happens(0.15) ? within(600) : null };
+}
+
+const somePlace = ({ chance }: System) => (chance.happens(0.04) ? 'nowhere' : chance.pick(PLACES));
+
+export function bookOne(system: System, idempotencyKey: string, then: (booking: Booking) => void): void {
+  const { chance, world, accepted } = system;
+  const request: DeliveryRequest = {
+    ownerId: 'acme',
+    pickupLocation: somePlace(system),
+    dropOffLocation: somePlace(system),
+    ...someTimes(system),
+    confirmationRequired: chance.happens(0.35) ? 'Picture' : 'None',
+    packageInfo: { packageId: chance.pick(['p1', 'p2']), size: 'Small', weight: chance.happens(0.04) ? 9 : 1 },
+  };
+  insist(
+    system,
+    'ingestion',
+    () => book,
+    { request, idempotencyKey },
+    (booking) => {
+      accepted.set(idempotencyKey, booking.deliveryId);
+      world.record.note('the owner', 'is told that the request is accepted', booking.deliveryId);
+      then(booking);
+    },
+  );
+}
+
+export const CHANGES = {
+  cancels: (system: System, booking: Booking) => insist(system, 'ingestion', () => cancel, { booking }),
+
+  reschedules(system: System, booking: Booking) {
+    const change = system.chance.pick([someTimes(system), { pickupLocation: somePlace(system) }]);
+    insist(system, 'ingestion', () => reschedule, { booking, change });
+  },
+
+  confirms(system: System, booking: Booking) {
+    const confirmation = { confirmationType: 'Picture' as const, confirmationBlob: 'a doorstep' };
+    insist(system, 'ingestion', () => confirm, { booking, confirmation });
+  },
+};

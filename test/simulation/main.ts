@@ -1,0 +1,64 @@
+// Usage: make simulate ARGS="[--seed FIRST] [--count N] [--jobs N] [--trace]"
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { availableParallelism } from 'node:os';
+import { parseArgs } from 'node:util';
+import { runSeed } from './run.ts';
+import type { Range, Report } from './shard.ts';
+
+const RANGE = 250;
+
+const { values: flags } = parseArgs({
+  options: {
+    seed: { type: 'string' },
+    count: { type: 'string' },
+    jobs: { type: 'string' },
+    trace: { type: 'boolean' },
+  },
+});
+
+function numberFlag(name: 'seed' | 'count' | 'jobs', fallback: number): number {
+  const value = Number(flags[name] ?? fallback);
+  if (Number.isInteger(value) && value >= 1 && value < 2 ** 31) return value;
+  console.error(`--${name} takes a whole number from 1, and not "${flags[name]}"`);
+  process.exit(2);
+}
+
+const first = numberFlag('seed', 1);
+const count = numberFlag('count', flags.seed ? 1 : 100_000);
+const jobs = Math.min(numberFlag('jobs', availableParallelism()), Math.ceil(count / RANGE));
+
+const total: Report = { passed: 0, counts: {} };
+let next = first;
+
+async function work(): Promise<void> {
+  const shard = fork(new URL('shard.ts', import.meta.url));
+  const died = once(shard, 'exit').then(() => []);
+  while (next < first + count && !total.failure) {
+    const range: Range = { first: next, count: Math.min(RANGE, first + count - next) };
+    next += range.count;
+    shard.send(range);
+    const [report]: Report[] = await Promise.race([once(shard, 'message'), died]);
+    total.failure ??= report ? report.failure : `A process died in the ${range.count} seeds from ${range.first}.`;
+    total.passed += report?.passed ?? 0;
+    for (const [name, times] of Object.entries(report?.counts ?? {}))
+      total.counts[name] = (total.counts[name] ?? 0) + times;
+    if (total.passed % 10_000 === 0 && total.passed < count && !total.failure)
+      console.log(`${total.passed} seeds so far`);
+  }
+  shard.kill();
+}
+
+if (flags.trace) {
+  const { system, failure } = await runSeed(first);
+  console.log(`${system.world.record.trace()}\n\nSeed ${first}: ${failure?.message ?? 'passed'}`);
+  process.exitCode = failure ? 1 : 0;
+} else {
+  await Promise.all(Array.from({ length: jobs }, work));
+  const lines = Object.entries(total.counts)
+    .sort()
+    .map(([name, times]) => `${String(times).padStart(9)}  ${name}`);
+  console.log(total.failure ?? lines.join('\n'));
+  console.log(`\n${total.passed} of ${count} seeds passed in ${process.uptime().toFixed(0)} s`);
+  process.exitCode = total.failure ? 1 : 0;
+}

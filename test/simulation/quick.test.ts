@@ -1,0 +1,32 @@
+import assert from 'node:assert/strict';
+import { test } from 'uvu';
+import { explain, runSeed, tally } from './run.ts';
+
+test('the first seeds pass, and between them meet every fault and the main outcomes', async () => {
+  const counts = {};
+  for (let seed = 1; seed <= 400; seed++) {
+    const run = await runSeed(seed);
+    if (run.failure) assert.fail(explain(seed, run));
+    tally(run, counts);
+  }
+  assert.equal(Object.keys(counts).filter((name) => name.startsWith('fault')).length, 11);
+  for (const outcome of ['completed', 'cancelled', 'timed_out', 'not_confirmed', 'recovery_needed', 'no_capacity']) {
+    assert.ok(counts[`outcome ${outcome}`], `no delivery ended as ${outcome}`);
+  }
+  for (const event of ['rescheduled', 'reschedule.refused', 'cancel.refused']) {
+    assert.ok(counts[`event delivery.${event}`], `there was no ${event}`);
+  }
+});
+
+test('a seed repeats exactly, whatever has run before it', async () => {
+  async function story(seed: number) {
+    const { record } = (await runSeed(seed)).system.world;
+    return `${record.trace()}\n${JSON.stringify(record.events)}`;
+  }
+  const stories: string[] = [];
+  for (let seed = 1; seed <= 25; seed++) stories[seed] = await story(seed);
+  for (let seed = 25; seed >= 1; seed--) assert.equal(await story(seed), stories[seed]);
+  assert.equal(new Set(stories.slice(1)).size, 25);
+});
+
+test.run();

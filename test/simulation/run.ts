@@ -1,0 +1,103 @@
+import { messageOf } from '../../internal/runtime/errors.ts';
+import type { Booking } from '../../streams/delivery/booking.ts';
+import { bookOne, CHANGES } from './clients.ts';
+import { INVARIANTS } from './invariants/index.ts';
+import { type Invariant, Violation } from './invariants/invariant.ts';
+import { MISHAPS } from './mishaps.ts';
+import { SECOND, System } from './system.ts';
+
+const STORM = 40 * SECOND;
+const BETWEEN_LOOKS = 8 * SECOND;
+/** Longer than every timeout, and than every reassignment of a drone that waits in vain. */
+const PATIENCE = 4 * 3600 * SECOND;
+
+export interface Run {
+  system: System;
+  failure?: { message: string; deliveryId?: string | undefined };
+}
+
+/** Books, meddles and breaks things for a while. Then the faults stop, and everything must come to an end. */
+export async function runSeed(seed: number): Promise<Run> {
+  const system = new System(seed);
+  const { clock, faults, processes } = system.world;
+  const start = clock.now();
+  try {
+    planStorm(system);
+    clock.after(STORM, () => {
+      faults.on = false;
+      system.world.record.note('', 'the faults stop');
+    });
+    for (let over = false; !over; ) {
+      await clock.run(clock.now() + BETWEEN_LOOKS);
+      check(system, 'always');
+      const atRest = system.world.idle;
+      if (atRest) check(system, 'atRest');
+      const waiting = () => [...processes.values()].some(({ host }) => host?.place.store.timers.nextDue !== undefined);
+      over = (atRest && !waiting()) || clock.now() - start > PATIENCE;
+    }
+    check(system, 'atEnd');
+    return { system };
+  } catch (error) {
+    if (error instanceof Violation) return { system, failure: error };
+    return { system, failure: { message: (error as Error).stack ?? messageOf(error) } };
+  }
+}
+
+function check(system: System, moment: keyof Invariant): void {
+  for (const invariant of INVARIANTS) invariant[moment]?.(system);
+}
+
+/** Meddling is set off by a delivery's own events, so that it races with whatever comes next. */
+function planStorm(system: System): void {
+  const { chance, world } = system;
+  const often = () => (chance.happens(0.5) ? chance.fraction() * 0.15 : 0);
+  const likelihood = { cancels: often(), reschedules: often(), confirms: 0.12, mishaps: often() / 2 };
+  const bookings = new Map<string, Booking>();
+  let meddlings = 8;
+
+  function tempt(booking: Booking | undefined): void {
+    if (!booking || !world.faults.on) return;
+    const soon = (act: () => void) => meddlings-- > 0 && world.later(chance.upTo(4 * SECOND) - 1, act);
+    for (const change of ['cancels', 'reschedules', 'confirms'] as const) {
+      if (change === 'confirms' && booking.confirmationRequired === 'None') continue;
+      if (chance.happens(likelihood[change])) soon(() => CHANGES[change](system, booking));
+    }
+    if (!chance.happens(likelihood.mishaps)) return;
+    soon(() => {
+      const droneId = chance.pick(system.fleet.drones)?.id;
+      if (droneId) world.record.note('the fleet', chance.pick(MISHAPS)(system, droneId));
+    });
+  }
+
+  world.record.onEvent = ({ subject }) => tempt(bookings.get(subject));
+  for (let left = chance.pick([1, 1, 2, 3]); left > 0; left--) {
+    world.later(chance.upTo(8 * SECOND), () =>
+      bookOne(system, `key ${left}`, (booking) =>
+        tempt(bookings.set(booking.deliveryId, booking).get(booking.deliveryId)),
+      ),
+    );
+  }
+}
+
+const LONGEST_TRACE = 60;
+
+export function explain(seed: number, { system, failure }: Run): string {
+  const lines = system.world.record.trace(failure?.deliveryId).split('\n');
+  const left = lines.length - LONGEST_TRACE;
+  if (left > 0) lines.splice(LONGEST_TRACE - 10, left, `           (${left} more lines)`);
+  return [
+    `Seed ${seed}: ${failure?.message}`,
+    ...lines,
+    `To see all of it: make simulate ARGS="--seed ${seed} --trace"`,
+  ].join('\n');
+}
+
+/** Counts what a run has exercised, which shows when a change to the scenario has made it toothless. */
+export function tally({ system }: Run, counts: Record<string, number>): void {
+  const names = [
+    ...[...system.sagas.values()].map(({ delivery }) => `outcome ${delivery.failure?.code ?? delivery.status}`),
+    ...system.world.record.events.map(({ type }) => `event ${type}`),
+    ...system.world.faults.history.map((fault) => `fault ${fault}`),
+  ];
+  for (const name of names) counts[name] = (counts[name] ?? 0) + 1;
+}

@@ -1,0 +1,112 @@
+import type { Handler } from '../../internal/runtime/handlers.ts';
+import type { Service } from '../../internal/runtime/index.ts';
+import { deliveryService } from '../../internal/services/delivery/service.ts';
+import type { Fleet } from '../../internal/services/drone/fleet.ts';
+import { type DroneCalls, droneService } from '../../internal/services/drone/service.ts';
+import { ingestionService } from '../../internal/services/ingestion/service.ts';
+import { packageService } from '../../internal/services/package/service.ts';
+import { Simulator } from '../../internal/simulator/simulator.ts';
+import { Chance } from '../../internal/testing/chance.ts';
+import { World } from '../../internal/testing/world.ts';
+import type { EventType } from '../../streams/event.ts';
+import { emptyStore } from './stores.ts';
+
+export const SECOND = 1000;
+export const PLACES = ['north', 'east', 'south'];
+
+/** So fast that a flight takes about as long as an outage, and so few that bookings compete. */
+const fleetOf = (drones: number): Fleet => ({
+  depots: [{ id: 'home', latitude: 47.6, longitude: -122.1 }],
+  models: [{ id: 'swift', maxWeightKg: 5, maxSize: 'Large', rangeKm: 50, speedKmh: 2000, turnaroundMinutes: 0.02 }],
+  drones: Array.from({ length: drones }, (_, i) => ({ id: `d${i + 1}`, model: 'swift', depot: 'home' })),
+  places: [
+    { name: 'north', latitude: 47.61, longitude: -122.1 },
+    { name: 'east', latitude: 47.6, longitude: -122.08 },
+    { name: 'south', latitude: 47.595, longitude: -122.1 },
+  ],
+});
+
+/** The four services of a delivery and the drone simulator, with settings that the seed picks. */
+export class System {
+  readonly world: World;
+  readonly chance: Chance;
+  /** The id that each client was told, by its idempotency key. */
+  readonly accepted = new Map<string, string>();
+  /** How often each service's handler has taken effect for an event, by `<service> <event id>`. */
+  readonly effects = new Map<string, number>();
+  readonly droneSilence: number;
+  fleet: Fleet;
+  droneCalls!: DroneCalls;
+  drones: Simulator | undefined;
+  dronesFellSilent = false;
+
+  constructor(seed: number) {
+    const chance = new Chance(~seed);
+    this.chance = chance;
+    this.fleet = fleetOf(chance.between(1, 3));
+    this.droneSilence = chance.pick([15, 30]) * SECOND;
+    this.world = new World({
+      seed,
+      faults: true,
+      start: Date.UTC(2030, 0) + chance.between(0, SECOND),
+      ackWait: chance.pick([0.2, 5, 30]) * SECOND,
+      maxDeliver: chance.pick([4, 8]),
+      checkpointEvery: chance.pick([5, 20, 60]) * SECOND,
+      openDatabase: emptyStore,
+    });
+    const delivery = deliveryService({
+      bookingTimeout: chance.pick([0.05, 3, 900, 900]) * SECOND,
+      confirmationTimeout: chance.pick([2, 20]) * SECOND,
+    });
+    for (const service of [ingestionService, packageService, delivery]) this.world.run(this.#counted(service));
+    this.world.run(() => {
+      const service = droneService({ fleet: this.fleet, droneSilence: this.droneSilence });
+      this.droneCalls = service.calls;
+      return this.#counted(service);
+    });
+    this.world.connect('the drones');
+    this.startDrones();
+  }
+
+  startDrones(): void {
+    this.drones ??= new Simulator(this.world.clients.get('the drones')!, this.world.clock, 4 * SECOND);
+  }
+
+  process(service: string) {
+    return this.world.processes.get(service)!;
+  }
+
+  rows<Row = any>(service: string, sql: string): Row[] {
+    return this.process(service).db.all(sql);
+  }
+
+  /** Each delivery as the delivery service has it, by its id. */
+  get sagas(): Map<string, any> {
+    return new Map(
+      this.rows('delivery', 'SELECT id, saga FROM deliveries').map((row) => [row.id, JSON.parse(row.saga)]),
+    );
+  }
+
+  eventsAbout(deliveryId: string, ...types: EventType[]) {
+    return this.world.record.events.filter(
+      (event) => event.subject === deliveryId && types.some(({ type }) => type === event.type),
+    );
+  }
+
+  #counted(service: Service): Service {
+    const count = (key: string, change: number) => this.effects.set(key, (this.effects.get(key) ?? 0) + change);
+    const handlers = service.handlers.map((handler): Handler => {
+      if (handler.kind !== 'event') return handler;
+      return {
+        ...handler,
+        handle(data, context) {
+          const key = `${service.name} ${context.event.id}`;
+          count(key, 1);
+          context.onRollback(() => count(key, -1));
+          return handler.handle(data, context);
+        },
+      };
+    });
+    return { ...service, handlers };
+  }
+}

@@ -7,6 +7,9 @@ import type { Access, Audience, Caller } from './access.ts';
 export const MAX_BODY_BYTES = 64 * 1024;
 export const bodyTooLarge = (limit: number): string => `the body is larger than the limit of ${limit} bytes`;
 
+/** For a call that changes something. It may take effect after the gateway has given up, so it gets longer than a read. */
+export const CHANGE_TIMEOUT = 15_000;
+
 export interface Exchange<Query, Body> {
   /** The path's `{id}`. */
   id: string;

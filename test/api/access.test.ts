@@ -1,10 +1,12 @@
-import { deepEqual, equal, match, ok } from 'node:assert/strict';
+import { deepEqual, equal, match, ok, throws } from 'node:assert/strict';
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { get as rawGet } from 'node:http';
 import { join } from 'node:path';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { test } from 'uvu';
+import { Access } from '../../internal/gateway/access.ts';
+import { Keys } from '../../internal/keys/keys.ts';
 import { tempDir } from '../support/scratch.ts';
 import { hoursAhead, request } from '../support/system.ts';
 import { until } from '../support/wait.ts';
@@ -152,6 +154,29 @@ test('a revoked key ends, with its open streams, and keys stay required when non
   for (const who of Object.keys(keys)) await answers(401, as(who));
   isProblem(await http('GET', '/api/deliveries'), 401);
   explains(await cli(['keys', 'revoke', 'qk_unknown']), /no such key/);
+});
+
+test('a new key, and a revocation, count within a second', () => {
+  const store = new Keys(tempDir());
+  const access = new Access(store, 100);
+  const realNow = Date.now;
+  let now = realNow();
+  const aSecondLater = (headers) => {
+    now += 999;
+    return access.admit({ host: 'localhost', ...headers }, 'owner');
+  };
+  Date.now = () => now;
+  try {
+    deepEqual(aSecondLater({}), {});
+    const key = store.add('acme');
+    throws(() => aSecondLater({}), { statusCode: 401 });
+    deepEqual(aSecondLater({ authorization: `Bearer ${key}` }), { ownerId: 'acme' });
+    store.revoke(key);
+    throws(() => aSecondLater({ authorization: `Bearer ${key}` }), { statusCode: 401 });
+  } finally {
+    Date.now = realNow;
+    store.close();
+  }
 });
 
 test.run();

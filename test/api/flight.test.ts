@@ -28,6 +28,10 @@ scenario('a drone is told of its mission, and the delivery follows its reports',
   const { droneId, action, mission } = await until(() => heard[0], 'orders');
   deepEqual([action, mission.deliveryId, mission.pickup, mission.dropOff], ['prepare', id, north(0.01), north(0.03)]);
 
+  const ordersSoFar = heard.length;
+  system.publish('drone.rollcall', '');
+  equal((await until(() => heard[ordersSoFar], 'the answer to a roll call')).mission.id, mission.id);
+
   const drone = playDrone(system, droneId);
   await drone.flyUntil('flyToDropOff');
   const { deliveryETA } = await reaches(id, 'headedToDropoff');

@@ -5,10 +5,7 @@ import type { DroneCalls } from '../../services/drone/service.ts';
 import { droneDetail, droneSummary } from '../../services/drone/views.ts';
 import type { Gateway } from '../gateway.ts';
 import { limit, optional, pageSchema } from '../paging.ts';
-import { route } from '../route.ts';
-
-/** Grounding moves all of a drone's bookings in one transaction. */
-const GROUNDING_TIMEOUT = 15_000;
+import { CHANGE_TIMEOUT, route } from '../route.ts';
 
 export const droneRoutes = ({ directory }: Gateway) => [
   route({
@@ -45,7 +42,7 @@ export const droneRoutes = ({ directory }: Gateway) => [
     answer: droneSummary,
     handle({ id, body }) {
       const reason = body?.reason ?? 'an operator has grounded it';
-      return directory.call<DroneCalls['ground']>('drone', 'ground', { droneId: id, reason }, GROUNDING_TIMEOUT);
+      return directory.call<DroneCalls['ground']>('drone', 'ground', { droneId: id, reason }, CHANGE_TIMEOUT);
     },
   }),
   route({
@@ -54,7 +51,7 @@ export const droneRoutes = ({ directory }: Gateway) => [
     summary: 'Put a drone back in service',
     audience: 'operator',
     answer: droneSummary,
-    handle: ({ id }) => directory.call<DroneCalls['restore']>('drone', 'restore', { droneId: id }),
+    handle: ({ id }) => directory.call<DroneCalls['restore']>('drone', 'restore', { droneId: id }, CHANGE_TIMEOUT),
   }),
   route({
     method: 'GET',

@@ -6,7 +6,7 @@ import { isAnothers, requiredOwner } from '../access.ts';
 import type { Gateway } from '../gateway.ts';
 import { optional } from '../paging.ts';
 import { notFound } from '../problem.ts';
-import { route } from '../route.ts';
+import { CHANGE_TIMEOUT, route } from '../route.ts';
 
 const webhook = z.object({ id: z.string(), ownerId: z.string(), url: z.string() });
 
@@ -28,10 +28,15 @@ export const webhookRoutes = ({ directory }: Gateway) => [
     status: 201,
     answer: webhook.extend({ secret: z.string() }),
     handle: ({ body, caller }) =>
-      directory.call<NotifierCalls['add']>('notifier', 'add', {
-        url: body.url,
-        ownerId: requiredOwner(caller, body.ownerId),
-      }),
+      directory.call<NotifierCalls['add']>(
+        'notifier',
+        'add',
+        {
+          url: body.url,
+          ownerId: requiredOwner(caller, body.ownerId),
+        },
+        CHANGE_TIMEOUT,
+      ),
   }),
   route({
     method: 'GET',
@@ -56,8 +61,13 @@ export const webhookRoutes = ({ directory }: Gateway) => [
     audience: 'owner',
     status: 204,
     async handle({ id, caller: { ownerId } }) {
-      if (!(await directory.call<NotifierCalls['remove']>('notifier', 'remove', { id, ownerId })))
-        throw notFound('webhook');
+      const removed = await directory.call<NotifierCalls['remove']>(
+        'notifier',
+        'remove',
+        { id, ownerId },
+        CHANGE_TIMEOUT,
+      );
+      if (!removed) throw notFound('webhook');
       return null;
     },
   }),

@@ -4,39 +4,47 @@ import type { ServiceDescription } from '../runtime/description.ts';
 
 const names = z.array(z.string());
 
-const handler = z.object({
-  kind: z.enum(['event', 'async', 'timer', 'join', 'start', 'command', 'query']),
-  trigger: z.string().describe('A subject, timer:<name> or start'),
-  emits: names,
-  sets: names.describe('Timers and joins'),
-  notifies: names,
-  awaits: names,
-  undoneBy: names,
-  bounded: z.string().optional(),
-});
+const handler = z.lazy(() =>
+  z.object({
+    kind: z.enum(['event', 'async', 'timer', 'join', 'start', 'command', 'query']),
+    trigger: z.string().describe('A subject, timer:<name> or start'),
+    emits: names,
+    sets: names.describe('Timers and joins'),
+    notifies: names,
+    awaits: names,
+    undoneBy: names,
+    bounded: z.string().optional(),
+  }),
+);
 
-const flowEvent = z.object({
-  type: z.string(),
-  summary: z.string(),
-  external: z.boolean(),
-  outcome: z.boolean(),
-  failure: z.boolean(),
-  emittedBy: names,
-  heardBy: names,
-});
+const flowEvent = z.lazy(() =>
+  z.object({
+    type: z.string(),
+    summary: z.string(),
+    external: z.boolean(),
+    outcome: z.boolean(),
+    failure: z.boolean(),
+    emittedBy: names,
+    heardBy: names,
+  }),
+);
 
-const edge = z.object({
-  from: z.string().nullable().describe('Null for an event that no service emits'),
-  to: z.string().nullable().describe('Null for an event that no service hears'),
-  type: z.string().describe("A key of the emitter's `emitted` in /api/status"),
-  trigger: z.string().nullable().describe("A key of the hearer's `triggers`, and the subject of its consumer"),
-});
+const edge = z.lazy(() =>
+  z.object({
+    from: z.string().nullable().describe('Null for an event that no service emits'),
+    to: z.string().nullable().describe('Null for an event that no service hears'),
+    type: z.string().describe("A key of the emitter's `emitted` in /api/status"),
+    trigger: z.string().nullable().describe("A key of the hearer's `triggers`, and the subject of its consumer"),
+  }),
+);
 
-export const flowGraph = z.object({
-  services: z.array(z.object({ name: z.string(), summary: z.string(), handlers: z.array(handler) })),
-  events: z.array(flowEvent),
-  edges: z.array(edge).describe('One for each emitter, event and hearer'),
-});
+export const flowGraph = z.lazy(() =>
+  z.object({
+    services: z.array(z.object({ name: z.string(), summary: z.string(), handlers: z.array(handler) })),
+    events: z.array(flowEvent),
+    edges: z.array(edge).describe('One for each emitter, event and hearer'),
+  }),
+);
 
 export type FlowGraph = z.infer<typeof flowGraph>;
 export type FlowEdge = z.infer<typeof edge>;

@@ -12,44 +12,51 @@ const PATIENCE = 30_000;
 const time = z.iso.datetime();
 const ownFigure = z.number().nullable().describe('Null while the service is down');
 
-const consumerHealth = z.object({
-  subject: z.string(),
-  stream: z.string(),
-  name: z.string(),
-  pending: z.number().describe('Not yet delivered'),
-  unacked: z.number().describe('Delivered, and being handled or retried'),
-  redelivered: z.number().describe('Unacknowledged, and delivered more than once'),
-  waitingSince: time.nullable().describe('When the oldest pending message was stored'),
-});
+// The observers' schemas are lazy, as only the OpenAPI document reads them.
+const consumerHealth = z.lazy(() =>
+  z.object({
+    subject: z.string(),
+    stream: z.string(),
+    name: z.string(),
+    pending: z.number().describe('Not yet delivered'),
+    unacked: z.number().describe('Delivered, and being handled or retried'),
+    redelivered: z.number().describe('Unacknowledged, and delivered more than once'),
+    waitingSince: time.nullable().describe('When the oldest pending message was stored'),
+  }),
+);
 
-const serviceHealth = z.object({
-  name: z.string(),
-  state: z.enum(['up', 'down', 'asleep']),
-  attention: z.array(z.string()).describe('What an operator should look at, in sentences'),
-  trouble: z.string().nullable().describe('Why it runs but cannot work'),
-  lag: z.number().describe('Pending and unacknowledged messages of all its consumers'),
-  redelivered: z.number(),
-  outbox: ownFigure,
-  unsentSince: time.nullable().describe('When the oldest event in the outbox was emitted'),
-  retrying: ownFigure,
-  deadLetters: ownFigure,
-  paused: z.array(z.string()).describe('Subjects whose work waits for something unreachable'),
-  consumers: z.array(consumerHealth),
-  startedAt: time.nullable().describe('The counters start from zero whenever this changes'),
-  triggers: z.record(z.string(), z.object({ handled: z.number(), failed: z.number(), deadLettered: z.number() })),
-  emitted: z.record(z.string(), z.number()),
-  pid: ownFigure,
-  memoryBytes: ownFigure,
-  cpuSeconds: ownFigure,
-});
+const serviceHealth = z.lazy(() =>
+  z.object({
+    name: z.string(),
+    state: z.enum(['up', 'down', 'asleep']),
+    attention: z.array(z.string()).describe('What an operator should look at, in sentences'),
+    trouble: z.string().nullable().describe('Why it runs but cannot work'),
+    lag: z.number().describe('Pending and unacknowledged messages of all its consumers'),
+    redelivered: z.number(),
+    outbox: ownFigure,
+    unsentSince: time.nullable().describe('When the oldest event in the outbox was emitted'),
+    retrying: ownFigure,
+    deadLetters: ownFigure,
+    paused: z.array(z.string()).describe('Subjects whose work waits for something unreachable'),
+    consumers: z.array(consumerHealth),
+    startedAt: time.nullable().describe('The counters start from zero whenever this changes'),
+    triggers: z.record(z.string(), z.object({ handled: z.number(), failed: z.number(), deadLettered: z.number() })),
+    emitted: z.record(z.string(), z.number()),
+    pid: ownFigure,
+    memoryBytes: ownFigure,
+    cpuSeconds: ownFigure,
+  }),
+);
 
-export const systemStatus = z.object({
-  time: time.describe('When the counters were read. Divide by differences of this to get rates'),
-  healthy: z.boolean(),
-  attention: z.array(z.string()).describe("The broker's and every service's"),
-  broker: z.object({ reachable: z.boolean() }),
-  services: z.array(serviceHealth),
-});
+export const systemStatus = z.lazy(() =>
+  z.object({
+    time: time.describe('When the counters were read. Divide by differences of this to get rates'),
+    healthy: z.boolean(),
+    attention: z.array(z.string()).describe("The broker's and every service's"),
+    broker: z.object({ reachable: z.boolean() }),
+    services: z.array(serviceHealth),
+  }),
+);
 
 export type ConsumerHealth = z.infer<typeof consumerHealth>;
 export type ServiceHealth = z.infer<typeof serviceHealth>;

@@ -7,10 +7,13 @@ const READS_IN_ALL = 4000;
 /** Allows for a broker whose clock is behind the publisher's. */
 const SKEW = 20;
 
-export interface Found {
+interface Read {
   seq: number;
-  event: Envelope;
+  /** Absent if the message is about something else. */
+  event?: Envelope | undefined;
 }
+
+type Found = Read & { event: Envelope };
 
 /**
  * Looks for one key's events in the streams, which have no index for that. It only reads single messages, so it leaves
@@ -20,7 +23,7 @@ export class StreamSearch {
   readonly #bus: Bus;
   readonly #key: string;
   readonly #places = new Map<string, Promise<number>>();
-  #readsLeft = READS_IN_ALL;
+  readonly #reads = new Map<string, Promise<Read | undefined>>();
 
   constructor(bus: Bus, key: string) {
     this.#bus = bus;
@@ -36,21 +39,33 @@ export class StreamSearch {
     const stream = streamOf(subject);
     const place = this.#places.get(`${stream} ${time}`) ?? this.#bisect(stream, time - SKEW);
     this.#places.set(`${stream} ${time}`, place);
-    for (let seq = await place, reads = 0; reads < READS_NEAR_A_TIME && this.#readsLeft-- > 0; reads++) {
-      const stored = await this.#bus.read(stream, seq, subject);
-      if (!stored) break;
-      const event = this.#eventIn(stored.body);
-      if (event && wanted(event)) return { seq: stored.seq, event };
-      seq = stored.seq + 1;
+    for (let seq = await place, reads = 0; reads < READS_NEAR_A_TIME; reads++) {
+      const next = await this.#next(subject, seq);
+      if (!next) break;
+      if (next.event && wanted(next.event)) return { seq: next.seq, event: next.event };
+      seq = next.seq + 1;
     }
     return undefined;
+  }
+
+  /** Searches near one another cross the same stretch, which is read once. */
+  #next(subject: string, seq: number): Promise<Read | undefined> | undefined {
+    const name = `${subject} ${seq}`;
+    if (!this.#reads.has(name) && this.#reads.size < READS_IN_ALL) {
+      const read = this.#bus.read(streamOf(subject), seq, subject);
+      this.#reads.set(
+        name,
+        read.then((stored) => stored && { seq: stored.seq, event: this.#eventIn(stored.body) }),
+      );
+    }
+    return this.#reads.get(name);
   }
 
   /** The first place in the stream that was written at that time or later. */
   async #bisect(stream: string, time: number): Promise<number> {
     const state = await this.#bus.stream(stream);
     let [low, high] = [state?.firstSeq || 1, (state?.lastSeq ?? 0) + 1];
-    while (low < high && this.#readsLeft-- > 0) {
+    while (low < high && this.#reads.size < READS_IN_ALL) {
       const middle = Math.floor((low + high) / 2);
       const stored = await this.#bus.read(stream, middle, `${stream.toLowerCase()}.>`);
       if (stored && stored.stamp < time * 1000) low = stored.seq + 1;

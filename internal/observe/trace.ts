@@ -7,28 +7,32 @@ import { gatherEvidence, type Sighting } from './evidence.ts';
 import { type Wait, wait, waitsIn } from './waits.ts';
 import { iso } from './words.ts';
 
-const hop = z.object({
-  id: z.string(),
-  type: z.string(),
-  service: z.string().describe('Which emitted it'),
-  time: z.string(),
-  parentId: z.string().nullable().describe('Its cause, if that is among the hops'),
-  depth: z.number().describe('0 for a hop with no parent'),
-  sinceStartMs: z.number(),
-  sinceParentMs: z.number().nullable(),
-  sent: z.boolean().describe('False while it is only in the outbox'),
-  foundIn: z.enum(['store', 'stream']),
-  event: z.looseObject({ traceparent: z.string(), data: z.unknown() }).describe('The whole CloudEvent'),
-});
+const hop = z.lazy(() =>
+  z.object({
+    id: z.string(),
+    type: z.string(),
+    service: z.string().describe('Which emitted it'),
+    time: z.string(),
+    parentId: z.string().nullable().describe('Its cause, if that is among the hops'),
+    depth: z.number().describe('0 for a hop with no parent'),
+    sinceStartMs: z.number(),
+    sinceParentMs: z.number().nullable(),
+    sent: z.boolean().describe('False while it is only in the outbox'),
+    foundIn: z.enum(['store', 'stream']),
+    event: z.looseObject({ traceparent: z.string(), data: z.unknown() }).describe('The whole CloudEvent'),
+  }),
+);
 
-export const trace = z.object({
-  id: z.string(),
-  status: z.enum(STATUSES).nullable().describe('Null if it is no delivery, or nothing that knows can be reached'),
-  hops: z.array(hop).describe('The causal tree, depth first: each hop is followed by those that it caused'),
-  waits: z.array(wait).describe('What has yet to happen, and why. Faults come first'),
-  partial: z.boolean(),
-  unavailable: z.array(z.string()).describe('Services whose own records could not be read'),
-});
+export const trace = z.lazy(() =>
+  z.object({
+    id: z.string(),
+    status: z.enum(STATUSES).nullable().describe('Null if it is no delivery, or nothing that knows can be reached'),
+    hops: z.array(hop).describe('The causal tree, depth first: each hop is followed by those that it caused'),
+    waits: z.array(wait).describe('What has yet to happen, and why. Faults come first'),
+    partial: z.boolean(),
+    unavailable: z.array(z.string()).describe('Services whose own records could not be read'),
+  }),
+);
 
 export type Hop = z.infer<typeof hop>;
 export type Trace = z.infer<typeof trace>;

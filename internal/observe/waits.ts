@@ -23,20 +23,22 @@ const REASONS = [
   'mission',
 ] as const;
 
-export const wait = z.object({
-  service: z.string(),
-  reason: z.enum(REASONS),
-  subject: z.string().describe('The event or timer that the service has yet to handle, or to send'),
-  eventId: z.string().optional(),
-  owes: z.array(z.string()).describe('The events that may come of it'),
-  since: z.iso.datetime(),
-  explanation: z.string().describe('In one sentence'),
-  behind: z.number().optional().describe("Messages that wait in the service's consumer"),
-  attempts: z.number().optional(),
-  error: z.string().optional(),
-  deadLetterId: z.string().optional(),
-  due: z.iso.datetime().optional().describe('The next attempt, the deadline or the ETA'),
-});
+export const wait = z.lazy(() =>
+  z.object({
+    service: z.string(),
+    reason: z.enum(REASONS),
+    subject: z.string().describe('The event or timer that the service has yet to handle, or to send'),
+    eventId: z.string().optional(),
+    owes: z.array(z.string()).describe('The events that may come of it'),
+    since: z.iso.datetime(),
+    explanation: z.string().describe('In one sentence'),
+    behind: z.number().optional().describe("Messages that wait in the service's consumer"),
+    attempts: z.number().optional(),
+    error: z.string().optional(),
+    deadLetterId: z.string().optional(),
+    due: z.iso.datetime().optional().describe('The next attempt, the deadline or the ETA'),
+  }),
+);
 
 export type Wait = z.infer<typeof wait>;
 type Cause = Omit<Wait, 'service' | 'owes'>;

@@ -8,7 +8,7 @@ import { type Route, route } from '../route.ts';
 /** However many consoles and scrapers ask, the services and the broker are asked only this often. */
 const STATUS_LIFE = 500;
 
-export function observingRoutes({ directory, deliveries }: Gateway): Route[] {
+export function observingRoutes({ directory, deliveries, cell }: Gateway): Route[] {
   const services = () => directory.services().then(withBuiltIns);
 
   let latest: Promise<SystemStatus> | undefined;
@@ -49,6 +49,27 @@ export function observingRoutes({ directory, deliveries }: Gateway): Route[] {
           .then(({ delivery, unavailable }) => (unavailable.length === 0 ? delivery : undefined));
         return traceOf(directory, declared, id, known);
       },
+    }),
+    route({
+      method: 'GET',
+      path: '/metrics',
+      summary: "Every service's metrics, for Prometheus",
+      audience: 'operator',
+      answer: 'text/plain',
+      async handle({ reply }) {
+        const { METRICS_TYPE, metricsOf } = await import('../../observe/metrics.ts');
+        const text = await metricsOf(await status());
+        reply.type(METRICS_TYPE);
+        return text;
+      },
+    }),
+    route({
+      method: 'GET',
+      path: '/asyncapi.json',
+      summary: 'The events, as AsyncAPI 3',
+      audience: 'anyone',
+      answer: 'application/json',
+      handle: async () => (await import('../../flow/asyncapi.ts')).asyncApiOf(await services(), cell),
     }),
   ];
 }

@@ -21,6 +21,7 @@ export class Backlog {
   /** As last measured, plus all that has been accepted since. */
   #estimate = 0;
   #measuredAt = 0;
+  #sawAllConsumers = false;
   #measuring: Promise<void> | undefined;
 
   constructor(ingestion: Host, limit: number) {
@@ -62,9 +63,13 @@ export class Backlog {
     const consumers = await Promise.all(
       QUEUES.map(([service, type]) => bus.consumer(stream, consumerName(service, type))),
     );
+    const sawAllBefore = this.#sawAllConsumers;
+    this.#sawAllConsumers = !consumers.includes(undefined);
     if (consumers.every((consumer) => consumer !== undefined)) {
       return consumers.reduce((sum, { pending, unacked }) => sum + pending + unacked, 0);
     }
+    // A consumer is also missing for the moment in which its service makes it again.
+    if (sawAllBefore) return this.#inBroker;
     // A service has never run, so every request in the stream still waits for it.
     const state = await bus.stream(stream);
     const hops = consumers.findIndex((consumer) => !consumer) + 1;

@@ -5,18 +5,21 @@ import { join } from 'node:path';
 const streamFolder = (storeDir: string, stream: string) => join(storeDir, 'jetstream', '$G', 'streams', stream);
 const filesIn = (folder: string) => (existsSync(folder) ? readdirSync(folder) : []);
 
-/** Cuts a share off the newest block of messages, most likely in the middle of one. Returns the bytes lost. */
-export function cutTail(storeDir: string, stream: string, share: number): number {
+/**
+ * Cuts a share off a block of messages, most likely in the middle of one: the newest block, or one that many before it.
+ * Returns the bytes lost.
+ */
+export function cutTail(storeDir: string, stream: string, share: number, blocksBack = 0): number {
   const folder = join(streamFolder(storeDir, stream), 'msgs');
-  const newest = filesIn(folder)
+  const block = filesIn(folder)
     .filter((name) => name.endsWith('.blk'))
     .sort((a, b) => Number.parseInt(b, 10) - Number.parseInt(a, 10))
     .map((name) => join(folder, name))
-    .find((path) => statSync(path).size > 0);
-  if (!newest) return 0;
-  const { size } = statSync(newest);
+    .filter((path) => statSync(path).size > 0)[blocksBack];
+  if (!block) return 0;
+  const { size } = statSync(block);
   const lost = Math.ceil(size * share);
-  truncateSync(newest, size - lost);
+  truncateSync(block, size - lost);
   return lost;
 }
 

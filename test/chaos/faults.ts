@@ -60,6 +60,7 @@ export function planFaults(seed: number, count: number): Fault[] {
     powerCut,
     deleteConsumer,
     () => crashBroker('leave its store alone', () => {}),
+    () => crashBroker('halve its last block but one', (dir) => cutTail(dir, 'DELIVERY', 0.5, 1)),
     () => crashBroker("empty its consumers' state", (dir) => emptyConsumers(dir, 'DELIVERY')),
     () => crashBroker("cut its registry's tail", (dir) => cutTail(dir, REGISTRY, 0.3)),
     () => crashBroker('delete its store', deleteStore),

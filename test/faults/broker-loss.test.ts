@@ -11,6 +11,7 @@ const LOSSES: Record<string, (rig: Rig) => Promise<unknown>> = {
   'the tail of its store': ({ restartBroker }) => restartBroker((dir) => assert.ok(cutTail(dir, 'TOY', 0.7))),
   "its consumers' state": ({ restartBroker }) => restartBroker((dir) => assert.ok(emptyConsumers(dir, 'TOY'))),
   'its whole store': ({ restartBroker }) => restartBroker(deleteStore),
+  'a message from the middle of a stream': ({ manager }) => manager.streams.deleteMessage('TOY', 20),
   'a consumer': ({ manager }) => manager.consumers.delete('TOY', NOTER_CONSUMER),
   'a stream': ({ manager }) => manager.streams.delete('TOY'),
   'a stream to a purge': ({ manager }) => manager.streams.purge('TOY'),
@@ -53,6 +54,28 @@ for (const [what, lose] of Object.entries(LOSSES)) {
     }),
   );
 }
+
+test(
+  'a power cut takes part of an older block and spares the newest',
+  rigged(async ({ run, restartBroker, client, held }) => {
+    const source = await run(sender);
+    const all: string[] = [];
+    for (const name of names(40)) {
+      await client.jetstream().publish('toy.padding', Buffer.alloc(500_000));
+      await source.send([name]);
+      all.push(name);
+    }
+    await source.recorded();
+    await restartBroker((dir) => assert.ok(cutTail(dir, 'TOY', 0.5, 1)));
+    await (await run(noter())).notesOnce(all);
+
+    await source.recorded();
+    await source.stop();
+    const restored = await held();
+    await (await run(sender)).stop();
+    assert.is(await held(), restored, 'a hole is made good only once');
+  }),
+);
 
 test(
   'a purge is noticed before any receipt has been saved',

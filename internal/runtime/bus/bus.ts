@@ -41,6 +41,8 @@ export interface StreamState {
   lastSeq: number;
   /** Zero for no limit. */
   retention: number;
+  /** Messages missing between the first and the last, if any are. `start` looks for a place at or before the first. */
+  holes?: { count: number; start(): Promise<number> };
 }
 
 export interface Stored {

@@ -13,12 +13,6 @@ function unlessMissing(error: unknown): undefined {
   if (![CODES.noConsumer, CODES.noStream, CODES.noMessage].includes(codeOf(error))) throw error;
 }
 
-const stateOf = ({ state, config }: StreamInfo): StreamState => ({
-  firstSeq: state.first_seq,
-  lastSeq: state.last_seq,
-  retention: config.max_age / 1e6,
-});
-
 /** RFC 3339 with up to nine decimals, as microseconds. */
 function stampOf(time: string): number {
   const decimals = /\.(\d+)/.exec(time)?.[1] ?? '';
@@ -40,7 +34,7 @@ export abstract class NatsStreams {
         ...(stream.retention !== undefined && found.config.max_age !== max_age && { max_age, duplicate_window }),
         ...(stream.replicas !== undefined && found.config.num_replicas !== num_replicas && { num_replicas }),
       };
-      return stateOf(Object.keys(changes).length > 0 ? await streams.update(wanted.name, changes) : found);
+      return this.#stateOf(Object.keys(changes).length > 0 ? await streams.update(wanted.name, changes) : found);
     } catch (error) {
       if (codeOf(error) === CODES.notACluster)
         throw new UserError('--replicas needs a cluster, and this is one server');
@@ -53,8 +47,19 @@ export abstract class NatsStreams {
   }
 
   async stream(name: string): Promise<StreamState | undefined> {
-    return this.manager().streams.info(this.names.stream(name)).then(stateOf, unlessMissing);
+    return this.manager().streams.info(this.names.stream(name)).then(this.#stateOf, unlessMissing);
   }
+
+  readonly #stateOf = ({ state, config }: StreamInfo): StreamState => {
+    const count = state.messages && state.last_seq - state.first_seq + 1 - state.messages;
+    // nats-server 2.9 does not list what it has lost from its files.
+    const start = async () => {
+      const { deleted = [] } = (await this.manager().streams.info(config.name, { deleted_details: true })).state;
+      return deleted.length < count ? 0 : deleted.reduce((lowest, seq) => Math.min(lowest, seq));
+    };
+    const bounds = { firstSeq: state.first_seq, lastSeq: state.last_seq, retention: config.max_age / 1e6 };
+    return count > 0 ? { ...bounds, holes: { count, start } } : bounds;
+  };
 
   read(stream: string, seq: number, subject?: string): Promise<Stored | undefined> {
     return this.#get(stream, { seq, ...(subject && { next_by_subj: this.names.subject(subject) }) });

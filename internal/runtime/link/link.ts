@@ -46,8 +46,7 @@ export class Link {
       else if (!this.#streams.get(name)) excuseGap(this.#place, name, state);
       this.#streams.set(name, state);
       const relay = this.relays.find(({ stream }) => stream === name);
-      const lost = await relay?.findLoss(session, state);
-      if (lost) await relay?.rewind(session, state, lost);
+      if (await relay?.hasLost(session, state)) await relay?.rewind(session, state);
       await Promise.all(this.#feedsOn(name).map((feed) => feed.seat(session, state)));
     });
     if (session.ended) return;
@@ -62,7 +61,8 @@ export class Link {
     await this.#forEachStream(async (name) => {
       const state = await session.guard(bus.stream(name));
       const relay = this.relays.find(({ stream }) => stream === name);
-      if (!state || (await relay?.findLoss(session, state))) throw new Error(`${name} has lost events`);
+      const holed = (state?.holes?.count ?? 0) > (this.#streams.get(name)?.holes?.count ?? 0);
+      if (!state || holed || (await relay?.hasLost(session, state))) throw new Error(`${name} has lost events`);
       this.#streams.set(name, state);
       const feeds = this.#feedsOn(name);
       if (feeds.some((feed) => !feed.drained)) reportGap(this.#place, name, state);

@@ -1,6 +1,7 @@
 import type { Outgoing, StreamState } from '../bus/bus.ts';
 import type { Receipt } from '../store/outbox.ts';
 import type { Workplace } from '../work/workplace.ts';
+import { isHeld, lastHeld } from './receipts.ts';
 import type { Session } from './session.ts';
 
 const BATCH_ROWS = 1024;
@@ -8,8 +9,6 @@ const BATCH_CHARACTERS = 4_000_000;
 /** A batch this large means a busy service. It then gathers for a moment, and every later hop gets larger batches too. */
 const BUSY_ROWS = 4;
 const GATHERING = 8;
-/** Allows for a difference between our clock and the broker's. */
-const AGE_MARGIN = 60_000;
 
 /** Publishes the outbox to one stream, in order, and publishes it again from wherever the stream has lost it. */
 export class Relay {
@@ -20,6 +19,7 @@ export class Relay {
   behind = true;
   readonly #place: Workplace;
   #round: number;
+  #holes: number;
   /** The first receipt since the last save, for a single row: a purge that spared it has spared all after it. */
   #anchor: Receipt | undefined;
   #unsaved: Receipt | undefined;
@@ -27,10 +27,11 @@ export class Relay {
   #publishing: Promise<void> | undefined;
 
   constructor(place: Workplace, stream: string) {
-    const { sent, round } = place.store.notes.get(`relay ${stream}`) ?? { sent: 0, round: 0 };
+    const { sent, round, holes = 0 } = place.store.notes.get(`relay ${stream}`) ?? { sent: 0, round: 0 };
     this.stream = stream;
     this.sent = sent;
     this.#round = round;
+    this.#holes = holes;
     this.#place = place;
   }
 
@@ -56,47 +57,43 @@ export class Relay {
   }
 
   /** The broker acknowledges before it syncs, so what it has acknowledged is looked up again later. */
-  async findLoss(session: Session, state: StreamState): Promise<Receipt | undefined> {
+  async hasLost(session: Session, state: StreamState): Promise<boolean> {
+    const holes = state.holes?.count ?? 0;
+    if (holes > this.#holes) return true;
+    this.#holes = holes;
     for (const receipt of [this.#place.store.outbox.latestReceipt(this.stream), this.#anchor, this.#unsaved]) {
-      if (receipt && !(await this.#isHeld(session, state, receipt))) return receipt;
+      if (receipt && !(await isHeld(this.#place, session, this.stream, state, receipt))) return true;
     }
-    return undefined;
+    return false;
   }
 
-  /** Before `start`: goes back to the last receipt that the stream still honours, by bisection. */
-  async rewind(session: Session, state: StreamState, lost: Receipt): Promise<void> {
+  /** Before `start`: goes back to the last receipt that the stream still honours. */
+  async rewind(session: Session, state: StreamState): Promise<void> {
     const { store, log, clock } = this.#place;
-    let held = 0;
-    for (let low = 0, high = lost.through - 1; low < high; ) {
-      const middle = Math.ceil((low + high) / 2);
-      const receipt = store.outbox.latestReceipt(this.stream, middle);
-      if (receipt && receipt.through > held && !(await this.#isHeld(session, state, receipt))) {
-        high = receipt.through - 1;
-      } else {
-        held = receipt?.through ?? 0;
-        low = middle;
-      }
-    }
-    // A purge leaves the broker's memory of ids behind, which would swallow the same ids again.
-    const round = this.#round + (held === 0 || lost.streamSeq < state.firstSeq ? 1 : 0);
+    const holes = state.holes?.count ?? 0;
+    const newHole = state.holes && holes > this.#holes ? await session.guard(state.holes.start()) : undefined;
+    const { through, streamSeq } = await lastHeld(this.#place, session, this.stream, state, newHole);
+    // Removing messages leaves the broker's memory of their ids behind, which would swallow the same ids again.
+    const round = this.#round + (streamSeq < state.firstSeq || newHole !== undefined ? 1 : 0);
     // What has expired stays lost, as inboxes are free to forget it.
     const expired = state.retention > 0 ? store.outbox.lastBefore(clock.now() - state.retention) : 0;
-    const sent = Math.max(held, Math.min(this.sent, expired));
+    const sent = Math.max(through, Math.min(this.sent, expired));
     store.db.write(() => {
-      store.outbox.dropReceiptsPast(this.stream, held);
-      store.notes.set(`relay ${this.stream}`, { sent, round });
+      store.outbox.dropReceiptsPast(this.stream, through);
+      store.notes.set(`relay ${this.stream}`, { sent, round, holes });
     });
-    log.warn({ stream: this.stream, events: this.sent - sent }, 'the broker has lost events: publishing them again');
-    [this.sent, this.#round, this.#anchor, this.#unsaved] = [sent, round, undefined, undefined];
+    const events = this.sent - sent;
+    if (events > 0) log.warn({ stream: this.stream, events }, 'the broker has lost events: publishing them again');
+    [this.sent, this.#round, this.#holes, this.#anchor, this.#unsaved] = [sent, round, holes, undefined, undefined];
   }
 
-  /** What to save once `findLoss`, begun after this call, has found nothing. */
+  /** What to save once `hasLost`, begun after this call, has found nothing. */
   progress(): () => boolean {
     const { outbox, notes } = this.#place.store;
     if (!this.behind) this.sent = outbox.lastSeq;
     const [sent, anchor, receipt] = [this.sent, this.#anchor, this.#unsaved];
     return () => {
-      const changed = notes.set(`relay ${this.stream}`, { sent, round: this.#round });
+      const changed = notes.set(`relay ${this.stream}`, { sent, round: this.#round, holes: this.#holes });
       if (changed && receipt) outbox.addReceipt(this.stream, receipt);
       if (anchor === this.#anchor) this.#anchor = undefined;
       return changed;
@@ -125,19 +122,5 @@ export class Relay {
       for (const { subject } of batch) tally.emitted.set(subject, (tally.emitted.get(subject) ?? 0) + 1);
       if (batch.length >= BUSY_ROWS && batch.length < BATCH_ROWS / 2) await session.sleep(GATHERING);
     }
-  }
-
-  async #isHeld(session: Session, state: StreamState, receipt: Receipt): Promise<boolean> {
-    const { bus, clock, store } = this.#place;
-    const life = Math.max(state.retention - AGE_MARGIN, state.retention / 2);
-    const mayHaveExpired = state.retention > 0 && receipt.time + life < clock.now();
-    if (mayHaveExpired && receipt.streamSeq < state.firstSeq) return true;
-    const stored = await session.guard(bus.read(this.stream, receipt.streamSeq));
-    if (!stored) {
-      const now = mayHaveExpired ? await session.guard(bus.stream(this.stream)) : undefined;
-      return now !== undefined && receipt.streamSeq < now.firstSeq;
-    }
-    const seq = store.outbox.seqOf(stored.body);
-    return seq === undefined ? mayHaveExpired && receipt.through < store.outbox.firstSeq : seq <= receipt.through;
   }
 }

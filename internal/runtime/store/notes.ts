@@ -24,8 +24,11 @@ interface Known {
   /** Written only to learn whether the disk takes writes again. */
   probed: number;
   [position: `position ${string}`]: Position;
-  /** The outbox is published to this stream up to `sent`. `round` counts how often the stream had lost all of it. */
-  [relay: `relay ${string}`]: { sent: number; round: number };
+  /**
+   * The outbox is published to this stream up to `sent`. `round` counts how often it has needed fresh message ids, and
+   * `holes` how many messages the stream lacks that have already been made good.
+   */
+  [relay: `relay ${string}`]: { sent: number; round: number; holes?: number };
   /** The stream's last sequence number when the service last had nothing left to read in it. */
   [caughtUp: `caught up ${string}`]: { seq: number; time: number };
 }

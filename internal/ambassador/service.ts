@@ -22,7 +22,8 @@ const LONGEST_TIMER = 2 ** 31 - 1;
 export function ambassadorService(options: AmbassadorOptions): Service {
   const { name, target, concurrency, timeout, startFrom } = options;
   const format = FORMATS[options.format];
-  const emits = options.emits.map(eventOf);
+  const heard = options.on.map((type) => eventOf(type, { external: !isOfDeliveries(type) }));
+  const emits = options.emits.map((type) => eventOf(type, { outcome: true }));
   // The runtime bounds each subject by itself, and the target must be spared all of them together.
   const inTurn = turnstile(concurrency);
 
@@ -49,15 +50,17 @@ export function ambassadorService(options: AmbassadorOptions): Service {
     name,
     summary: `Posts events to ${target.origin}.`,
     startFrom,
-    handlers: options.on.map((subject) => onAsync(eventOf(subject), { emits, ...limits }, relay)),
+    handlers: heard.map((event) => onAsync(event, { emits, ...limits }, relay)),
   });
 }
 
+const isOfDeliveries = (type: string) => type.startsWith('delivery.');
+
 /** The target alone knows the schemas. Of another flow's events we cannot even know who should send or hear them. */
-function eventOf(type: string): EventType {
+function eventOf(type: string, presumed: Pick<EventType, 'external' | 'outcome'>): EventType {
   const known = Object.values<EventType>(deliveryEvents).find((event) => event.type === type);
-  const unknown = { type, summary: 'Passes through an ambassador.', external: true, outcome: true };
-  const key = type.startsWith('delivery.') ? 'deliveryId' : undefined;
+  const unknown = { type, summary: 'Passes through an ambassador.', ...presumed };
+  const key = isOfDeliveries(type) ? 'deliveryId' : undefined;
   return defineEvent({ ...(known ?? unknown), key, data: z.unknown(), opaque: true });
 }
 

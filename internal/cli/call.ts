@@ -1,20 +1,23 @@
+import { callSubject } from '../../streams/topology.ts';
 import type { Settings } from '../process/settings.ts';
 import { printJson } from '../process/terminal.ts';
 import { UserError } from '../runtime/errors.ts';
 import type { Query } from '../runtime/handlers.ts';
 import { parseJson } from '../runtime/json.ts';
-import { CALL_NAME } from '../runtime/mistakes.ts';
-import { SERVICE_NAME } from '../runtime/service.ts';
 import { withDirectory } from './directory.ts';
+import { serviceNamed } from './service-named.ts';
 
 const TIMEOUT = 10_000;
 
-export function callService(service: string, name: string, json: string, settings: Settings): Promise<void> {
-  if (!SERVICE_NAME.test(service) || !CALL_NAME.test(name)) {
-    throw new UserError('Name a service and one of its queries or commands, as in: quadrille call billing totals');
-  }
-  const input = parseJson(Buffer.from(json));
-  return withDirectory(settings, async (directory) =>
-    printJson(await directory.call<Query>(service, name, input, TIMEOUT)),
-  );
-}
+export const callService = (name: string, call: string, json: string, settings: Settings) =>
+  withDirectory(settings, async (directory) => {
+    const service = await serviceNamed(name, directory);
+    const prefix = callSubject(service.name, '');
+    const calls = service.handlers.flatMap(({ trigger }) =>
+      trigger.startsWith(prefix) ? trigger.slice(prefix.length) : [],
+    );
+    if (!calls.includes(call)) {
+      throw new UserError(`${name} has no query or command ${call}. It has: ${calls.join(', ') || 'none'}.`);
+    }
+    printJson(await directory.call<Query>(service.name, call, parseJson(Buffer.from(json)), TIMEOUT));
+  });

@@ -3,19 +3,16 @@ import { print } from '../process/terminal.ts';
 import { DISMISS } from '../process/unit.ts';
 import { isUnavailable, UserError } from '../runtime/errors.ts';
 import type { Query } from '../runtime/handlers.ts';
-import { registeredServices, retire } from '../runtime/link/registry.ts';
+import { retire } from '../runtime/link/registry.ts';
 import { withDirectory } from './directory.ts';
+import { serviceNamed } from './service-named.ts';
 
 /** Longer than `quadrille up` waits before it kills a process. */
 const DISMISS_TIMEOUT = 15_000;
 
 export const retireService = (name: string, settings: Settings) =>
   withDirectory(settings, async (directory) => {
-    const services = await registeredServices(directory.bus);
-    const service = services.find((known) => known.name === (name === 'gateway' ? 'ingestion' : name));
-    if (!service) {
-      throw new UserError(`There is no service ${name}. There are: ${services.map((known) => known.name).join(', ')}.`);
-    }
+    const service = await serviceNamed(name, directory);
     // Only a `quadrille up` that runs it from --with answers this.
     const dismissed = await directory.call<Query>(service.name, DISMISS, {}, DISMISS_TIMEOUT).then(
       () => true,

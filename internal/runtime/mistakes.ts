@@ -3,7 +3,7 @@ import { assertFields, isPattern, isSchema, mistake } from '../../streams/declar
 import type { EventType } from '../../streams/event.ts';
 import type { Handler } from './handlers.ts';
 
-export const CALL_NAME = /^[\w-]+(\.[\w-]+)*$/;
+const CALL_NAME = /^[\w-]+(\.[\w-]+)*$/;
 
 const EFFECTS = ['emits', 'sets', 'notifies', 'awaits', 'undoneBy', 'bounded'];
 const FIELDS: Record<Handler['kind'], string[]> = {

@@ -49,6 +49,7 @@ test('billing joins a busy system, catches up, and is retired, and no booking no
     assert.is((await sum('early', 'distanceKm')).toFixed(2), (3 * history[0].distanceKm).toFixed(2));
     const asked = await system.cli(['call', 'billing', 'totals', '{"ownerId":"early"}']);
     assert.equal(JSON.parse(asked.stdout), await world.call('billing', 'totals', { ownerId: 'early' }));
+    assert.match((await system.cli(['call', 'billing', 'total'])).stderr, /no query or command total. It has: totals/);
 
     assert.match((await system.cli(['retire', 'billing'])).stderr, /billing is running/);
     assert.is((await world.consumersOf('billing')).length, 2);

@@ -15,7 +15,8 @@ export async function isIdle(host: Host, duration: number): Promise<boolean> {
     host.trouble === undefined &&
     Date.now() - tally.lastActive >= duration &&
     (store.timers.nextDue ?? NEVER) > Date.now() + TIMER_MARGIN &&
-    host.link.unsent === 0;
+    host.link.unsent === 0 &&
+    !host.service.staysAwake?.(store.db.reader);
   if (!isQuiet()) return false;
   // Work under way, and work that waits to be tried again, is unacknowledged.
   const states = host.link.feeds.map(({ consumer }) => bus.consumer(consumer.stream, consumer.name).catch(() => {}));

@@ -1,5 +1,6 @@
 import { assertFields, mistake, overlap } from '../../streams/declaring.ts';
 import { callSubject } from '../../streams/topology.ts';
+import type { Reader } from './context.ts';
 import type { Command, Handler, Query } from './handlers.ts';
 import { checkHandler } from './mistakes.ts';
 
@@ -11,21 +12,24 @@ export interface Service {
   /** SQL scripts, each applied once and in order. Add to the end; never edit one that has run. */
   readonly migrations?: readonly string[];
   readonly handlers: readonly Handler[];
+  /** True while it holds something in memory that it would lose if `--idle` stopped it. */
+  staysAwake?(db: Reader): boolean;
 }
 
 export const SERVICE_NAME = /^[a-z][a-z0-9-]{0,39}$/;
 
 export function defineService(service: Service): Service {
   if (typeof service !== 'object') mistake('defineService takes one object: { name, handlers }');
-  const { name, startFrom = 'history', migrations = [], handlers } = service;
+  const { name, startFrom = 'history', migrations = [], handlers, staysAwake } = service;
   if (typeof name !== 'string' || !SERVICE_NAME.test(name)) {
     mistake(`${JSON.stringify(name)} is not a service name: use up to 40 of a-z, 0-9 and "-", starting with a letter`);
   }
-  assertFields(name, service, ['name', 'summary', 'startFrom', 'migrations', 'handlers']);
+  assertFields(name, service, ['name', 'summary', 'startFrom', 'migrations', 'handlers', 'staysAwake']);
   if (startFrom !== 'history' && startFrom !== 'now') mistake(`${name}: startFrom must be "history" or "now"`);
   if (!Array.isArray(migrations) || migrations.some((script) => typeof script !== 'string')) {
     mistake(`${name}: migrations must be a list of SQL scripts`);
   }
+  if (staysAwake && typeof staysAwake !== 'function') mistake(`${name}: staysAwake must be a function`);
   if (!Array.isArray(handlers)) mistake(`${name}: handlers must be a list`);
   for (const [i, handler] of handlers.entries()) checkHandler(`handler ${i + 1} of ${name}`, handler);
   // An event takes effect once in a service, so of two handlers that it fits only one would get it.

@@ -17,7 +17,7 @@ export class NightWatch {
   unbroken = true;
   readonly #bus: NatsBus;
   readonly #stops: (() => void)[] = [];
-  readonly #held: Incoming[] = [];
+  readonly #held: { call: Incoming; at: number }[] = [];
   #rests: Rest[];
   #needed = false;
   #wake: (() => void) | undefined;
@@ -60,7 +60,8 @@ export class NightWatch {
   handOver(): void {
     this.close();
     this.#handedOver = true;
-    for (const call of this.#held.splice(0)) this.#forward(call);
+    // A command whose caller gave up long ago must not take effect now.
+    for (const { call, at } of this.#held.splice(0)) if (Date.now() - at < CALL_TIMEOUT) this.#forward(call);
   }
 
   close(): void {
@@ -84,7 +85,7 @@ export class NightWatch {
     } else if (answer !== undefined && stands) {
       call.respond(JSON.stringify(answer));
     } else {
-      if (this.#held.length < MOST_HELD) this.#held.push(call);
+      if (this.#held.length < MOST_HELD) this.#held.push({ call, at: Date.now() });
       this.#need();
     }
   }

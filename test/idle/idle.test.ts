@@ -107,6 +107,13 @@ test('work that comes just as a service falls asleep takes effect once', async (
   assert.is(await world.call('first', 'count', { kind: 'ping' }), pings + ROUNDS / 2);
 });
 
+test('a service that says it must stay awake does', async () => {
+  await world.call('first', 'hold', true);
+  await world.call('package', 'find', { packageId: 'p-1', ownerId: 'acme' });
+  await until(() => String(awake()) === 'extras.js', 'a service called later to sleep first');
+  await world.call('first', 'hold', false);
+});
+
 test('a broker that comes back empty wakes the sleepers, who restore it', async () => {
   await allAsleep();
   const before = (await world.stored('delivery.scheduled')).map(({ id }) => id);

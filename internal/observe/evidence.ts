@@ -6,6 +6,8 @@ import type { Directory } from '../runtime/directory.ts';
 import type { Story } from '../runtime/operations.ts';
 import { StreamSearch } from './stream-search.ts';
 
+const WAKING_ROUNDS = 5;
+
 export interface Sighting {
   service: string;
   event: Envelope;
@@ -24,8 +26,8 @@ export interface Evidence {
 
 export async function gatherEvidence(directory: Directory, services: ServiceDescription[], key: string) {
   const names = services.map(({ name }) => name);
-  const { answers, unavailable } = await directory.gather('story', { key }, names);
-  const stories = new Map(answers.map(({ service, answer }) => [service, answer]));
+  const stories = await storiesOf(directory, names, key);
+  const unavailable = names.filter((name) => !stories.has(name));
   const sightings = new Map<string, Sighting>();
   for (const [service, { events }] of stories) {
     for (const { event, sent } of events) sightings.set(event.id, { service, event, sent, foundIn: 'store' });
@@ -39,6 +41,20 @@ export async function gatherEvidence(directory: Directory, services: ServiceDesc
   };
   if (unavailable.length > 0) await recoverFromStream(evidence, key);
   return evidence;
+}
+
+/** Asking wakes a sleeper, which may take longer than an answer may. It is asked again, and not taken for down. */
+async function storiesOf(directory: Directory, names: string[], key: string): Promise<Map<string, Story>> {
+  const stories = new Map<string, Story>();
+  const statuses = directory.gather('status', {}, names);
+  for (let asked = names, round = 0; asked.length > 0 && round < WAKING_ROUNDS; round++) {
+    const [{ answers, unavailable }, alive] = await Promise.all([directory.gather('story', { key }, asked), statuses]);
+    for (const { service, answer } of answers) stories.set(service, answer);
+    asked = unavailable.filter((name) =>
+      alive.answers.some(({ service, answer }) => service === name && answer.asleep),
+    );
+  }
+  return stories;
 }
 
 /** What is found may have caused more, so this goes on until a round has nowhere new to look. */

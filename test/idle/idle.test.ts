@@ -4,9 +4,10 @@ import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { hasGreeted, outsider } from '../support/flows.ts';
 import { repoPath } from '../support/node.ts';
-import { hoursAhead, request, testFleet, testSystem } from '../support/system.ts';
+import { hoursAhead, testFleet, testSystem } from '../support/system.ts';
 import { until } from '../support/wait.ts';
 import { childrenOf } from './processes.ts';
+import { timeoutFromSleep } from './stuck.ts';
 
 const system = await testSystem({ fleet: testFleet({ speedKmh: 200_000 }) });
 const world = await outsider(system);
@@ -69,16 +70,9 @@ test('a flight wakes the simulator, and is flown', async () => {
 });
 
 test('a booking timeout fires though its service has gone to sleep', async () => {
-  // This starts a saga that no drone will ever answer.
-  const failure = { code: 'no_capacity', message: '' };
-  await world.publish('delivery.reschedule.refused', { ...request(), deliveryId: 'stuck', revision: 1, failure });
-  const { nextTimer } = await until(async () => {
-    const status = await world.call('delivery', 'runtime.status');
-    return status.asleep && status.nextTimer && status;
-  }, 'delivery to sleep with its timer set');
-  const failed = await world.appears('delivery.failed', ({ subject }) => subject === 'stuck');
-  assert.is(failed.data.failure.code, 'timed_out');
-  assert.ok(Date.parse(failed.time) >= nextTimer);
+  const { code, lateness } = await timeoutFromSleep(world);
+  assert.is(code, 'timed_out');
+  assert.ok(lateness >= 0, 'it fired early');
 });
 
 test('a replay wakes its service', async () => {

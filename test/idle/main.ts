@@ -4,6 +4,7 @@ import { hasGreeted, outsider } from '../support/flows.ts';
 import { hoursAhead, request, testSystem } from '../support/system.ts';
 import { until } from '../support/wait.ts';
 import { childrenOf } from './processes.ts';
+import { timeoutFromSleep } from './stuck.ts';
 
 const rounds = Number(process.argv[2] ?? 10);
 const system = await testSystem({ fleet: null });
@@ -25,14 +26,8 @@ try {
   times.sort((a, b) => a - b);
   console.log(`POST to scheduled, from sleep: median ${times[rounds >> 1]} ms, of ${times.join(' ')}`);
 
-  const failure = { code: 'no_capacity', message: '' };
-  await world.publish('delivery.reschedule.refused', { ...request(), deliveryId: 'stuck', revision: 1, failure });
-  const { nextTimer } = await until(async () => {
-    const status = await world.call('delivery', 'runtime.status');
-    return status.asleep && status.nextTimer && status;
-  }, 'delivery to sleep with its timer set');
-  const failed = await world.appears('delivery.failed');
-  console.log(`A booking timeout, from sleep: ${Date.parse(failed.time) - nextTimer} ms late`);
+  const { lateness } = await timeoutFromSleep(world);
+  console.log(`A booking timeout, from sleep: ${lateness} ms late`);
 } finally {
   await up.stop();
   await system.close();

@@ -32,7 +32,9 @@ const total: Report = { passed: 0, counts: {} };
 let next = first;
 
 async function work(): Promise<void> {
-  const shard = fork(new URL('shard.ts', import.meta.url));
+  // A run's objects all die with it, so a large young generation spares most of the garbage collection.
+  const execArgv = [...process.execArgv, '--max-semi-space-size=64'];
+  const shard = fork(new URL('shard.ts', import.meta.url), { execArgv });
   const died = once(shard, 'exit').then(() => []);
   while (next < first + count && !total.failure) {
     const range: Range = { first: next, count: Math.min(RANGE, first + count - next) };

@@ -1,5 +1,5 @@
 import type { Handler } from '../../internal/runtime/handlers.ts';
-import type { Service } from '../../internal/runtime/index.ts';
+import { type Service, z } from '../../internal/runtime/index.ts';
 import { deliveryService } from '../../internal/services/delivery/service.ts';
 import type { Fleet } from '../../internal/services/drone/fleet.ts';
 import { type DroneCalls, droneService } from '../../internal/services/drone/service.ts';
@@ -25,6 +25,14 @@ const fleetOf = (drones: number): Fleet => ({
     { name: 'south', latitude: 47.595, longitude: -122.1 },
   ],
 });
+
+const brief = new Map<EventType, EventType>();
+
+/** The same event, checked as before, but described as "anything": publishing JSON Schemas would take half of a run. */
+function briefly(event: EventType): EventType {
+  if (!brief.has(event)) brief.set(event, { ...event, data: z.unknown().pipe(event.data) });
+  return brief.get(event)!;
+}
 
 /** The four services of a delivery and the drone simulator, with settings that the seed picks. */
 export class System {
@@ -96,9 +104,13 @@ export class System {
   #counted(service: Service): Service {
     const count = (key: string, change: number) => this.effects.set(key, (this.effects.get(key) ?? 0) + change);
     const handlers = service.handlers.map((handler): Handler => {
-      if (handler.kind !== 'event') return handler;
+      if (handler.kind === 'query') return handler;
+      const emits = handler.emits?.map(briefly) ?? [];
+      if (handler.kind !== 'event') return { ...handler, emits };
       return {
         ...handler,
+        emits,
+        event: briefly(handler.event),
         handle(data, context) {
           const key = `${service.name} ${context.event.id}`;
           count(key, 1);

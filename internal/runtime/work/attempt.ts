@@ -99,7 +99,7 @@ export class Attempt implements Job {
     }
     const { error, attempts } = result;
     const fields = { ...this.#logFields(), attempts, reason: messageOf(error).slice(0, 1000) };
-    counts.failed++;
+    tally.noteFailure(this.#task.trigger, error);
     if (result.kind === 'failed') {
       log.warn({ ...fields, retryInMs: result.delay }, 'attempt failed');
     } else {

@@ -20,10 +20,31 @@ export function runCall<Input, Result>(
   committer: Committer,
   call: Command<Input, Result> | Query<Input, Result>,
   input: Input,
-  { subject = subjectOfCall(place.service.name, call), traceparent }: CallOrigin,
+  { subject, traceparent }: CallOrigin,
+): Promise<Result> {
+  const trigger = subjectOfCall(place.service.name, call);
+  const result =
+    call.kind === 'query'
+      ? new Promise<Result>((resolve) => resolve(call.handle(input, place.store.db.reader)))
+      : runCommand(place, committer, call, input, subject ?? trigger, traceparent);
+  if (!call.name.startsWith('runtime.')) {
+    result.then(
+      () => place.tally.of(trigger).handled++,
+      (error) => place.tally.noteFailure(trigger, error),
+    );
+  }
+  return result;
+}
+
+function runCommand<Input, Result>(
+  place: Workplace,
+  committer: Committer,
+  call: Command<Input, Result>,
+  input: Input,
+  subject: string,
+  traceparent: string | undefined,
 ): Promise<Result> {
   return new Promise((resolve, reject) => {
-    if (call.kind === 'query') return resolve(call.handle(input, place.store.db.reader));
     const heard = heardWithoutEnvelope(subject, '', { id: place.clock.newId(), time: place.clock.now(), traceparent });
     let turn: Turn;
     let result: Result;

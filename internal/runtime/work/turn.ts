@@ -64,7 +64,9 @@ export class Turn implements Context {
   readonly emit = (event: EventType, data: unknown): void => {
     assertEmits(this.#handler, event);
     const key = keyIn(event, data) ?? this.event.subject;
-    recordEvent(this.#openPlace, event, data, key, this.#causeOf(key), this.#span);
+    const cause = this.#causeOf(key);
+    // What continues another key's story belongs in that story's trace.
+    recordEvent(this.#openPlace, event, data, key, cause, cause === this.event ? this.#span : undefined);
   };
 
   readonly setTimer = (timer: Timer, key: string, due: number): void => {

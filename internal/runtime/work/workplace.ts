@@ -1,6 +1,7 @@
 import type { BrokerPolicy } from '../../../streams/topology.ts';
 import type { Bus } from '../bus/bus.ts';
 import type { Clock } from '../clock.ts';
+import { messageOf } from '../errors.ts';
 import type { Service } from '../service.ts';
 import type { Store } from '../store/store.ts';
 import type { Log, Tracer } from '../telemetry.ts';
@@ -9,6 +10,7 @@ export interface Counts {
   handled: number;
   failed: number;
   deadLettered: number;
+  lastError?: string;
 }
 
 /** What the parts of one running service share. */
@@ -33,6 +35,12 @@ export class Tally {
 
   constructor(now: number) {
     this.lastActive = now;
+  }
+
+  noteFailure(trigger: string, error: unknown): void {
+    const counts = this.of(trigger);
+    counts.failed++;
+    counts.lastError = messageOf(error).slice(0, 200);
   }
 
   of(trigger: string): Counts {

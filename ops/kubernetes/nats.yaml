@@ -1,0 +1,70 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: { name: nats }
+spec:
+  serviceName: nats
+  replicas: 3
+  # No node is ready until a majority has elected a leader.
+  podManagementPolicy: Parallel
+  selector: { matchLabels: { app: nats } }
+  template:
+    metadata: { labels: { app: nats } }
+    spec:
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        fsGroup: 1000
+        seccompProfile: { type: RuntimeDefault }
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: { matchLabels: { app: nats } }
+      containers:
+        - name: nats
+          image: nats:2.11-alpine
+          args:
+            - --jetstream
+            - --store_dir=/data
+            - --http_port=8222
+            - --server_name=$(POD)
+            - --cluster_name=quadrille
+            - --cluster=nats://0.0.0.0:6222
+            - --routes=nats://nats-0.nats:6222,nats://nats-1.nats:6222,nats://nats-2.nats:6222
+            # Clients then keep to the names in NATS_URL, which outlive the pods' addresses.
+            - --no_advertise
+          env:
+            - { name: POD, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
+          readinessProbe: { httpGet: { path: /healthz, port: 8222 }, timeoutSeconds: 5 }
+          resources: { requests: { cpu: 250m, memory: 256Mi } }
+          securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
+          volumeMounts: [{ name: data, mountPath: /data }]
+  volumeClaimTemplates:
+    - metadata: { name: data }
+      spec: { accessModes: [ReadWriteOnce], resources: { requests: { storage: 20Gi } } }
+---
+apiVersion: v1
+kind: Service
+metadata: { name: nats }
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: { app: nats }
+  ports: [{ name: clients, port: 4222 }, { name: peers, port: 6222 }]
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: { name: nats }
+spec:
+  maxUnavailable: 1
+  selector: { matchLabels: { app: nats } }
+---
+# The broker has no credentials, and whoever reaches it is an operator.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: { name: nats }
+spec:
+  podSelector: { matchLabels: { app: nats } }
+  ingress: [{ from: [{ podSelector: {} }] }]

@@ -5,6 +5,7 @@ import { Argument } from 'commander';
 import { alone } from './alone.ts';
 import { backlog } from './limits/backlog.ts';
 import { broker } from './limits/broker.ts';
+import { cells } from './limits/cells.ts';
 import { halfPeak } from './limits/half-peak.ts';
 import { idle } from './limits/idle.ts';
 import { fleet, stored } from './limits/scale.ts';
@@ -16,7 +17,7 @@ import { Sandbox } from './sandbox.ts';
 import { program, readSettings } from './settings.ts';
 import { SYSTEMS, type SystemName, sideBySide } from './side-by-side.ts';
 
-const LIMITS = { startup, idle, 'half-peak': halfPeak, broker, fleet, backlog, stored };
+const LIMITS = { startup, idle, 'half-peak': halfPeak, broker, fleet, backlog, stored, cells };
 
 const someOf = (table: object) =>
   new Argument('[names...]', 'which to run').choices(Object.keys(table)).default(Object.keys(table), 'all');

@@ -56,7 +56,7 @@ export const failover = ({ network, perSecond, short, say = () => {} }: Plan) =>
 
     await flowing();
     say(`first booking ${((Date.now() - began) / 1000).toFixed(1)} s after everything was started at once`);
-    await step('no fault', nodes.whole);
+    await step('no fault', () => nodes.whole({ consumersToo: true }));
     await step('kill the leader', async () => restart(await nodes.leaderOf('DELIVERY'), 'SIGKILL'));
     for (const node of short ? [] : NODES) await step(`restart ${node}`, () => restart(node, 'SIGTERM'));
     for (const [name, cut] of short ? [] : Object.entries(network.cuts)) {

@@ -27,10 +27,10 @@ export async function startNodes(sandbox: Sandbox, network: Network) {
     processes.set(name, sandbox.start(name, command, args));
   }
 
-  /** Every stream and consumer, as the node that leads it sees it. */
-  async function groups() {
+  /** Every stream, or consumer too, as the node that leads it sees it. */
+  async function groups(consumersToo = false) {
     const views = nodes.map(async ({ name, address, monitorPort }) => {
-      const url = `http://${address}:${monitorPort}/jsz?consumers=true`;
+      const url = `http://${address}:${monitorPort}/jsz?streams=true&consumers=${consumersToo}`;
       const report = await (await fetch(url, { signal: AbortSignal.timeout(2000) })).json();
       const streams = report.account_details.flatMap((account) => account.stream_detail ?? []);
       return [...streams, ...streams.flatMap((stream) => stream.consumer_detail ?? [])].map((group) => ({
@@ -55,12 +55,15 @@ export async function startNodes(sandbox: Sandbox, network: Network) {
       return sandbox.stop(name);
     },
     leaderOf: async (stream: string): Promise<string> => (await groups()).find(({ name }) => name === stream).leader,
-    /** Resolves once every stream and consumer has a leader and two followers that are in touch with it. */
-    whole: () =>
+    /**
+     * Resolves once every stream has a leader and two followers in touch with it. On nats-server 2.9 a consumer made
+     * while a node was away may never get its third copy, and the services must bear that.
+     */
+    whole: ({ consumersToo = false } = {}) =>
       sandbox.until(
         'three copies of everything',
         async () => {
-          const all = await groups();
+          const all = await groups(consumersToo);
           const short = all.filter(({ replicas = [] }) => replicas.filter(isInTouch).length < 2);
           if (short.length > 0) throw new Error(JSON.stringify(short));
           return all.length > 0;

@@ -1,0 +1,69 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { test } from 'uvu';
+import * as assert from 'uvu/assert';
+import { peek, storePath } from '../../internal/runtime/store/files.ts';
+import { repoPath } from '../support/node.ts';
+import { testSystem } from '../support/system.ts';
+import { until } from '../support/wait.ts';
+
+const SAVED = repoPath('test/formats/saved');
+const TWO_HOURS = 7_200_000;
+
+/** A later version may add fields to an answer, so only those that were there are compared. */
+function onlyAsIn(saved, actual) {
+  if (typeof saved !== 'object' || !saved || typeof actual !== 'object' || !actual) return actual;
+  if (Array.isArray(actual)) return actual.map((item, i) => onlyAsIn(saved[i], item));
+  return Object.fromEntries(Object.keys(saved).map((key) => [key, onlyAsIn(saved[key], actual[key])]));
+}
+
+for (const name of readdirSync(SAVED)) {
+  test(`stores of format ${name} open two hours after they were saved, with all that they held`, async () => {
+    const { time, keys, ids, later, webhook, reservations, answers } = JSON.parse(
+      readFileSync(join(SAVED, name, 'held.json'), 'utf8'),
+    );
+    const system = await testSystem({
+      fleet: null,
+      env: {
+        NODE_OPTIONS: `--import=${pathToFileURL(repoPath('test/formats/fixtures/calendar.mjs'))}`,
+        SHIFT_MS: `${time + TWO_HOURS - Date.now()}`,
+      },
+    });
+    const as = (key: string) => ({ authorization: `Bearer ${keys[key]}` });
+    const get = (path: string) => system.get(path, as('operator'));
+    const becomes = (id: string, status: string) =>
+      until(async () => (await get(`/api/deliveries/${id}`)).status === status, `${id} to be ${status}`);
+
+    try {
+      assert.is((await system.cli(['restore', join(SAVED, name)])).stderr, '');
+      // The broker's date cannot be moved. With the readers there first, it does not matter what it is.
+      await system.run(['package', 'drone', 'delivery', 'notifier']);
+      await system.run(['gateway']);
+
+      for (const [path, saved] of Object.entries(answers)) assert.equal(onlyAsIn(saved, await get(path)), saved, path);
+      const [{ deliveryId, from, to }] = reservations;
+      const { droneId } = await get(`/api/deliveries/${deliveryId}`);
+      const [kept] = (await get(`/api/drones/${droneId}`)).reservations;
+      assert.equal([kept.deliveryId, kept.from, kept.to], [deliveryId, from, to]);
+
+      const mayRead = async (key: string) => (await system.http('GET', '/api/deadletters', undefined, as(key))).status;
+      assert.equal(await Promise.all(['operator', 'owner', 'revoked'].map(mayRead)), [200, 403, 401]);
+      assert.is(await system.book(later, { ...as('owner'), 'idempotency-key': 'once' }), ids.scheduled);
+      assert.equal(
+        peek(storePath(system.data, 'notifier'), (db) => db.all('SELECT secret FROM webhooks')),
+        [{ secret: webhook.secret }],
+      );
+
+      await becomes(ids.inFlight, 'scheduled');
+      // Its timer was set for an hour.
+      await becomes(ids.overdue, 'failed');
+      await becomes(ids.awaitingConfirmation, 'awaitingConfirmation');
+      assert.is((await get('/api/deadletters')).items.length, 1);
+    } finally {
+      await system.close();
+    }
+  });
+}
+
+test.run();

@@ -5,7 +5,7 @@ import { until } from '../support/wait.ts';
 import { playDrone, scatteredFleet, scenariosOn } from './drone.ts';
 import { isProblem, sharedSystem } from './support.ts';
 
-const system = await sharedSystem({ fleet: scatteredFleet(10), env: { QUADRILLE_LOG_LEVEL: 'debug' } });
+const system = await sharedSystem({ fleet: scatteredFleet(11), env: { QUADRILLE_LOG_LEVEL: 'debug' } });
 const { http, get, reaches } = system;
 const scenario = scenariosOn(system);
 
@@ -109,6 +109,20 @@ scenario('when the last drone aborts, the delivery fails', async ({ fly, held })
   deepEqual(await held(id), []);
 });
 
+scenario('a delivery moves to another drone three times, and no more', async ({ book, held }) => {
+  const id = await book();
+  for (let assignment = 1; assignment <= 4; assignment++) {
+    const { droneId } = await until(async () => {
+      const { items } = await get(`/api/deliveries/${id}/events`);
+      return items.find(({ data }) => data.assignment === assignment)?.data;
+    }, `assignment ${assignment}`);
+    await system.ask(`drone.${droneId}.report`, { event: 'aborted' });
+    await http('POST', `/api/drones/${droneId}/restore`);
+  }
+  equal((await reaches(id, 'failed')).failure.code, 'drone_lost');
+  deepEqual(await held(id), []);
+});
+
 scenario('an abort after pickup calls for a person, and says where to look', async ({ fly, held, north }) => {
   const { id, drone } = await fly('flyToDropOff');
   drone.position = north(0.02);
@@ -121,7 +135,7 @@ scenario('an abort after pickup calls for a person, and says where to look', asy
 
 test('a report that makes no sense is answered with the reason', async () => {
   equal((await system.ask('drone.nobody.report', {})).error.code, 'not_found');
-  equal((await system.ask('drone.s9-0.report', { event: 'exploded' })).error.field, 'event');
+  equal((await system.ask('drone.s10-0.report', { event: 'exploded' })).error.field, 'event');
 });
 
 test.run();

@@ -21,7 +21,7 @@ const as = (who) => ({ authorization: `Bearer ${keys[who]}` });
 const answers = (status, headers = {}) =>
   until(async () => (await http('GET', '/api/deliveries', undefined, headers)).status === status, `a ${status}`);
 
-/** Registered, and never posted to: its owner's one delivery has had its outcome, and has no other. */
+/** No test reads what it is sent, so it points back at the gateway. */
 const HOOK = { url: `${system.url}/nowhere` };
 const PUBLIC = ['/healthz', '/readyz', '/openapi.json', '/asyncapi.json', '/'];
 const OWNERS = /^\/api\/(deliveryrequests|deliveries|packages|webhooks)\b/;

@@ -5,7 +5,6 @@ import type { NatsBus } from '../runtime/bus/nats-bus.ts';
 import { describeHandlers } from '../runtime/description.ts';
 import type { Host } from '../runtime/host.ts';
 import { VERSION } from '../runtime/version.ts';
-import type { Counts } from '../runtime/work/workplace.ts';
 
 /** Discovery belongs to no cell, so each answer names its own. */
 export function answerDiscovery(host: Host, bus: NatsBus, cell: string | undefined): void {
@@ -23,8 +22,7 @@ export function answerDiscovery(host: Host, bus: NatsBus, cell: string | undefin
       }));
 
   function statsOf(trigger: string) {
-    const counts: Partial<Counts & { lastError: string }> = host.place.tally.triggers.get(trigger) ?? {};
-    const { handled = 0, failed = 0, lastError = '' } = counts;
+    const { handled = 0, failed = 0, lastError = '' } = host.place.tally.triggers.get(trigger) ?? {};
     // The protocol requires the times, but a handler's work is committed in a batch and has no time of its own.
     const times = { processing_time: 0, average_processing_time: 0 };
     return { num_requests: handled + failed, num_errors: failed, last_error: lastError, ...times };

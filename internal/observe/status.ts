@@ -40,7 +40,10 @@ const serviceHealth = z.lazy(() =>
     paused: z.array(z.string()).describe('Subjects whose work waits for something unreachable'),
     consumers: z.array(consumerHealth),
     startedAt: time.nullable().describe('The counters start from zero whenever this changes'),
-    triggers: z.record(z.string(), z.object({ handled: z.number(), failed: z.number(), deadLettered: z.number() })),
+    triggers: z.record(
+      z.string(),
+      z.object({ handled: z.number(), failed: z.number(), deadLettered: z.number(), lastError: z.string().optional() }),
+    ),
     emitted: z.record(z.string(), z.number()),
     pid: ownFigure,
     memoryBytes: ownFigure,

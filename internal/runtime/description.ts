@@ -67,15 +67,6 @@ export function describe(service: Service): ServiceDescription {
   };
 }
 
-/** Working a JSON Schema out takes longer than all the rest of a service's start, which the simulation repeats. */
-const schemas = new WeakMap<z.ZodType, EventDescription['schema']>();
-
-function jsonSchemaOf(data: z.ZodType): EventDescription['schema'] {
-  const schema = schemas.get(data) ?? z.toJSONSchema(data, { target: 'draft-7', io: 'input', unrepresentable: 'any' });
-  schemas.set(data, schema);
-  return schema;
-}
-
 const describeEvent = (event: EventType): EventDescription => ({
   type: event.type,
   summary: event.summary,
@@ -83,7 +74,7 @@ const describeEvent = (event: EventType): EventDescription => ({
   external: event.external ?? false,
   outcome: event.outcome ?? false,
   failure: event.failure ?? false,
-  schema: jsonSchemaOf(event.data),
+  schema: z.toJSONSchema(event.data, { target: 'draft-7', io: 'input', unrepresentable: 'any' }),
 });
 
 export type Declared = Pick<ServiceDescription, 'name' | 'handlers'>;

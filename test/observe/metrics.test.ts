@@ -85,9 +85,19 @@ test('every service answers nats micro', async () => {
   const [info] = await all(client(1).info('package', id));
   equal(info.type, 'io.nats.micro.v1.info_response');
   ok(info.endpoints.some(({ subject }) => subject === 'rpc.package.find'));
+  await nats.request('rpc.package.find', '{"packageId": "p-1"}');
+  nats.publish('delivery.failed', 'not JSON');
+  await scrape(system, 'dead_letters{service="package"} 1');
   const [{ endpoints }] = await all(client(1).stats('package'));
-  const heard = endpoints.find(({ name }) => name === 'delivery_requested');
-  deepEqual([heard.num_requests, heard.num_errors, heard.last_error], [1, 0, '']);
+  const used = endpoints.filter(({ num_requests }) => num_requests > 0);
+  deepEqual(
+    used.map((it) => [it.name, it.num_requests, it.num_errors, it.last_error.slice(0, 8)]),
+    [
+      ['delivery_requested', 1, 0, ''],
+      ['delivery_failed', 1, 1, 'not JSON'],
+      ['rpc_package_find', 1, 0, ''],
+    ],
+  );
 });
 
 test('a taken probe port is explained', async () => {

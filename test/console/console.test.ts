@@ -251,8 +251,8 @@ browserTest('asks for an operator key once keys exist, and keeps it for the tab'
   ];
   await open('deliveries');
   const enter = async (key: string) => {
-    await page.getByLabel('Operator key').fill(key);
-    await page.keyboard.press('Enter');
+    await page.locator('[name=key]:focus').waitFor();
+    await page.keyboard.type(`${key}\n`);
   };
   await enter('wrong');
   await see('That key is unknown');

@@ -9,7 +9,13 @@ import { DOING } from './status.tsx';
 
 /** With more drones than this in view, routes would hide the map. Only the selected drone's is then drawn. */
 const MOST_ROUTES = 60;
+/** With more than this, they are dots: thousands of elements would make the map slow to move. */
+const MOST_DARTS = 200;
+const LOOKS = ['unloaded', 'loaded', 'grounded'] as const;
 const DART = 'M9 0-6 6.5-3 0-6-6.5z';
+
+const lookOf = ({ status, action }: DroneSummary): (typeof LOOKS)[number] =>
+  status === 'grounded' ? 'grounded' : action === 'flyToDropOff' ? 'loaded' : 'unloaded';
 
 const targetOf = ({ action }: DroneSummary, { depot, pickup, dropOff }: Mission) =>
   action === 'return' ? depot : action === 'flyToDropOff' || action === 'pickUp' ? dropOff : pickup;
@@ -21,25 +27,32 @@ export function Flights({ selected, children, ...layer }: Layer & { selected: st
     const spot = shown && drone.position && spotOf(drone.position, layer);
     return spot ? [{ drone, spot }] : [];
   });
-  inView.sort((a, b) => Number(a.drone.id === selected) - Number(b.drone.id === selected));
-  const crowded = inView.length > MOST_ROUTES;
-  const routed = crowded ? [] : inView.map(({ drone }) => drone).filter(({ id }) => id !== selected);
+  const others = inView.filter(({ drone }) => drone.id !== selected);
+  const routed = others.length > MOST_ROUTES ? [] : others.map(({ drone }) => drone);
+  const dots = others.length > MOST_DARTS ? others : [];
+  const darts = [...(dots.length > 0 ? [] : others), ...inView.filter(({ drone }) => drone.id === selected)];
   const chosen = layer.drones.find(({ id }) => id === selected);
   return (
     <>
       <g class={selected ? 'routes faint' : 'routes'}>{routed.map((drone) => route(drone, layer, false))}</g>
       <g class="routes chosen">{chosen && route(chosen, layer, true)}</g>
+      {LOOKS.map((look) => (
+        <path
+          key={look}
+          class={`dots ${look}`}
+          d={dots.map(({ drone, spot }) => (lookOf(drone) === look ? `M${spot}h0` : '')).join('')}
+        />
+      ))}
       {children}
-      {inView.map(({ drone, spot: [x, y] }) => {
-        const { id, mission, action, status } = drone;
+      {darts.map(({ drone, spot: [x, y] }) => {
+        const { id, mission, action } = drone;
         const [toX, toY] = (mission && layer.projection(lonLat(targetOf(drone, mission)))) ?? [x, y - 1];
         const heading = (Math.atan2(toY - y, toX - x) * 180) / Math.PI;
-        const scale = id === selected ? 1.4 : crowded ? 0.65 : 1;
-        const look = status === 'grounded' ? 'grounded' : action === 'flyToDropOff' ? 'loaded' : 'unloaded';
+        const scale = id === selected ? 1.4 : 1;
         return (
           <a
             key={id}
-            class={`drone ${look}`}
+            class={`drone ${lookOf(drone)}`}
             href={link('fleet', id, { ...here.value.query, after: null })}
             tabindex={-1}
           >

@@ -21,12 +21,12 @@ export function spotOf(point: Point, { projection, size: [width, height] }: Laye
 const LETTER_WIDTH = 7;
 
 /** Gives out room for labels, first come first served. Zooming in makes room for the rest. */
-function labelRoom(width: number) {
-  const taken: { x: number; y: number; half: number }[] = [];
+function labelRoom(width: number, marks: Pair[]) {
+  const taken = marks.map(([x, y]) => ({ x, y, half: 8 }));
   return (text: string, x: number, y: number): number | undefined => {
     const half = (text.length * LETTER_WIDTH) / 2;
     const middle = Math.min(Math.max(x, half), width - half);
-    if (taken.some((other) => Math.abs(other.y - y) < 15 && Math.abs(other.x - middle) < other.half + half)) return;
+    if (taken.some((other) => Math.abs(other.y - y) < 14 && Math.abs(other.x - middle) < other.half + half)) return;
     taken.push({ x: middle, y, half });
     return middle - x;
   };
@@ -37,7 +37,10 @@ export function Landmarks({ fleet, ...layer }: Layer & { fleet: Fleet }) {
   for (const { depot, status } of layer.drones) {
     if (status === 'available') available.set(depot, (available.get(depot) ?? 0) + 1);
   }
-  const roomFor = labelRoom(layer.size[0]);
+  const roomFor = labelRoom(
+    layer.size[0],
+    fleet.depots.map((depot) => spotOf(depot, layer)).filter((spot) => spot !== undefined),
+  );
   const label = (text: string, [x, y]: Pair, dy: number) => {
     const dx = roomFor(text, x, y + dy);
     return (

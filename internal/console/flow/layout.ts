@@ -81,7 +81,10 @@ export function layOut(services: string[], bundles: Bundle[], upright: boolean) 
   const { width = 0, height = 0 } = graph.graph();
   return {
     ...sized({ width, height }),
-    nodes: services.map((name) => ({ name, ...turned(graph.node(name)) })),
+    // In the order of the flow, which is then the order of the Tab key.
+    nodes: services
+      .toSorted((a, b) => graph.node(a).x - graph.node(b).x)
+      .map((name) => ({ name, ...turned(graph.node(name)) })),
     edges: arcs.map((arc) => {
       const points = [port(arc, 'v'), ...bends(arc), port(arc, 'w')];
       const path = curve(arc.v === arc.bundle.from ? points : points.reverse());

@@ -2,9 +2,13 @@ import { type ApiError, key, setKey } from '../core/api.ts';
 import { Field } from '../ui/dialog.tsx';
 import { Banner, Empty, Failure } from '../ui/states.tsx';
 
+/** Unlike `autofocus`, this works again after a key has been refused. */
+const focusInput = (form: HTMLFormElement | null) => form?.querySelector('input')?.focus();
+
 export const KeyPrompt = ({ refusal }: { refusal: ApiError }) => (
   <form
     class="card key-prompt"
+    ref={focusInput}
     onSubmit={(event) => {
       event.preventDefault();
       setKey(String(new FormData(event.currentTarget).get('key')).trim());
@@ -17,7 +21,7 @@ export const KeyPrompt = ({ refusal }: { refusal: ApiError }) => (
     </Empty>
     {refusal.status === 403 && <Failure error={refusal} />}
     {refusal.status === 401 && key.value && <Banner tone="bad">That key is unknown, or has been revoked.</Banner>}
-    <Field label="Operator key" name="key" type="password" pattern="\s*[!-~]+\s*" required autofocus />
+    <Field label="Operator key" name="key" type="password" pattern="\s*[!-~]+\s*" required />
     <button type="submit" class="primary">
       Open the console
     </button>

@@ -219,6 +219,10 @@ browserTest("draws a user's service as it joins, and explains what it holds up",
   await see('Why is it stuck?');
   await page.getByRole('link', { name: 'Repair' }).click();
   await see('the owner has no card', '.banner');
+  await open('deadletters?service=billing');
+  await press('Replay all');
+  await press('Replay them');
+  await see('Replaying 1 dead letter', '.notice');
 
   await billing.stop();
   await open(`deliveries/${await system.book({ pickupTime: hoursAhead(15) })}`);

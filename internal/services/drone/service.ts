@@ -17,7 +17,7 @@ import type { Fleet } from './fleet.ts';
 import { FLIGHT_EVENTS, Flights } from './flights.ts';
 import { Groundings } from './groundings.ts';
 import { Radio } from './radio.ts';
-import { dronesOnMissions, loadFleet, loadJob, migrations } from './records.ts';
+import { dronesOnMissions, loadDrone, loadFleet, loadJob, migrations } from './records.ts';
 import { Roster } from './roster.ts';
 import { Tick } from './slots.ts';
 import { start } from './start.ts';
@@ -78,6 +78,8 @@ export function droneService({ fleet, droneSilence }: DroneSettings) {
     name: 'drone',
     summary: "Keeps each drone's calendar, and speaks with the drones.",
     migrations,
+    // When a drone was last heard is kept in memory, and after a sleep it would seem to have been silent.
+    staysAwake: (db) => dronesOnMissions(db).some((droneId) => loadDrone(db, droneId).linked),
     handlers: [
       onStart(plans, (context) => start(context, fleet, roster, assignments, groundings)),
 

@@ -41,10 +41,6 @@ export class GapIndex {
   #root: Node | undefined;
   #random = 1;
 
-  get isEmpty(): boolean {
-    return this.#root === undefined;
-  }
-
   add(start: number, end: number, drone: number): void {
     if (end <= start) return;
     this.#random = Math.imul(this.#random, 1_664_525) + 1_013_904_223;

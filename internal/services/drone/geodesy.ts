@@ -28,8 +28,8 @@ export function spotOf({ latitude, longitude }: Point): Spot {
 }
 
 /**
- * The geodesic, as the arc over the ellipsoid's exact chord. Up to 200 km that is within 20 cm of GeographicLib's
- * answer, and the scheduler needs dozens for each booking.
+ * The geodesic, as the arc over the ellipsoid's exact chord. Up to 200 km that is within 10 cm of GeographicLib's
+ * answer, and up to 2,000 km within 100 m. It is far cheaper, and the scheduler needs dozens for each booking.
  */
 export function kilometres(from: Spot, to: Spot): number {
   const chord = Math.sqrt((from.x - to.x) ** 2 + (from.y - to.y) ** 2 + (from.z - to.z) ** 2);

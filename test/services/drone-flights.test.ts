@@ -81,6 +81,14 @@ test('a drone that goes silent before the pickup is grounded and replaced', asyn
   assert.equal((await find('d1')).groundedBecause, 'it has gone silent');
 });
 
+test('a drone that first connects long after its mission was offered is watched from then on', async () => {
+  const { service, report } = await underWay();
+  await service.whenTimePasses(10 * MINUTE);
+  await report('d1', 'ready');
+  await service.whenTimePasses(71_000);
+  service.thenEmitted(DroneDeparted, [DroneAssigned, { droneId: 'd2' }]);
+});
+
 test('silence counts only from when the service is listening again', async () => {
   const { service, restart } = await underWay('ready');
   await service.whenTimePasses(55_000);

@@ -29,6 +29,8 @@ export class Flights {
     const current = flight !== undefined && flight.mission.id === missionId;
     this.#radio.hear(drone.id, context.now, position);
     if (!linked) updateDrone(context.db, drone.id, { linked: true });
+    // Until now it was called seldom, so the next look at its flight may be far off.
+    if (!linked && flight) context.setTimer(Tick, drone.id, context.now);
     if (event === 'aborted' && (current || !missionId)) {
       this.#groundings.lose(context, drone, `it aborted: ${reason ?? 'no reason given'}`);
     }

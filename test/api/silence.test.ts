@@ -18,6 +18,8 @@ const VOICE = { confirmationRequired: 'Voice' };
 const confirm = (id) =>
   system.http('POST', `/api/deliveries/${id}/confirmations`, { confirmationType: 'Voice', confirmationBlob: 'yes' });
 const statusOf = async (droneId) => (await get(`/api/drones/${droneId}`)).status;
+const missionIsDue = (droneId) =>
+  until(async () => (await get(`/api/drones/${droneId}`)).action === 'prepare', 'the mission to fall due');
 
 /** Makes a drone go silent and waits until it is lost. By then, any other that was going to be lost has been. */
 async function lose(drone) {
@@ -25,8 +27,11 @@ async function lose(drone) {
   await until(async () => (await statusOf(drone.id)) === 'grounded', `${drone.id} to be grounded`);
 }
 
-scenario('a drone that goes silent before pickup is replaced', async ({ fly }) => {
-  const { id, drone, spare } = await fly('flyToPickup');
+scenario('a drone that connects for its first mission and goes silent before pickup is replaced', async (scene) => {
+  const { id, droneId } = await reaches(await scene.book(), 'scheduled');
+  await missionIsDue(droneId);
+  const [drone, spare] = [playDrone(system, droneId), scene.droneIds.find((other) => other !== droneId)!];
+  await drone.flyUntil('flyToPickup');
   await lose(drone);
   match((await get(`/api/drones/${drone.id}`)).groundedBecause, /silent/);
   await playDrone(system, spare).flyUntil('return');
@@ -42,7 +47,7 @@ scenario('one that goes silent after pickup fails its delivery', async ({ fly, h
 
 scenario('a drone that has never connected is not grounded', async ({ book, fly }) => {
   const { id, droneId } = await reaches(await book(), 'scheduled');
-  await until(async () => (await get(`/api/drones/${droneId}`)).action === 'prepare', 'the mission to fall due');
+  await missionIsDue(droneId);
   await lose((await fly('flyToDropOff')).drone);
   deepEqual([await statusOf(droneId), (await reaches(id, 'scheduled')).droneId], ['available', droneId]);
 });

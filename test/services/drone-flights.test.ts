@@ -74,9 +74,9 @@ test('a reschedule recalls a drone that is on its way, and is too late once it h
 
 test('a drone that goes silent before the pickup is grounded and replaced', async () => {
   const { service, find } = await underWay('ready');
-  await service.whenTimePasses(MINUTE);
+  await service.whenTimePasses(MINUTE - 1000);
   service.thenEmitted();
-  await service.whenTimePasses(11_000);
+  await service.whenTimePasses(12_000);
   service.thenEmitted([DroneAssigned, { droneId: 'd2', assignment: 2 }]);
   assert.equal((await find('d1')).groundedBecause, 'it has gone silent');
 });

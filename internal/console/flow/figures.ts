@@ -16,6 +16,7 @@ export const emitted: Counter = (service) => sum(Object.values(service.emitted))
 export function condition(health: ServiceHealth | undefined): { tone: Tone; label: string } {
   if (!health) return { tone: 'plain', label: 'Unknown' };
   if (health.state === 'down') return { tone: 'bad', label: 'Not running' };
+  if (health.trouble) return { tone: 'bad', label: 'Cannot work' };
   if (health.deadLetters) return { tone: 'bad', label: counted(health.deadLetters, 'dead letter') };
   if (health.retrying) return { tone: 'warn', label: `Retrying ${health.retrying}` };
   if (health.paused.length > 0) return { tone: 'warn', label: 'Paused' };
@@ -29,7 +30,7 @@ export function trafficOn(edges: FlowEdge[], pulse: Pulse) {
   const hearer = healthIn(pulse.now, to);
   const triggers = [...new Set(edges.flatMap(({ trigger }) => trigger ?? []))];
   const consumers = hearer?.consumers.filter(({ subject }) => triggers.includes(subject)) ?? [];
-  const tally = (what: keyof ServiceHealth['triggers'][string]) => (service: ServiceHealth) =>
+  const tally = (what: 'handled' | 'failed' | 'deadLettered') => (service: ServiceHealth) =>
     sum(triggers.map((trigger) => service.triggers[trigger]?.[what] ?? 0));
 
   const rates = edges.map(({ from, type }) =>

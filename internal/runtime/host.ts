@@ -139,9 +139,8 @@ export class Host {
         this.#session = session;
         try {
           for (this.#probeDisk(); !bus.connected; this.#probeDisk()) await session.sleep(this.#checkpointEvery);
-          await this.#work(session, () => {
+          await this.#work(session, onReady, () => {
             failures = 0;
-            onReady();
           });
         } catch (error) {
           session.fail(error);
@@ -161,7 +160,8 @@ export class Host {
     }
   }
 
-  async #work(session: Session, onLinked: () => void): Promise<void> {
+  /** A session has lasted once it passes a checkpoint. One that links and then fails at once must still back off. */
+  async #work(session: Session, onLinked: () => void, onLasted: () => void): Promise<void> {
     const { clock } = this.place;
     await this.link.establish(session, { mayHaveMissed: this.#hasBeenAway });
     if (session.ended || this.#stopping) throw new Error(session.ended ?? 'stopping');
@@ -181,6 +181,7 @@ export class Host {
       this.#lastHealthy = clock.now();
       this.#probeDisk();
       if (!this.#stopping) await this.link.checkpoint(session);
+      onLasted();
     }
   }
 

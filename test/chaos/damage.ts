@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, rmSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 
-const streamFolder = (storeDir: string, stream: string) => join(storeDir, 'jetstream', '$G', 'streams', stream);
+export const streamFolder = (storeDir: string, stream: string) => join(storeDir, 'jetstream', '$G', 'streams', stream);
 const filesIn = (folder: string) => (existsSync(folder) ? readdirSync(folder) : []);
 
 /**

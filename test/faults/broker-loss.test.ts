@@ -1,8 +1,9 @@
 // Whatever the broker loses, the services put back, with no operator and no repeated effect.
+import { rmSync } from 'node:fs';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { defineService, defineTimer, on, onTimer } from '../../internal/runtime/index.ts';
-import { cutTail, deleteStore, emptyConsumers } from '../chaos/damage.ts';
+import { cutTail, deleteStore, emptyConsumers, streamFolder } from '../chaos/damage.ts';
 import { until } from '../support/wait.ts';
 import { Noted, noter, Sent, sender } from './fixtures/toy.ts';
 import { NEVER, NOTER_CONSUMER, names, type Rig, rigged } from './rig.ts';
@@ -74,6 +75,23 @@ test(
     const restored = await held();
     await (await run(sender)).stop();
     assert.is(await held(), restored, 'a hole is made good only once');
+  }),
+);
+
+test(
+  'a stream whose folder vanishes under a running broker takes events again',
+  rigged(async ({ run, broker, client, restartBroker }) => {
+    const [source, service] = await Promise.all([run(sender), run(noter())]);
+    rmSync(streamFolder(broker.storeDir, 'TOY'), { recursive: true, maxRetries: 5 });
+    // The broker notices only when it needs a new block.
+    const all = names(2500, 'x'.repeat(500));
+    await source.send(all);
+    // Later versions stop a stream that they cannot write, until they are restarted.
+    if (!/^2\.(9|10)\./.test(client.info.version)) await restartBroker();
+    await service.notesOnce(all);
+    await service.recorded();
+    await source.send(['last']);
+    await service.notesOnce([...all, 'last']);
   }),
 );
 

@@ -41,8 +41,8 @@ export class NatsReplies {
       for (const { subject, id, body } of messages) frames.publish(names.subject(subject), reply, body, id);
     };
     return this.#ask('the stream', PUBLISH_TIMEOUT, send, (message) => {
-      const ack = message.json<{ seq: number; error?: { description: string } }>();
-      if (ack.error) throw new Error(ack.error.description);
+      const ack = message.json<{ stream: string; seq: number; error?: { description: string } }>();
+      if (ack.error) throw new Error(this.#mend(ack.stream, ack.error.description));
       highest = Math.max(highest, ack.seq);
       return ++acks === messages.length ? highest : undefined;
     });
@@ -61,6 +61,16 @@ export class NatsReplies {
   /** Whatever was sent before a disconnect will never be answered. */
   abandon(): void {
     for (const waiting of this.#waiting.values()) waiting.fail('the broker is unreachable');
+  }
+
+  /**
+   * A stream whose folder is gone refuses everything from then on. That happens on nats-server 2.9 when one is made
+   * while its namesake is still being deleted. A purge makes the folder again, and the services then restore the events.
+   */
+  #mend(stream: string, refusal: string): string {
+    if (!/msg block file.*no such file or directory/.test(refusal)) return refusal;
+    this.#wire.connection.request(`$JS.API.STREAM.PURGE.${stream}`).catch(() => {});
+    return `${refusal}. Its files are gone, so it needs a purge, which has been asked for`;
   }
 
   #ask<T>(whom: string, timeout: number, send: (reply: string) => void, collect: (reply: Msg) => T | undefined) {

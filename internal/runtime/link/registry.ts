@@ -33,7 +33,8 @@ export async function register(bus: Bus, service: ServiceDescription): Promise<v
   const earlier = (await readRecord<ServiceDescription>(bus, record)) ?? service;
   const heard = consumedSubjects(service);
   const dropped = consumedSubjects(earlier).filter((subject) => !heard.includes(subject));
-  await deleteConsumers(bus, service.name, dropped);
+  // Its permissions may no longer cover them, and a consumer left behind does no harm.
+  await deleteConsumers(bus, service.name, dropped).catch(() => {});
   await writeRecord(bus, record, service);
 }
 

@@ -54,7 +54,7 @@ export class Failures {
   /** A message that the stream has dropped, or a timer that was cancelled, never comes back to be cleared. */
   prune(before: number, limit: number): number {
     if (this.#ids.size === 0) return 0;
-    const sql = 'SELECT id FROM runtime_failures WHERE max(since, retry_at) < ? LIMIT ?';
+    const sql = 'SELECT id FROM runtime_failures WHERE max(since, retry_at) < ? LIMIT +?';
     const stale = this.#db.all<{ id: string }>(sql, before, limit);
     for (const { id } of stale) this.clear(id);
     return stale.length;

@@ -25,7 +25,7 @@ export class Inbox {
 
   prune(before: number, limit: number): number {
     const pruned = this.#db.all<{ time: number }>(
-      `DELETE FROM runtime_inbox WHERE id IN (SELECT id FROM runtime_inbox WHERE time < ? ORDER BY time LIMIT ?)
+      `DELETE FROM runtime_inbox WHERE id IN (SELECT id FROM runtime_inbox WHERE time < ? ORDER BY time LIMIT +?)
        RETURNING time`,
       before,
       limit,

@@ -28,7 +28,7 @@ export class Joins {
 
   prune(before: number, limit: number): number {
     const sql = `DELETE FROM runtime_joins
-                 WHERE (key, name) IN (SELECT key, name FROM runtime_joins WHERE closed < ? LIMIT ?)`;
+                 WHERE (key, name) IN (SELECT key, name FROM runtime_joins WHERE closed < ? LIMIT +?)`;
     return this.#db.run(sql, before, limit).changes;
   }
 }

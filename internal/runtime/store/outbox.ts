@@ -52,14 +52,15 @@ export class Outbox {
     return next ? next.seq - 1 : this.lastSeq;
   }
 
+  // SQLite plans a statement again on every run if its LIKE or LIMIT is a bare parameter. A plus sign prevents that.
   after(seq: number, stream: string): Iterable<OutboxRow> {
-    const sql = 'SELECT seq, id, type, time, body FROM runtime_outbox WHERE seq > ? AND type LIKE ? ORDER BY seq';
+    const sql = 'SELECT seq, id, type, time, body FROM runtime_outbox WHERE seq > ? AND type LIKE +? ORDER BY seq';
     return this.#db.each(sql, seq, `${stream}.%`);
   }
 
   /** Newest first. */
   about(key: string, limit: number): OutboxRow[] {
-    const sql = 'SELECT seq, id, type, time, body FROM runtime_outbox WHERE key = ? ORDER BY seq DESC LIMIT ?';
+    const sql = 'SELECT seq, id, type, time, body FROM runtime_outbox WHERE key = ? ORDER BY seq DESC LIMIT +?';
     return this.#db.all(sql, key, limit);
   }
 

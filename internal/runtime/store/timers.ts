@@ -55,7 +55,7 @@ export class Timers {
   }
 
   dueBy(time: number, limit: number): TimerRow[] {
-    const sql = 'SELECT name, key, due, cause FROM runtime_timers WHERE due <= ? ORDER BY due LIMIT ?';
+    const sql = 'SELECT name, key, due, cause FROM runtime_timers WHERE due <= ? ORDER BY due LIMIT +?';
     return this.#db.all<Omit<TimerRow, 'cause'> & { cause: string }>(sql, time, limit).map((row) => {
       const [id, subject, correlationid, traceparent] = JSON.parse(row.cause);
       return { ...row, cause: { id, subject, correlationid, traceparent: traceparent ?? undefined } };

@@ -4,28 +4,52 @@ import type { Log } from '../telemetry.ts';
 
 export const JETSTREAM_INFO = '$JS.API.INFO';
 
-const ASK_EVERY = 1000;
+const PATIENCE = 1000;
 const MOST_MISSES = 3;
+const MOST_STALLS = 2;
 
-/** In a cluster only the elected leader answers this, so an answer shows that our node is with the majority. */
+/** In a cluster only the elected leader answers this. */
 export const reachesJetStream = (connection: NatsConnection): Promise<boolean> =>
-  connection.request(JETSTREAM_INFO, '', { timeout: ASK_EVERY }).then(
+  connection.request(JETSTREAM_INFO, '', { timeout: PATIENCE }).then(
     (answer) => !answer.json<{ error?: unknown }>().error,
     () => false,
   );
 
-/** A node that has lost its peers still answers pings, so its clients would wait there for as long as that lasts. */
-export async function stayWithMajority(connection: NatsConnection, log: Log | undefined): Promise<void> {
-  for (let misses = 0; !connection.isClosed(); ) {
-    const node = connection.info;
-    const [reached] = await Promise.all([
-      !node?.cluster || reachesJetStream(connection),
-      sleep(ASK_EVERY, null, { ref: false }),
-    ]);
-    misses = reached || connection.info?.server_id !== node?.server_id ? 0 : misses + 1;
-    if (misses < MOST_MISSES) continue;
-    misses = 0;
-    log?.warn({ node: node?.server_name }, 'this node reaches no leader: trying another');
-    await connection.reconnect().catch(() => {});
+/**
+ * Leaves a node that has lost its peers. Such a node still answers pings, so its clients would otherwise wait there for
+ * as long as that lasts. It does nothing on a single server.
+ */
+export class Majority {
+  #misses = 0;
+  #stalls = 0;
+
+  constructor(connection: NatsConnection, log: Log | undefined) {
+    void this.#keepTo(connection, log);
+  }
+
+  /** A leader that is cut off goes on answering for many seconds, but it stores nothing. */
+  watch(publishing: Promise<unknown>): void {
+    const began = performance.now();
+    publishing.then(
+      () => (this.#stalls = 0),
+      () => performance.now() - began > PATIENCE && this.#stalls++,
+    );
+  }
+
+  async #keepTo(connection: NatsConnection, log: Log | undefined): Promise<void> {
+    while (!connection.isClosed()) {
+      const node = connection.info;
+      const [reached] = await Promise.all([
+        node?.cluster && reachesJetStream(connection),
+        sleep(PATIENCE, null, { ref: false }),
+      ]);
+      if (node?.cluster && connection.info?.server_id === node.server_id) {
+        this.#misses = reached ? 0 : this.#misses + 1;
+        if (this.#misses < MOST_MISSES && this.#stalls < MOST_STALLS) continue;
+        log?.warn({ node: node.server_name }, 'this node reaches no leader: trying another');
+        await connection.reconnect().catch(() => {});
+      }
+      [this.#misses, this.#stalls] = [0, 0];
+    }
   }
 }

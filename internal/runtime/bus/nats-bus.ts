@@ -8,7 +8,7 @@ import type { Log } from '../telemetry.ts';
 import type { Bus, Incoming, Outgoing, Pull, PullListener } from './bus.ts';
 import { jetstream, nats } from './client.ts';
 import { connectionOptions } from './connect.ts';
-import { stayWithMajority } from './majority.ts';
+import { Majority } from './majority.ts';
 import { NatsFrames } from './nats-frames.ts';
 import { headerOf, type Wire } from './nats-message.ts';
 import { NatsPull } from './nats-pull.ts';
@@ -43,7 +43,7 @@ export class NatsBus extends NatsStreams implements Bus {
   readonly #log: Log | undefined;
   readonly #changeListeners = new Set<() => void>();
   readonly #listening = new Set<Listening>();
-  #open: { wire: Wire; replies: NatsReplies; manager: JetStreamManager } | undefined;
+  #open: { wire: Wire; replies: NatsReplies; manager: JetStreamManager; majority: Majority } | undefined;
   #closed = false;
 
   constructor({ name, cell, env = process.env, log }: NatsBusOptions) {
@@ -66,10 +66,9 @@ export class NatsBus extends NatsStreams implements Bus {
       newInbox: () => nats.createInbox(this.#options.inboxPrefix),
     };
     const manager = await jetstream.jetstreamManager(connection, { checkAPI: false, timeout: 3000 });
-    this.#open = { wire, manager, replies: new NatsReplies(wire) };
+    this.#open = { wire, manager, replies: new NatsReplies(wire), majority: new Majority(connection, this.#log) };
     for (const listening of this.#listening) this.#attach(listening, wire);
     void this.#watch(connection);
-    void stayWithMajority(connection, this.#log);
     this.#setConnected(true);
     return this;
   }
@@ -106,7 +105,10 @@ export class NatsBus extends NatsStreams implements Bus {
   }
 
   async publish(messages: readonly Outgoing[]): Promise<number> {
-    return this.#live().replies.publish(messages);
+    const { replies, majority } = this.#live();
+    const publishing = replies.publish(messages);
+    majority.watch(publishing);
+    return publishing;
   }
 
   async request(subject: string, body: string, timeout: number): Promise<Uint8Array> {

@@ -28,6 +28,12 @@ const BROKER_FAULTS = {
     }
     const losses = [...broker.streams].map(([name, stream]) => {
       const before = stream.lastSeq;
+      if (name !== REGISTRY && before > 2 && chance.happens(0.2)) {
+        const first = chance.between(2, before - 1);
+        const last = chance.between(first, before - 1);
+        stream.lose(first, last);
+        return `${name} lacking ${first} to ${last}`;
+      }
       if (chance.happens(0.8)) stream.loseTail(chance.upTo(before));
       // Older servers leave a consumer past the end, newer ones take it back, and any may forget its latest acks.
       for (const consumer of broker.consumersOf(name)) {

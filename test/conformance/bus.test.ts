@@ -111,6 +111,14 @@ for (const [name, makeRig] of Object.entries({ 'a real broker': realRig, 'the si
     assert.deepEqual([firstSeq, lastSeq], [3, 2]);
   });
 
+  test('messages that are missing from the middle show as holes', async () => {
+    const { stream, on, put } = await newStream();
+    await put('a1', 'a2', 'b1', 'a3', 'b2', 'a4');
+    await rig.bus.purge(stream, on('b'));
+    const { holes } = (await rig.bus.stream(stream))!;
+    assert.deepEqual([holes?.count, await holes?.start()], [2, 3]);
+  });
+
   test('messages expire, and so does the memory of their ids', async () => {
     const { stream, put } = await newStream({ retention: 100 });
     await put('a1');

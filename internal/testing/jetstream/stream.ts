@@ -23,8 +23,13 @@ export class Stream {
   }
 
   get state(): StreamState {
-    const firstSeq = this.#live()[0]?.seq ?? (this.lastSeq && this.lastSeq + 1);
-    return { firstSeq, lastSeq: this.lastSeq, retention: this.#retention };
+    const messages = this.#live();
+    const firstSeq = messages[0]?.seq ?? (this.lastSeq && this.lastSeq + 1);
+    const bounds = { firstSeq, lastSeq: this.lastSeq, retention: this.#retention };
+    const count = messages.length && this.lastSeq - firstSeq + 1 - messages.length;
+    if (count === 0) return bounds;
+    const start = firstSeq + messages.filter(({ seq }, i) => seq === firstSeq + i).length;
+    return { ...bounds, holes: { count, start: async () => start } };
   }
 
   /** Gives the message's place, which for a repeat within the duplicate window is that of the first. */
@@ -64,7 +69,12 @@ export class Stream {
   /** As after a power cut: the last places are empty again, and will be used for other messages. */
   loseTail(count: number): void {
     this.lastSeq = Math.max(0, this.lastSeq - count);
-    this.#messages = this.#messages.filter(({ seq }) => seq <= this.lastSeq);
+    this.lose(this.lastSeq + 1, Number.POSITIVE_INFINITY);
+  }
+
+  /** As when one of its files is damaged. */
+  lose(first: number, last: number): void {
+    this.#messages = this.#messages.filter(({ seq }) => seq < first || seq > last);
     this.#recentIds = new Map(this.#messages.map((message) => [message.id, message]));
   }
 

@@ -8,8 +8,7 @@ import { cutTail } from '../chaos/damage.ts';
 import { until } from '../support/wait.ts';
 import { BOOKING, staged } from './staged.ts';
 
-const TIMEOUT = 2000;
-const impatient = { QUADRILLE_BOOKING_TIMEOUT: `${TIMEOUT}ms` };
+const TIMEOUT = 4000;
 
 const hasHeard = ({ get }, count: number) =>
   until(async () => (await get('/api/deliveries?status=pending')).items.length === count, 'the sagas to begin');
@@ -53,7 +52,7 @@ test(
 
 test(
   'a drone service that is silent past the deadline fails the delivery, and its late step is undone',
-  staged(impatient, async (system) => {
+  staged({ QUADRILLE_BOOKING_TIMEOUT: '1s' }, async (system) => {
     await system.run(['gateway', 'package']);
     const delivery = await system.run(['delivery']);
     const ids = await system.bookMore(5);
@@ -73,13 +72,13 @@ test(
 
 test(
   'an outage longer than the booking timeout fails no booking that can finish',
-  staged(impatient, async (system) => {
+  staged({ QUADRILLE_BOOKING_TIMEOUT: `${TIMEOUT}ms` }, async (system) => {
     await system.run(['gateway', 'delivery']);
     await system.bookMore(10);
     await hasHeard(system, 10);
     await system.broker.kill();
     system.start(['run', 'package', 'drone']);
-    await sleep(1.5 * TIMEOUT);
+    await sleep(TIMEOUT + 500);
     await system.broker.start();
     await system.settlesAs({ scheduled: 10 });
   }),

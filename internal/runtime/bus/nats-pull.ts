@@ -6,6 +6,9 @@ import { headerOf, statusOf, type Wire } from './nats-message.ts';
 
 const EXPIRY = 3000;
 const PATIENCE = 2000;
+/** In a cluster, a new consumer can be reported as made before our node has heard where its requests go. */
+const EARLY_TRIES = 20;
+const EARLY_PAUSE = 25;
 const MAX_BYTES = 16 * 1024 * 1024;
 
 /**
@@ -21,6 +24,8 @@ export class NatsPull implements Pull {
   readonly #watchdog: NodeJS.Timeout;
   #requests = 0;
   #wanted = 0;
+  #earlyTry: NodeJS.Timeout | undefined;
+  #unheard = 0;
 
   constructor(wire: Wire, consumer: ConsumerDefinition, listener: PullListener) {
     const path = `${wire.names.stream(consumer.stream)}.${consumer.name}`;
@@ -51,6 +56,7 @@ export class NatsPull implements Pull {
 
   close(): void {
     clearTimeout(this.#watchdog);
+    clearTimeout(this.#earlyTry);
     for (const subscription of this.#subscriptions) subscription.unsubscribe();
   }
 
@@ -59,7 +65,13 @@ export class NatsPull implements Pull {
       this.#listener.onDelivery(new NatsDelivery(this.#wire, message));
       if (--this.#wanted === 0) this.#listener.onEnd();
     } else if (this.#wanted > 0 && message.subject === `${this.#inbox}.${this.#requests}`) {
+      if (statusOf(message) === 503 && ++this.#unheard === this.#requests && this.#requests < EARLY_TRIES) {
+        this.#earlyTry = setTimeout(() => this.request(this.#wanted), EARLY_PAUSE);
+        return;
+      }
       const status = `${statusOf(message)} ${message.headers?.description ?? ''}`;
+      // In a cluster this overtakes the batch itself, which waits to be replicated.
+      if (status.includes('Batch Completed')) return;
       this.#wanted = 0;
       if (/^40[48]|MaxBytes/.test(status)) this.#listener.onEnd();
       else this.#listener.onTrouble(`the consumer answered ${status}`);

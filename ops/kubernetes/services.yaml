@@ -13,8 +13,7 @@ items:
       template:
         metadata: { labels: { <<: *has-store, app: gateway } }
         spec:
-          <<: &pod
-            # A backup takes the write lock of every store at once, and such locks work only within one machine.
+          <<: &pod # A backup takes the write lock of every store at once, and such locks work only within one machine.
             affinity:
               podAffinity:
                 requiredDuringSchedulingIgnoredDuringExecution:
@@ -70,7 +69,8 @@ items:
             - <<: *container
               args: [run, package]
               ports: &probe-port [{ name: probes, containerPort: 9090 }]
-              startupProbe: &started { httpGet: { path: /healthz, port: probes }, periodSeconds: 2, failureThreshold: 300 }
+              startupProbe:
+                &started { httpGet: { path: /healthz, port: probes }, periodSeconds: 2, failureThreshold: 300 }
               livenessProbe: &alive { httpGet: { path: /healthz, port: probes }, timeoutSeconds: 10 }
               readinessProbe: &ready { httpGet: { path: /readyz, port: probes }, timeoutSeconds: 10 }
 

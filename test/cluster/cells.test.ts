@@ -1,5 +1,7 @@
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
+import { NatsBus } from '../../internal/runtime/bus/nats-bus.ts';
+import { consumerOf, eventStream } from '../../streams/topology.ts';
 import { fleetOf } from '../bench/load/city.ts';
 import { audit, complaints } from '../chaos/audit.ts';
 import { Load } from '../chaos/load.ts';
@@ -51,6 +53,21 @@ test('each cell has streams of its own, and they, their consumers and the regist
   const readers = await consumers.list('WEST_DELIVERY').next();
   assert.ok(readers.length > 10);
   for (const group of [...found, ...readers]) assert.is(group.cluster?.replicas?.length, 2);
+});
+
+test('a pull from a new, replicated consumer gets a whole batch of its backlog', async () => {
+  const bus = await new NatsBus({ name: 'test', env: { NATS_URL: url } }).connect();
+  const consumer = consumerOf('reader', 'backlog.item', { ackWait: 30_000, maxDeliver: 5 });
+  await bus.ensureStream(eventStream(consumer.stream, { replicas: 3 }));
+  await bus.publish(Array.from({ length: 20 }, () => ({ subject: consumer.subject, body: '{}' })));
+  await bus.createConsumer(consumer, { seq: 1 });
+  const seqs: number[] = [];
+  const ending = await new Promise((end) => {
+    const onDelivery = ({ seq }) => seqs.push(seq);
+    bus.pull(consumer, { onDelivery, onEnd: () => end('filled'), onTrouble: end }).request(5);
+  });
+  await bus.close();
+  assert.equal([ending, seqs], ['filled', [1, 2, 3, 4, 5]]);
 });
 
 test('stopping the command stops its nodes', async () => {

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { peek, storePath } from '../../internal/runtime/store/files.ts';
@@ -64,6 +64,15 @@ export const failover = ({ network, perSecond, short, say = () => {} }: Plan) =>
         const leader = await nodes.leaderOf('DELIVERY');
         const mend = cut(leader, nodes.pidOf(leader));
         await flowing().finally(mend);
+      });
+    }
+    if (!short) {
+      await step("lose the leader's disk", async () => {
+        const leader = await nodes.leaderOf('DELIVERY');
+        await nodes.stop(leader, 'SIGKILL');
+        rmSync(join(sandbox.folder, leader), { recursive: true });
+        await flowing();
+        nodes.start(leader);
       });
     }
 

@@ -118,6 +118,9 @@ test('on a new machine, what was in flight finishes, and the old data is set asi
   mkdirSync(join(data, 'broker'));
   writeFileSync(storePath(data, 'billing'), 'old');
   await refused(['restore', last], /already holds data/, own);
+  // As a restore leaves it that was cut short.
+  mkdirSync(join(data, 'restoring'));
+  await refused(['run', 'package', '--data', data], /A restore into .* has not finished/);
   assert.is((await system.cli(['restore', last, '--force'], own)).code, 0);
   const aside = readdirSync(data).find((name) => name.startsWith('before-restore-'))!;
   assert.equal(readdirSync(join(data, aside)).sort(), ['billing.db', 'broker']);

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { BOOKING, staged } from '../faults/staged.ts';
@@ -34,5 +36,25 @@ test(
     );
   }),
 );
+
+// A sound system cannot be brought to give these answers, so they are written out.
+test('the audit finds overlapping and orphaned reservations, and a repeated event', async () => {
+  const page = (...items) => ({ items, next: null });
+  const slot = (deliveryId: string, from: number) => ({ deliveryId, from: `0${from}:00`, to: `0${from + 2}:00` });
+  const scheduled = { type: 'delivery.scheduled' };
+  const answers = {
+    '/api/deliveries': page(...['a', 'b'].map((id) => ({ id, status: 'scheduled', droneId: 'd' }))),
+    '/api/deliveries/a/events': page(scheduled, scheduled),
+    '/api/deliveries/b/events': page(scheduled),
+    '/api/drones': page({ id: 'd', reservationCount: 3 }),
+    '/api/drones/d': { reservations: [slot('a', 1), slot('b', 2), slot('gone', 5)] },
+    '/api/deadletters': page(),
+  };
+  const server = createServer(({ url }, response) => response.end(JSON.stringify(answers[url.split('?')[0]])));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const url = `http://127.0.0.1:${server.address().port}`;
+  const findings = await audit(url, { accepted: ['a', 'b'] }, { patience: 0 }).finally(() => server.close());
+  assert.equal(complaints(findings), ['1 doubled, such as a', '1 overlapping, such as b', '1 orphaned, such as gone']);
+});
 
 test.run();

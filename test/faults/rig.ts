@@ -18,7 +18,6 @@ export const NEVER = 3_600_000;
 export const names = (count: number, prefix = 'n') => Array.from({ length: count }, (_, i) => `${prefix}${i}`);
 
 export type Rig = Awaited<ReturnType<typeof setUp>>;
-export type Running = ReturnType<Rig['start']>;
 
 /** A test with a broker of its own, whose services run in this process on real files. */
 export const rigged = (play: (rig: Rig) => Promise<void>) => async () => {

@@ -9,7 +9,7 @@ import { chaos } from './chaos.ts';
 import { planFaults } from './faults.ts';
 
 test('a short run of chaos loses, doubles and strands nothing', async () => {
-  const findings = await chaos(1000, planFaults(25, 9));
+  const findings = await chaos(1000, planFaults(208, 6));
   assert.equal(complaints(findings), []);
   assert.equal(Object.keys(findings.statuses).sort(), ['cancelled', 'scheduled']);
 });

@@ -15,6 +15,7 @@ export interface Fault {
 
 /** Longer than the runtime waits for the broker, or the broker for an ack. */
 const LONG_FREEZE = 6000;
+const FALLING_BEHIND = 400;
 
 /** The same seed gives the same faults in the same order. When they land is up to the machine. */
 export function planFaults(seed: number, count: number): Fault[] {
@@ -45,6 +46,11 @@ export function planFaults(seed: number, count: number): Fault[] {
     name: `kill every process, ${tail.name}`,
     strike: (stage) => Promise.all([tail.strike(stage), ...PROCESSES.map((name) => stage.restart(name, 'SIGKILL'))]),
   });
+  // Losing what everyone has read proves nothing, so a reader is first made to fall behind.
+  const unread = (loss: Fault, reader = pick(['package', 'drone', 'delivery'])) => ({
+    name: `kill ${reader}, then ${loss.name}`,
+    strike: (stage) => stage.restart(reader, 'SIGKILL', () => sleep(FALLING_BEHIND).then(() => loss.strike(stage))),
+  });
   const deleteConsumer = (which = chance()) =>
     operate('delete a consumer', async ({ consumers }) => {
       const all = await consumers.list('DELIVERY').next();
@@ -53,9 +59,9 @@ export function planFaults(seed: number, count: number): Fault[] {
 
   // Dealt like cards, so that even a short run meets many kinds and none meets only one.
   const deck: (() => Fault)[] = [
-    ...Array(9).fill(kill),
+    ...Array(8).fill(kill),
     ...Array(5).fill(freeze),
-    ...Array(3).fill(cut),
+    ...Array(3).fill(() => unread(cut())),
     stop,
     powerCut,
     deleteConsumer,
@@ -63,9 +69,9 @@ export function planFaults(seed: number, count: number): Fault[] {
     () => crashBroker('halve its last block but one', (dir) => cutTail(dir, 'DELIVERY', 0.5, 1)),
     () => crashBroker("empty its consumers' state", (dir) => emptyConsumers(dir, 'DELIVERY')),
     () => crashBroker("cut its registry's tail", (dir) => cutTail(dir, REGISTRY, 0.3)),
-    () => crashBroker('delete its store', deleteStore),
+    () => unread(crashBroker('delete its store', deleteStore)),
     () => operate('delete the stream', ({ streams }) => streams.delete('DELIVERY')),
-    () => operate('purge the stream', ({ streams }) => streams.purge('DELIVERY')),
+    () => unread(operate('purge the stream', ({ streams }) => streams.purge('DELIVERY'))),
   ];
   let hand: typeof deck = [];
   return Array.from({ length: count }, () => {

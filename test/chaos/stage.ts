@@ -40,10 +40,11 @@ export async function setStage(drones: number) {
       if (name === 'broker') void system.broker.kill(signal);
       else running.get(name)?.child.kill(signal);
     },
-    async restart(name: string, signal: NodeJS.Signals): Promise<void> {
+    async restart(name: string, signal: NodeJS.Signals, meanwhile?: () => Promise<unknown>): Promise<void> {
       const old = running.get(name);
       running.delete(name);
       await old?.stop(signal);
+      await meanwhile?.();
       start(name);
     },
     close() {

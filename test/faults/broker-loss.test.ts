@@ -171,6 +171,7 @@ test(
     const { host } = await rig.run(defineService({ name: 'noter', handlers }));
     const feed = host.link.feeds.find(({ consumer }) => consumer.name === NOTER_CONSUMER);
     feed.stopPulling();
+    await host.place.bus.connection.flush();
     await rig.publish({ name: 'stolen' });
     await steal(rig, NOTER_CONSUMER, '+ACK');
     await rig.client.jetstream().publish(Noted.type, '{"name":"a"}');

@@ -3,6 +3,7 @@ import type { Delivery } from '../bus/bus.ts';
 import { isRejection, Rejection } from '../errors.ts';
 import type { Handler } from '../handlers.ts';
 import { triggerOf } from '../service.ts';
+import type { Failure } from '../store/failures.ts';
 import type { Span } from '../telemetry.ts';
 import { AsyncWork } from './async-work.ts';
 import { Attempt, failureSoFar } from './attempt.ts';
@@ -31,6 +32,8 @@ export class Dispatcher {
   readonly #committer: Committer;
   readonly #handlers = new Map<string, Handler>();
   readonly #asyncWork = new Map<string, AsyncWork>();
+  /** The tasks that this very process has marked as begun. */
+  readonly #marked = new Set<string>();
 
   constructor(place: Workplace, committer: Committer) {
     this.#place = place;
@@ -55,7 +58,7 @@ export class Dispatcher {
     const asyncWork = this.#asyncWork.get(task.trigger);
     if (asyncWork?.holds(task, ticket)) return;
     const failure = store.failures.get(task.id);
-    const crashes = failure?.crashes ?? 0;
+    const crashes = failure ? this.#crashesIn(failure) : 0;
     if ((ticket.suspect || failure || asyncWork) && task.isDone()) {
       ticket.done();
     } else if (failure && failure.retryAt > clock.now()) {
@@ -122,7 +125,15 @@ export class Dispatcher {
 
   /** Counts the attempt as a crash before it begins. Any ending but the process's own takes that back. */
   #markBegun(task: Task): void {
+    const { db, failures } = this.#place.store;
     const failure = failureSoFar(this.#place, task);
-    this.#place.store.failures.save({ ...failure, crashes: failure.crashes + 1 });
+    failures.save({ ...failure, crashes: this.#crashesIn(failure) + 1 });
+    if (!this.#marked.has(task.id)) db.onRollback(() => this.#marked.delete(task.id));
+    this.#marked.add(task.id);
+  }
+
+  /** A full disk can keep a mark from being taken back. If the mark is our own, that was plainly no crash. */
+  #crashesIn({ id, crashes }: Failure): number {
+    return crashes > 0 && this.#marked.has(id) ? crashes - 1 : crashes;
   }
 }

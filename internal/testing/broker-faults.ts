@@ -11,21 +11,17 @@ const BROKER_FAULTS = {
     return `stores a ${subject} again`;
   },
 
-  disconnect({ clock, faults, clients }) {
-    const [name, bus] = faults.chance.pick([...clients]);
-    bus.disconnect();
-    clock.after(faults.outage(), () => bus.reconnect());
+  disconnect(world) {
+    const [name, bus] = world.faults.chance.pick([...world.clients]);
+    world.cutOff(bus, world.faults.outage());
     return `loses its connection to ${name}`;
   },
 
   lostTail(world) {
-    const { broker, clock, clients } = world;
+    const { broker } = world;
     const { chance } = world.faults;
     const outage = world.faults.outage();
-    for (const bus of clients.values()) {
-      bus.disconnect();
-      clock.after(outage + chance.upTo(2000), () => bus.reconnect());
-    }
+    world.stopBroker(outage);
     const losses = [...broker.streams].map(([name, stream]) => {
       const before = stream.lastSeq;
       if (name !== REGISTRY && before > 2 && chance.happens(0.2)) {
@@ -42,7 +38,7 @@ const BROKER_FAULTS = {
       return `${name} at ${stream.lastSeq} of ${before}`;
     });
     world.afterLoss();
-    return `restarts with ${losses.join(', ')}`;
+    return `stops for ${outage} ms, and comes back with ${losses.join(', ')}`;
   },
 
   lostConsumer({ broker, faults }) {

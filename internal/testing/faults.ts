@@ -65,8 +65,8 @@ export class Faults {
 
   readonly consumerLag = (): number => (this.on && this.chance.happens(0.5) ? this.chance.upTo(this.#lag) : 0);
 
-  /** How long something stays down. */
+  /** How long something stays down: mostly for a moment, and now and then for longer than a timeout. */
   outage(): number {
-    return this.chance.upTo(20_000);
+    return this.chance.happens(0.15) ? this.chance.between(10_000, 60_000) : this.chance.upTo(10_000);
   }
 }

@@ -69,7 +69,7 @@ export class SimulatedProcess {
       db: this.db,
       bus,
       clock: this.#clockWhile(() => alive),
-      log: record.logOf(this.name),
+      log: record.logOf(this.name, () => alive),
       policy: settings,
       checkpointEvery: settings.checkpointEvery,
       proposeInstallation: () => 'simulation',

@@ -71,8 +71,9 @@ export class RunRecord {
     }
   }
 
-  logOf(service: string): Log {
+  logOf(service: string, alive: () => boolean): Log {
     const complain = (level: Complaint['level']) => (fields: { reason?: string; err?: unknown }, message: string) => {
+      if (!alive()) return;
       const reason = fields.reason ?? (fields.err ? messageOf(fields.err) : '');
       this.complaints.push({ service, level, message, reason });
       this.note(service, reason ? `${message}: ${reason}` : message);

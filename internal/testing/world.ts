@@ -18,6 +18,8 @@ export interface WorldSettings extends BrokerPolicy {
   openDatabase?(service: string): SimulatedDatabase;
 }
 
+const SLOWEST_RECONNECT = 9000;
+
 /** A broker, a clock and some services, with nothing left to chance but what the seed decides. */
 export class World {
   readonly settings: WorldSettings;
@@ -31,6 +33,7 @@ export class World {
   losses = 0;
   readonly #published: Outgoing[] = [];
   #planned = 0;
+  #brokerBackAt = 0;
 
   constructor(settings: WorldSettings) {
     this.settings = settings;
@@ -67,7 +70,23 @@ export class World {
   connect(client: string): SimulatedBus {
     const bus = new SimulatedBus(this.broker);
     this.clients.set(client, bus);
+    if (this.clock.now() < this.#brokerBackAt) this.cutOff(bus, 0);
     return bus;
+  }
+
+  /** The client reconnects after that long, or in its own time once the broker is back. */
+  cutOff(bus: SimulatedBus, milliseconds: number): void {
+    bus.disconnect();
+    this.clock.after(milliseconds, () => {
+      const wait = this.#brokerBackAt - this.clock.now();
+      if (wait > 0) this.cutOff(bus, wait + this.faults.chance.upTo(SLOWEST_RECONNECT));
+      else bus.reconnect();
+    });
+  }
+
+  stopBroker(milliseconds: number): void {
+    this.#brokerBackAt = Math.max(this.#brokerBackAt, this.clock.now() + milliseconds);
+    for (const bus of this.clients.values()) this.cutOff(bus, 0);
   }
 
   /** Like the clock's `after`, but the world is not idle until it has happened. */

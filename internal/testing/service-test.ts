@@ -7,7 +7,8 @@ import { type Attributes, type Call, type Simulation, type SimulationOptions, si
 type Some<Data> = Data extends readonly unknown[] ? Data : { [Field in keyof Data]?: Some<Data[Field]> };
 
 /** An event type, alone or with those of its fields that matter. */
-export type Expected<Event> = Event | readonly [Event, Some<DataOf<NoInfer<Event>>>];
+type Expected = EventType | readonly [EventType, unknown];
+type Checked<One> = One extends readonly [infer Event, unknown] ? readonly [Event, Some<DataOf<Event>>] : One;
 
 /** Starts one service on the real runtime, for a given/when/then test. */
 export async function testService(service: ServiceSource, options?: Pick<SimulationOptions, 'start'>) {
@@ -54,8 +55,10 @@ export class ServiceTest {
   }
 
   /** Since the last `given` or `then`, it has emitted exactly these, in this order, and has made no dead letter. */
-  thenEmitted<const Events extends readonly EventType[]>(...expected: { [I in keyof Events]: Expected<Events[I]> }) {
-    const wanted = expected.map((one: Expected<EventType>) => ('type' in one ? [one.type, {}] : [one[0].type, one[1]]));
+  thenEmitted<const All extends readonly Expected[]>(...expected: { [I in keyof All]: Checked<All[I]> }): void {
+    const wanted = (expected as readonly Expected[]).map((one) =>
+      'type' in one ? [one.type, {}] : [one[0].type, one[1]],
+    );
     const found = this.#forget().map(({ type, data }, i) => [type, narrowed(data, wanted[i]?.[1] ?? {})]);
     deepStrictEqual(found, wanted);
   }

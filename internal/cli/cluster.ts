@@ -1,15 +1,13 @@
+import type { ChildProcess } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { nodeFlags, nodeName, unusedPorts } from '../broker/cluster.ts';
+import { formed, nodeFlags, nodeName, unusedPorts } from '../broker/cluster.ts';
 import { startBroker } from '../broker/start.ts';
 import { brokerFolder, brokerUrlFile } from '../process/data-folder.ts';
 import { createLog } from '../process/logger.ts';
 import type { Settings } from '../process/settings.ts';
 import { stopSignal } from '../process/signals.ts';
 import { print } from '../process/terminal.ts';
-import { nats } from '../runtime/bus/client.ts';
-import { reachesJetStream } from '../runtime/bus/majority.ts';
 import { UserError } from '../runtime/errors.ts';
 import { lock } from '../runtime/store/files.ts';
 import { Supervised } from '../supervisor/supervised.ts';
@@ -26,19 +24,21 @@ export async function runCluster({ data, natsPort = 4222, logLevel }: Settings):
   const routes = spare.splice(NODES).map((port) => `127.0.0.1:${port}`);
   const ports = spare.map((port, i) => (natsPort ? natsPort + i : port));
   const url = ports.map((port) => `nats://127.0.0.1:${port}`).join(',');
-  const pids: (number | undefined)[] = [];
+  const running: ChildProcess[] = [];
   const nodes = ports.map(
     (port, i) =>
       new Supervised(log.child({ service: nodeName(i) }), async () => {
         const dataDir = join(brokerFolder(data), nodeName(i));
         const node = (await startBroker({ dataDir, port, args: nodeFlags(i, routes) })).process;
-        pids[i] = node.pid;
+        running[i] = node;
         return node;
       }),
   );
   try {
     await Promise.all(nodes.map((node) => node.start()));
-    if (await Promise.race([elected(url), stopped])) {
+    const ready = formed(url.split(','), () => running.map((node) => node.kill('SIGKILL')));
+    if (await Promise.race([ready.then(() => true), stopped])) {
+      const pids = running.map(({ pid }) => pid);
       writeFileSync(brokerUrlFile(data), url);
       print(
         `The cluster is ready. Its nodes are processes ${pids.join(', ')}; one that ends is started again.`,
@@ -53,11 +53,4 @@ export async function runCluster({ data, natsPort = 4222, logLevel }: Settings):
     rmSync(brokerUrlFile(data), { force: true });
     unlock();
   }
-}
-
-async function elected(url: string): Promise<true> {
-  const connection = await nats.connect({ servers: url.split(',') });
-  while (!(await reachesJetStream(connection))) await sleep(100);
-  await connection.close();
-  return true;
 }

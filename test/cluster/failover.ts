@@ -26,6 +26,7 @@ export const failover = ({ network, perSecond, short, say = () => {} }: Plan) =>
     const began = Date.now();
     const nodes = await startNodes(sandbox, network);
     const { url, headers, data } = await startServices(sandbox, network, nodes.url, short);
+    await nodes.formed();
     const api = httpClient(url);
     await sandbox.until('the gateway', async () => (await api.http('GET', '/readyz')).status === 200, 60_000);
     const traffic = steadyTraffic(url, perSecond, headers);

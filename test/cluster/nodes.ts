@@ -1,5 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
-import { nodeFlags, nodeName } from '../../internal/broker/cluster.ts';
+import { formed, nodeFlags, nodeName } from '../../internal/broker/cluster.ts';
 import { findBroker } from '../../internal/broker/locate.ts';
 import type { Sandbox } from '../bench/sandbox.ts';
 import { freePort } from '../support/scratch.ts';
@@ -17,6 +17,7 @@ export async function startNodes(sandbox: Sandbox, network: Network) {
     }),
   );
   const routes = nodes.map(({ peerAddress, peerPort }) => `${peerAddress}:${peerPort}`);
+  const urls = nodes.map(({ address, port }) => `nats://${address}:${port}`);
   const processes = new Map<string, ChildProcess>();
 
   function start(name: string) {
@@ -25,6 +26,11 @@ export async function startNodes(sandbox: Sandbox, network: Network) {
     const flags = ['--jetstream', '--store_dir', name, '--addr', address, '-p', `${port}`, '-m', `${monitorPort}`];
     const [command, ...args] = [...prefix, binary, ...flags, ...nodeFlags(index, routes)];
     processes.set(name, sandbox.start(name, command, args));
+  }
+
+  function stop(name: string, signal: NodeJS.Signals) {
+    if (signal !== 'SIGTERM') processes.get(name)?.kill(signal);
+    return sandbox.stop(name);
   }
 
   /** Every stream, or consumer too, as the node that leads it sees it. */
@@ -47,13 +53,15 @@ export async function startNodes(sandbox: Sandbox, network: Network) {
 
   NODES.forEach(start);
   return {
-    url: nodes.map(({ address, port }) => `nats://${address}:${port}`).join(','),
+    url: urls.join(','),
     start,
     pidOf: (name: string) => processes.get(name)?.pid as number,
-    stop(name: string, signal: NodeJS.Signals) {
-      if (signal !== 'SIGTERM') processes.get(name)?.kill(signal);
-      return sandbox.stop(name);
-    },
+    stop,
+    formed: () =>
+      formed(urls, async () => {
+        for (const name of NODES) await stop(name, 'SIGKILL');
+        NODES.forEach(start);
+      }),
     leaderOf: async (stream: string): Promise<string> => (await groups()).find(({ name }) => name === stream).leader,
     /**
      * Resolves once every stream has a leader and two followers in touch with it. On nats-server 2.9 a consumer made

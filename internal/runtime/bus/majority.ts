@@ -9,7 +9,7 @@ const MOST_MISSES = 3;
 const MOST_STALLS = 2;
 
 /** In a cluster only the elected leader answers this. */
-export const reachesJetStream = (connection: NatsConnection): Promise<boolean> =>
+const reachesJetStream = (connection: NatsConnection): Promise<boolean> =>
   connection.request(JETSTREAM_INFO, '', { timeout: PATIENCE }).then(
     (answer) => !answer.json<{ error?: unknown }>().error,
     () => false,

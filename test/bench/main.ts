@@ -16,6 +16,7 @@ import { NATS_SERVER } from './quadrille.ts';
 import { Sandbox } from './sandbox.ts';
 import { program, readSettings } from './settings.ts';
 import { SYSTEMS, type SystemName, sideBySide } from './side-by-side.ts';
+import { SCENARIOS, wide } from './wide/wide.ts';
 
 const LIMITS = { startup, idle, 'half-peak': halfPeak, broker, fleet, backlog, stored, cells };
 
@@ -57,6 +58,12 @@ program
     const settings = begin();
     for (const name of names) await LIMITS[name](settings);
   });
+
+program
+  .command('wide')
+  .description('every other operation, small and large, against plain booking')
+  .addArgument(someOf(SCENARIOS))
+  .action((names: (keyof typeof SCENARIOS)[]) => wide(names, begin()));
 
 await program.parseAsync().catch((error) => {
   console.error(error);

@@ -1,0 +1,90 @@
+// Work that Quadrille does by calling out over HTTP, to a server in this process.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { Webhook } from 'standardwebhooks';
+import { now } from '../load/clock.ts';
+import { fieldIn } from '../load/requests.ts';
+import { openWire } from '../load/wire.ts';
+import { figure } from '../report.ts';
+import { bookByHttp } from './booking.ts';
+import { Arrivals, type Result, type Scenario, scaled, smallAndLarge } from './pace.ts';
+import type { Rig } from './rig.ts';
+
+async function serve({ sandbox }: Rig, answer: (body: string, request: IncomingMessage) => [number, string?]) {
+  const server = createServer((request, response) => {
+    const respond = ([status, body]: [number, string?]) => response.writeHead(status).end(body);
+    text(request)
+      .then((body) => respond(answer(body, request)))
+      .catch(sandbox.fail);
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  sandbox.beforeClose(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+export const webhooks: Scenario = async (rig) => {
+  const [posted, ownerId] = [new Arrivals(), 'hooked'];
+  const url = await serve(rig, (body, { headers }) => {
+    verifier.verify(body, headers as Record<string, string>);
+    if (fieldIn(body, 'type') === 'delivery.scheduled') posted.note(fieldIn(body, 'deliveryId'));
+    return [204];
+  });
+  const { id, secret } = await rig.http('POST', '/api/webhooks', { ownerId, url });
+  const verifier = new Webhook(secret);
+  const variation = { change: () => ({ ownerId }), sequel: (deliveryId: string) => posted.of(deliveryId) };
+  const row = await smallAndLarge(rig, 'Book, until its webhook', (size) => bookByHttp(rig, size, variation));
+  await rig.http('DELETE', `/api/webhooks/${id}`);
+  return [row];
+};
+
+/** Runs an ambassador whose target answers each scheduled delivery with a quote, or with a 422 while `refusing`. */
+async function withAmbassador<T>(rig: Rig, name: string, work: (target: Target) => Promise<T>): Promise<T> {
+  const [target, type] = [{ refusing: false, quoted: new Arrivals() }, `${name}.quoted`];
+  const url = await serve(rig, (body) =>
+    target.refusing ? [422, 'not now'] : [200, JSON.stringify({ type, data: { of: fieldIn(body, 'subject') } })],
+  );
+  const onQuote = (event: string) => target.quoted.note(fieldIn(event, 'of'));
+  rig.sandbox.beforeClose((await openWire(rig.natsPort, { [type]: onQuote }, rig.sandbox.fail)).close);
+  const flags = ['--on', 'delivery.scheduled', '--emits', type, '--target', url, '--start-from', 'now'];
+  rig.start(name, ['ambassador', '--name', name, ...flags]);
+  await rig.sandbox.until(`${name} to start`, async () => (await healthOf(rig, name)).consumers.length > 0);
+  const result = await work(target);
+  await rig.sandbox.stop(name);
+  await rig.cli('retire', name);
+  return result;
+}
+
+type Target = { refusing: boolean; quoted: Arrivals };
+
+const healthOf = async (rig: Rig, name: string) =>
+  (await rig.get('/api/status')).services.find((service) => service.name === name && service.state === 'up');
+
+export const ambassador: Scenario = (rig) =>
+  withAmbassador(rig, 'insurance', async ({ quoted }) => {
+    const measure = (size) => bookByHttp(rig, size, { sequel: (id) => quoted.of(id) });
+    return [await smallAndLarge(rig, "Book, until the ambassador's event", measure)];
+  });
+
+export const replay: Scenario = (rig) =>
+  withAmbassador(rig, 'pricing', async (target) => {
+    const service = 'pricing';
+    const letters = async () => (await rig.get('/api/deadletters/groups')).items[0]?.count ?? 0;
+    async function measure(count: number): Promise<Result> {
+      target.refusing = true;
+      const { ids } = await bookByHttp(rig, { count, width: 64 });
+      await rig.sandbox.until(`${count} dead letters`, async () => (await letters()) === count, 120_000);
+      target.refusing = false;
+
+      let end = 0;
+      const start = now();
+      void Promise.all(ids.map((id) => target.quoted.of(id))).then(() => (end = now()));
+      assert.equal((await rig.http('POST', '/api/deadletters/groups/replay', { service })).count, count);
+      await rig.sandbox.until('every replay to have its effect', () => end, 120_000);
+      assert.equal(await letters(), 0);
+      return { size: figure(count), value: (1000 * count) / (end - start), unit: '/s' };
+    }
+    return [['Replay dead letters in bulk', await measure(100), await measure(scaled(rig, 10_000))]];
+  });

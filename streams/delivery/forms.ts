@@ -72,7 +72,8 @@ export function readText(value: unknown, longest: number): string {
 export const text = (longest: number) =>
   field({ type: 'string', minLength: 1, maxLength: longest }, (value) => readText(value, longest));
 
-const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+// Each digit can match in one place only, or a long run of them would take quadratic time to refuse.
+const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 
 export function readNumber(value: unknown, least: number, most: number, what = ''): number {
   const written = typeof value === 'string' ? value.trim().replace('−', '-') : undefined;

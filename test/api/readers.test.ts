@@ -195,4 +195,14 @@ test('settings are read with their units, or refused with their names', () => {
   }
 });
 
+// With a pattern that backtracks, any one of these would outlast the runner's time limit.
+test('a long run of digits is refused like any other mistake', () => {
+  const long = `${'1'.repeat(3_000_000)}x`;
+  throws(() => read(request(withPackage({ weight: long }))), /is not a number/);
+  throws(() => read(request({ pickupLocation: { latitude: long, longitude: 0 } })), /is not a number/);
+  for (const pickupTime of [long, `2027-03-01T09:00:00.${long}`]) {
+    throws(() => read(request({ pickupTime })), /is not a time/);
+  }
+});
+
 test.run();

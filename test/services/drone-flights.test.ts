@@ -136,4 +136,35 @@ test('a booking is reassigned after three faults and no more, and after any numb
   service.thenEmitted(...Array(8).fill(DroneAssigned), [DroneRefused, { failure: { code: 'drone_lost' } }]);
 });
 
+test('a drone that is behind its calendar is passed over for one that is free', async () => {
+  const { service, restart } = await underWay();
+  await service.whenTimePasses(12 * MINUTE);
+  await service.when(PackageCreated, bookingOf('2'));
+  service.thenEmitted([DroneAssigned, { droneId: 'd2' }]);
+  await service.given(DeliveryCancelled, cancelled(bookingOf('2')));
+  await restart();
+  await service.when(PackageCreated, bookingOf('3'));
+  service.thenEmitted([DroneAssigned, { droneId: 'd2' }]);
+});
+
+test('the only drone, when late, is offered from its expected return, and at once when it has caught up', async () => {
+  const { service, report } = await droneRig(fleetOf('d1'));
+  async function pickupInMinutes(id: string, changes = {}) {
+    await service.given(PackageCreated, bookingOf(id, changes));
+    const plan = service.simulation.emitted(DroneAssigned).find(({ deliveryId }) => deliveryId === id)!;
+    await service.given(DeliveryCancelled, cancelled(bookingOf(id)));
+    return Math.floor((Date.parse(plan.pickupETA) - Date.parse(at(0))) / MINUTE);
+  }
+  await service.given(PackageCreated, booking);
+  await service.whenTimePasses(12 * MINUTE);
+  await report('d1', 'ready');
+  assert.equal(await pickupInMinutes('flying'), 22);
+  assert.equal(await pickupInMinutes('far', { pickupTime: at(DAY) }), 24 * 60);
+  await service.given(DeliveryCancelled, cancelled(booking));
+  await report('d1', 'returned');
+  assert.equal(await pickupInMinutes('turning around'), 18);
+  await service.whenTimePasses(5 * MINUTE);
+  assert.equal(await pickupInMinutes('ready'), 18);
+});
+
 test.run();

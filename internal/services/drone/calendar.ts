@@ -26,6 +26,7 @@ export class Calendar {
   readonly #gaps: GapIndex;
   readonly #drone: number;
   #open = false;
+  #busyUntil = 0;
 
   constructor(gaps: GapIndex, drone: number) {
     this.#gaps = gaps;
@@ -41,6 +42,18 @@ export class Calendar {
     if (!open) for (let i = 0; i <= this.slots.length; i++) this.#withdrawGap(i);
     this.#open = open;
     if (open) for (let i = 0; i <= this.slots.length; i++) this.#offerGap(i);
+  }
+
+  /** Nothing before this second is on offer, although it may be reserved by nobody. */
+  get busyUntil(): number {
+    return this.#busyUntil;
+  }
+
+  set busyUntil(second: number) {
+    const last = this.#indexAt(Math.max(second, this.#busyUntil));
+    for (let i = 0; i <= last; i++) this.#withdrawGap(i);
+    this.#busyUntil = second;
+    for (let i = 0; i <= last; i++) this.#offerGap(i);
   }
 
   hold(slot: Slot): void {
@@ -85,10 +98,10 @@ export class Calendar {
   }
 
   #offerGap(i: number): void {
-    if (this.#open) this.#gaps.add(this.#gapStart(i), this.#gapEnd(i), this.#drone);
+    if (this.#open) this.#gaps.add(Math.max(this.#gapStart(i), this.#busyUntil), this.#gapEnd(i), this.#drone);
   }
 
   #withdrawGap(i: number): void {
-    if (this.#open) this.#gaps.remove(this.#gapStart(i), this.#gapEnd(i), this.#drone);
+    if (this.#open) this.#gaps.remove(Math.max(this.#gapStart(i), this.#busyUntil), this.#gapEnd(i), this.#drone);
   }
 }

@@ -3,6 +3,7 @@ import type { Plan } from '../../../streams/delivery/booking.ts';
 import type { Report } from '../../../streams/delivery/drone-link.ts';
 import { DroneArrived, DroneDeparted, PackageDroppedOff, PackagePickedUp } from '../../../streams/delivery/index.ts';
 import type { Planning } from './assignments.ts';
+import { allowForDelay } from './delays.ts';
 import type { Groundings } from './groundings.ts';
 import type { Radio } from './radio.ts';
 import { type Flight, flightOf, jobIn, loadDrone, loadJob, saveJob, updateDrone } from './records.ts';
@@ -74,7 +75,9 @@ export class Flights {
     release(context, drone, flight.slot);
     const slot = hold(context, drone, '', from, Math.max(from + 1, Math.min(to, Math.ceil(readyAt / 1000))));
     const position = this.#radio.position(context.db, drone.id);
-    updateDrone(context.db, drone.id, { flight: { ...flight, stage: 'turnAround', slot }, position });
+    const landed: Flight = { ...flight, stage: 'turnAround', slot, since: context.now };
+    updateDrone(context.db, drone.id, { flight: landed, position });
+    allowForDelay(context, drone, { flight: landed });
     context.setTimer(Tick, drone.id, readyAt);
   }
 }

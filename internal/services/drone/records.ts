@@ -33,7 +33,7 @@ export interface Flight {
   stage: Exclude<Orders['action'], 'standBy'> | 'turnAround';
   mission: Mission;
   slot: Slot;
-  /** When it was offered; from take-off on, when it took off. */
+  /** When it was offered; from take-off on, when it took off; in the turnaround, when it landed. */
   since: number;
 }
 

@@ -1,6 +1,7 @@
 // Reservations, in the store and in the calendars at once. A rollback takes both back.
 import { type Context, defineTimer, type EventType } from '../../runtime/index.ts';
 import type { Slot } from './calendar.ts';
+import { allowForDelay } from './delays.ts';
 import { loadDrone } from './records.ts';
 import type { Drone } from './roster.ts';
 
@@ -42,8 +43,10 @@ export function setInService(context: Acting, { calendar }: Drone, open: boolean
 }
 
 /** While there is a flight, the timer is the flight's. */
-export function awaitNextMission({ db, setTimer, cancel }: Acting, drone: Drone): void {
+export function awaitNextMission(context: Acting, drone: Drone): void {
+  const { db, setTimer, cancel } = context;
   if (loadDrone(db, drone.id).flight) return;
+  allowForDelay(context, drone);
   const [next] = drone.calendar.slots;
   if (next) setTimer(Tick, drone.id, next.from * 1000);
   else cancel(Tick, drone.id);

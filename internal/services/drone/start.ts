@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Assignments, Planning } from './assignments.ts';
+import { allowForDelay } from './delays.ts';
 import { DEMO_FLEET } from './demo-fleet.ts';
 import type { Fleet } from './fleet.ts';
 import type { Groundings } from './groundings.ts';
@@ -31,6 +32,9 @@ export function start(
   const sql = 'SELECT id, drone_id AS droneId, from_second AS "from", to_second AS "to" FROM slots';
   for (const { id, droneId, from, to } of db.each<{ id: number; droneId: string; from: number; to: number }>(sql)) {
     roster.drone(droneId).calendar.hold({ id, from, to });
+  }
+  for (const drone of roster.drones.values()) {
+    if (drone.calendar.slots.length > 0) allowForDelay(context, drone, loadDrone(db, drone.id));
   }
   if (!old || !previous) return;
 

@@ -1,5 +1,6 @@
 import type { Mission } from '../../../streams/delivery/drone-link.ts';
 import type { Assignments, Planning } from './assignments.ts';
+import { allowForDelay } from './delays.ts';
 import type { Groundings } from './groundings.ts';
 import type { Radio } from './radio.ts';
 import { type Booked, type Flight, jobIn, loadDrone, updateDrone } from './records.ts';
@@ -76,7 +77,7 @@ export class Tower {
       // A drone that has waited this long for clearance is not at fault. It gets time to come home, and another tries.
       updateDrone(db, drone.id, { flight: { ...flight, since: now } });
       this.#assignments.reassign(context, job, { fault: true });
-      this.#keepInTouch(context, drone, flight, linked);
+      this.#keepInTouch(context, drone, { ...flight, stage: 'return' }, linked);
     } else if (overdue) {
       this.#groundings.lose(context, drone, 'it is long overdue');
     } else {
@@ -87,11 +88,13 @@ export class Tower {
   /** Orders can be lost, so they are repeated. A fleet that has never connected is called seldom: when it does, it asks. */
   #keepInTouch(context: Planning, drone: Drone, flight: Flight, linked: boolean): void {
     const { db, now } = context;
-    if (linked) updateDrone(db, drone.id, { position: this.#radio.position(db, drone.id) });
+    const position = linked ? this.#radio.position(db, drone.id) : undefined;
+    if (linked) updateDrone(db, drone.id, { position });
     this.#radio.sendOrders(context, drone.id);
     const interval = linked
       ? Math.min(this.#silence / 3, 10_000)
       : Math.min(OVERRUN, 30_000 + 2 * (now - flight.since));
     context.setTimer(Tick, drone.id, now + interval);
+    allowForDelay(context, drone, { flight, position, nextLook: now + interval });
   }
 }

@@ -1,5 +1,5 @@
 import type { EventType } from '../../../streams/event.ts';
-import { isUnavailable } from '../errors.ts';
+import { isUnavailable, messageOf } from '../errors.ts';
 import type { AsyncHandler } from '../handlers.ts';
 import type { Span } from '../telemetry.ts';
 import { Attempt } from './attempt.ts';
@@ -14,7 +14,8 @@ const DEFAULT_CONCURRENCY = 16;
 export const DEFAULT_TIMEOUT = 30_000;
 const LONGEST_LANE = 1000;
 const ALL_LANES = 20 * LONGEST_LANE;
-const OVERFLOW_DELAY = 10_000;
+const FIRST_OVERFLOW_DELAY = 10_000;
+const LONGEST_OVERFLOW_DELAY = 900_000;
 /** Work that has been running when the process ended runs one at a time, so that the guilty one stands alone. */
 const QUARANTINE = 'quarantine';
 
@@ -22,6 +23,13 @@ interface Held {
   ticket: Ticket;
   /** Further deliveries of the same event, which wait to learn how this one ends. */
   repeats: [Task, Ticket][];
+}
+
+interface History {
+  mark: (() => void) | undefined;
+  hasCrashed: boolean;
+  /** How often the broker has handed it out. */
+  deliveries: number;
 }
 
 interface Redispatcher {
@@ -61,18 +69,18 @@ export class AsyncWork {
     return held !== undefined;
   }
 
-  add(task: Task, ticket: Ticket, { mark, hasCrashed }: { mark: (() => void) | undefined; hasCrashed: boolean }): void {
+  add(task: Task, ticket: Ticket, { mark, hasCrashed, deliveries }: History): void {
     const lane = hasCrashed ? QUARANTINE : `lane ${this.#laneOf(task)}`;
     // Slow lanes may fill half of the window between them. The rest is kept for lanes that move.
     const room = this.#held.size < ALL_LANES / 2 ? LONGEST_LANE : DEFAULT_CONCURRENCY;
     if (this.#handler.lane && this.#lanes.lengthOf(lane) >= room) {
-      ticket.retry(OVERFLOW_DELAY);
+      this.#turnAway(task, ticket, this.#lanes.failureOf(lane), deliveries);
       return;
     }
     this.#held.set(task.id, { ticket, repeats: [] });
     this.#keepAlive();
     const concurrency = hasCrashed ? 1 : (this.#handler.concurrency ?? DEFAULT_CONCURRENCY);
-    this.#lanes.add(lane, concurrency, () => this.#attempt(task, ticket, mark));
+    this.#lanes.add(lane, concurrency, () => this.#attempt(lane, task, ticket, mark));
   }
 
   async stop(patience: number): Promise<void> {
@@ -85,6 +93,19 @@ export class AsyncWork {
     this.#cancelHeartbeat?.();
   }
 
+  /** A full lane that works will have room some day. One that fails may never, so waiting for it spends attempts. */
+  #turnAway(task: Task, ticket: Ticket, failure: string | undefined, deliveries: number): void {
+    if (failure === undefined) {
+      ticket.retry(Math.min(FIRST_OVERFLOW_DELAY * 2 ** (deliveries - 1), LONGEST_OVERFLOW_DELAY));
+      return;
+    }
+    this.#committer.submit(
+      new Attempt(this.#place, task, ticket, () => {
+        throw new Error(`not tried, as its lane is full and failing: ${failure}`);
+      }),
+    );
+  }
+
   #laneOf(task: Task): string {
     try {
       return this.#handler.lane?.(task.data()) ?? '';
@@ -93,18 +114,20 @@ export class AsyncWork {
     }
   }
 
-  async #attempt(task: Task, ticket: Ticket, mark: (() => void) | undefined): Promise<string | undefined> {
+  async #attempt(lane: string, task: Task, ticket: Ticket, mark: History['mark']): Promise<string | undefined> {
     let effect: (span?: Span) => undefined;
     const attempt = new Attempt(this.#place, task, ticket, (span) => effect(span));
     try {
       if (mark) this.#place.store.db.write(mark);
       const events = await this.#call(task, attempt.span);
+      this.#lanes.noteOutcome(lane, undefined);
       effect = (span) => {
         for (const [event, data] of events) {
           recordEvent(this.#place, event, data, keyIn(event, data) ?? task.heard.subject, task.heard, span);
         }
       };
     } catch (error) {
+      this.#lanes.noteOutcome(lane, isUnavailable(error) ? undefined : messageOf(error));
       if (isUnavailable(error) || this.#abandoned) {
         attempt.span?.end(error);
         if (mark) this.#committer.submit({ run: () => this.#unmark(task), recover() {}, settle() {} });

@@ -42,9 +42,9 @@ export class Dispatcher {
       const trigger = triggerOf(place.service.name, handler);
       this.#handlers.set(trigger, handler);
       if (handler.kind === 'async') this.#asyncWork.set(trigger, new AsyncWork(place, committer, handler, this));
-      if ('event' in handler) this.#subscribe(handler.event, (task, ticket) => this.dispatch(task, ticket));
+      if ('event' in handler) this.#subscribe(handler.event, this.dispatch.bind(this));
     }
-    this.#subscribe(replayEvent(place.service.name), (task, ticket) => this.#replay(task, ticket));
+    this.#subscribe(replayEvent(place.service.name), this.#replay.bind(this));
   }
 
   readonly eventOf = (trigger: string): EventType | undefined => {
@@ -52,7 +52,7 @@ export class Dispatcher {
     return handler && 'event' in handler ? handler.event : undefined;
   };
 
-  dispatch(task: Task, ticket: Ticket): void {
+  dispatch(task: Task, ticket: Ticket, deliveries = 1): void {
     const { store, clock, policy } = this.#place;
     const handler = this.#handlers.get(task.trigger);
     const asyncWork = this.#asyncWork.get(task.trigger);
@@ -60,6 +60,7 @@ export class Dispatcher {
     const failure = store.failures.get(task.id);
     const crashes = failure ? this.#crashesIn(failure) : 0;
     if ((ticket.suspect || failure || asyncWork) && task.isDone()) {
+      this.#marked.delete(task.id);
       ticket.done();
     } else if (failure && failure.retryAt > clock.now()) {
       ticket.retry(failure.retryAt - clock.now());
@@ -69,8 +70,9 @@ export class Dispatcher {
       this.#reject(task, ticket, new Rejection(`${this.#place.service.name} has no handler for ${task.trigger}`));
     } else {
       const mark = ticket.suspect || crashes > 0 ? () => this.#markBegun(task) : undefined;
-      if (asyncWork) asyncWork.add(task, ticket, { mark, hasCrashed: crashes > 0 });
-      else this.#decide(handler as DecidingHandler, task, ticket, mark);
+      const answer = mark || (failure && this.#marked.has(task.id)) ? this.#forgettingMark(task, ticket) : ticket;
+      if (asyncWork) asyncWork.add(task, answer, { mark, hasCrashed: crashes > 0, deliveries });
+      else this.#decide(handler as DecidingHandler, task, answer, mark);
     }
   }
 
@@ -84,13 +86,13 @@ export class Dispatcher {
     return [...this.#asyncWork].flatMap(([subject, work]) => work.pauses.map((pause) => ({ subject, ...pause })));
   }
 
-  #subscribe(event: EventType, take: (task: Task, ticket: Ticket) => void): void {
+  #subscribe(event: EventType, take: (task: Task, ticket: Ticket, deliveries: number) => void): void {
     const asyncWork = this.#asyncWork.get(event.type);
     this.subscriptions.push({
       subject: event.type,
       window: asyncWork?.window ?? SYNC_WINDOW,
       precedesTimers: this.#handlers.get(event.type)?.kind === 'event',
-      take: (delivery, ticket) => take(messageTask(this.#place.store, event, delivery), ticket),
+      take: (delivery, ticket) => take(messageTask(this.#place.store, event, delivery), ticket, delivery.count),
     });
   }
 
@@ -104,10 +106,10 @@ export class Dispatcher {
     this.#committer.submit(attempt);
   }
 
-  #replay(carrier: Task, ticket: Ticket): void {
+  #replay(carrier: Task, ticket: Ticket, deliveries: number): void {
     try {
       const task = replayTask(this.#place.store, carrier, this.eventOf);
-      if (task) this.dispatch(task, ticket);
+      if (task) this.dispatch(task, ticket, deliveries);
       else ticket.done();
     } catch (error) {
       if (!isRejection(error)) throw error;
@@ -130,6 +132,22 @@ export class Dispatcher {
     failures.save({ ...failure, crashes: this.#crashesIn(failure) + 1 });
     if (!this.#marked.has(task.id)) db.onRollback(() => this.#marked.delete(task.id));
     this.#marked.add(task.id);
+  }
+
+  /** A task that is done has no mark left in the store. */
+  #forgettingMark({ id }: Task, ticket: Ticket): Ticket {
+    return {
+      suspect: ticket.suspect,
+      get stale() {
+        return ticket.stale;
+      },
+      done: () => {
+        this.#marked.delete(id);
+        ticket.done();
+      },
+      retry: (delay) => ticket.retry(delay),
+      working: () => ticket.working(),
+    };
   }
 
   /** A full disk can keep a mark from being taken back. If the mark is our own, that was plainly no crash. */

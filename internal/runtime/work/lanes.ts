@@ -7,6 +7,8 @@ interface Lane {
   readonly concurrency: number;
   readonly waiting: LaneWork[];
   running: number;
+  /** Why the attempt that ended last failed, if it did. */
+  failure?: string | undefined;
   pause?: { reason: string; since: number; probes: number; cancelWait?: (() => void) | undefined } | undefined;
 }
 
@@ -25,6 +27,15 @@ export class Lanes {
 
   lengthOf(name: string): number {
     return this.#lanes.get(name)?.waiting.length ?? 0;
+  }
+
+  failureOf(name: string): string | undefined {
+    return this.#lanes.get(name)?.failure;
+  }
+
+  noteOutcome(name: string, failure: string | undefined): void {
+    const lane = this.#lanes.get(name);
+    if (lane) lane.failure = failure;
   }
 
   get pauses(): { reason: string; since: number }[] {

@@ -1,0 +1,52 @@
+import assert from 'node:assert/strict';
+import { test } from 'uvu';
+import { onAsync } from '../../internal/runtime/index.ts';
+import { DeadLetters } from '../../internal/runtime/store/dead-letters.ts';
+import { World } from '../../internal/testing/world.ts';
+import { Paid, shop } from './shop.ts';
+
+const MINUTE = 60_000;
+const EVENTS = 1100;
+
+/** Sends one lane more than it holds. `takes` gives the simulated time that the work on each event needs. */
+async function overflow(timeout: number, takes: (id: string) => number) {
+  const world = new World({
+    seed: 1,
+    faults: false,
+    start: 1e12,
+    ackWait: 30_000,
+    maxDeliver: 8,
+    checkpointEvery: MINUTE,
+  });
+  const { clock } = world;
+  // Time would otherwise stand still while a handler runs.
+  clock.waitFor = () => {};
+  const [offered, handled] = [new Map<string, number>(), new Set<string>()];
+  function lane({ id }) {
+    offered.set(id, (offered.get(id) ?? 0) + 1);
+    return 'one';
+  }
+  const handler = onAsync(Paid, { lane, concurrency: 1, timeout }, async ({ id }) => {
+    await new Promise<void>((resolve) => clock.after(takes(id), resolve));
+    handled.add(id);
+  });
+  world.run(shop(handler));
+  await clock.run(clock.now() + MINUTE, () => world.idle);
+  for (let id = 0; id < EVENTS; id++) world.publish({ subject: Paid.type, body: JSON.stringify({ id: String(id) }) });
+  await clock.run(clock.now() + 6 * MINUTE);
+  return { offered, handled, letters: new DeadLetters(world.processes.get('shop')!.db).list({ limit: EVENTS }) };
+}
+
+test('what overflows a failing lane becomes a dead letter that says why', async () => {
+  const { letters } = await overflow(15_000, () => 60 * MINUTE);
+  assert.ok(letters.length > 50, `${letters.length} dead letters`);
+  for (const { reason } of letters) assert.match(reason, /its lane is full and failing: no answer within 15000 ms/);
+});
+
+test('what overflows a slow lane comes back ever more seldom, and is all handled', async () => {
+  const { offered, handled, letters } = await overflow(10 * MINUTE, (id) => (id === '0' ? 5 * MINUTE : 0));
+  assert.deepEqual([handled.size, letters], [EVENTS, []]);
+  assert.equal(Math.max(...offered.values()), 6);
+});
+
+test.run();

@@ -45,4 +45,13 @@ test('owners who use the same id have separate packages', async () => {
   await assert.rejects(service.call(findPackage, wanted), /several owners/);
 });
 
+test('a package that was flown stays, although its delivery fails', async () => {
+  for (const code of ['not_confirmed', 'recovery_needed']) {
+    const service = await testService(packageService);
+    await service.given(DeliveryRequested, first);
+    await service.when(DeliveryFailed, { ...failed(first), failure: { code, message: 'It was flown.' } });
+    assert.equal((await service.call(findPackage, wanted))?.weight, 1, code);
+  }
+});
+
 test.run();

@@ -19,6 +19,9 @@ const migrations = [
 const columnsOf = ({ deliveryId, ownerId, packageInfo: { packageId, size, weight, tag } }: Booking) =>
   [packageId, ownerId, deliveryId, size, weight, tag] as const;
 
+/** The package was flown, or may have been, so there is nothing to undo. */
+const FAILURES_AFTER_PICKUP = ['not_confirmed', 'recovery_needed'];
+
 /** If this comes before the request, the row is a tombstone that turns the request away. */
 function withdraw(booking: Booking, { db }: Context<never, never>): void {
   db.run('INSERT OR REPLACE INTO uses VALUES (?, ?, ?, ?, ?, ?, 1)', ...columnsOf(booking));
@@ -53,7 +56,9 @@ export const packageService = defineService({
         if (changes > 0) emit(PackageCreated, booking);
       },
     ),
-    on(DeliveryFailed, {}, withdraw),
+    on(DeliveryFailed, {}, (delivery, context) => {
+      if (!FAILURES_AFTER_PICKUP.includes(delivery.failure?.code ?? '')) withdraw(delivery, context);
+    }),
     on(DeliveryCancelled, {}, withdraw),
     findPackage,
   ],

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import type { Command as CommandType } from 'commander';
-import { flagOf, readSettings, SETTINGS, type Settings, variableOf } from '../internal/process/settings.ts';
+import { flagOf, isOnOrOff, readSettings, SETTINGS, type Settings, variableOf } from '../internal/process/settings.ts';
 import { VERSION } from '../internal/runtime/version.ts';
 
 const { Command }: typeof import('commander') = createRequire(import.meta.url)('commander');
@@ -17,6 +17,10 @@ for (const [name, setting] of Object.entries(SETTINGS)) {
   program.option(`${flagOf(name)} ${setting.value}`, setting.help + fallback);
 }
 program.option('--no-simulate', 'never fly simulated drones');
+
+/** Commander would take any word after `--simulate` as its value, even the command. */
+export const withSwitchSpelledOut = (argv: string[]): string[] =>
+  argv.map((word, i) => (word === '--simulate' && !isOnOrOff(argv[i + 1] ?? '') ? '--simulate=true' : word));
 
 export function settings(): Settings {
   for (const [name, value] of Object.entries(program.opts())) process.env[variableOf(name)] = String(value);

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { printable } from '../internal/process/terminal.ts';
 import { isRejection, isUnavailable, UserError } from '../internal/runtime/errors.ts';
-import { program } from './program.ts';
+import { program, withSwitchSpelledOut } from './program.ts';
 import './running.ts';
 import './observing.ts';
 import './operating.ts';
@@ -12,7 +12,7 @@ import './deploying.ts';
 process.stdout.on('error', () => {});
 
 try {
-  await program.parseAsync();
+  await program.parseAsync(withSwitchSpelledOut(process.argv));
 } catch (error) {
   if (!(error instanceof UserError || isRejection(error) || isUnavailable(error))) throw error;
   console.error(`quadrille: ${printable(error.message)}`);

@@ -1,3 +1,4 @@
+import { modulesFrom } from '../internal/process/settings.ts';
 import { program, repeated, settings } from './program.ts';
 
 program.commandsGroup('Running:');
@@ -6,9 +7,9 @@ program
   .command('up')
   .description('start a private broker (unless NATS_URL is set), the gateway and every service')
   .option('--with <module>', 'also run the services in this module; may be repeated', repeated)
-  .action(async ({ with: modules = process.env.QUADRILLE_WITH?.split(',').filter(Boolean) ?? [] }) => {
+  .action(async (options) => {
     const { up } = await import('../internal/supervisor/up.ts');
-    await up(process.argv[1] as string, modules, settings());
+    await up(process.argv[1] as string, modulesFrom(options.with), settings());
   });
 
 program

@@ -1,5 +1,6 @@
 // Every stream and consumer, derived from subjects. Durations are in milliseconds.
 
+export const DEFAULT_NATS_PORT = 4222;
 export const DEFAULT_RETENTION = 7 * 24 * 3_600_000;
 
 export interface StreamDefinition {

@@ -1,13 +1,14 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { basename, resolve } from 'node:path';
+import { serviceBehind } from '../../streams/delivery/services.ts';
 import { KEY_STORE } from '../keys/keys.ts';
 import { UserError } from '../runtime/errors.ts';
 import { SERVICE_NAME } from '../runtime/service.ts';
 
 /** The stores behind a name that `quadrille run` takes. */
 export const storesOf = (service: string): string[] =>
-  service === 'gateway' || service === 'ingestion' ? ['ingestion', KEY_STORE] : [service];
+  serviceBehind(service) === 'ingestion' ? ['ingestion', KEY_STORE] : [service];
 
 /** The names of the stores in a folder. */
 export const storesIn = (folder: string): string[] =>

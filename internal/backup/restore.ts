@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { chmod, copyFile, mkdir, mkdtemp, readdir, rename, rm, rmdir, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
+import { DEFAULT_RETENTION } from '../../streams/topology.ts';
 import { brokerFolder, INSTALLATION_FILE, restoringFolder } from '../process/data-folder.ts';
 import type { Settings } from '../process/settings.ts';
 import { print } from '../process/terminal.ts';
@@ -9,6 +10,8 @@ import { lock, storePath } from '../runtime/store/files.ts';
 import { explainAs, Folders, storesIn, sync } from './folders.ts';
 import { type Manifest, readManifest, sha256Of } from './manifest.ts';
 import { deleteStreams, streamsInTheWay } from './shared-broker.ts';
+
+const DAY = 86_400_000;
 
 interface RestoreOptions {
   store?: string[];
@@ -47,11 +50,22 @@ export async function restore(src: string, options: RestoreOptions, settings: Se
     // Only now may a service start, in any of the folders.
     for (const folder of targets) await rmdir(restoringFolder(folder)).then(() => sync(folder));
     print(`Restored ${names.join(', ')} as of ${manifest.time}.`);
+    warnIfExpired(manifest, settings);
   } catch (error) {
     explainAs('The restore did not finish')(error);
   } finally {
     for (const unlock of unlocks) unlock();
   }
+}
+
+/** Services publish again only what the retention still covers, and what was unread at the backup is older than it. */
+function warnIfExpired({ time }: Manifest, { retention = DEFAULT_RETENTION }: Settings): void {
+  const age = Date.now() - Date.parse(time);
+  if (age < 0.9 * retention) return;
+  print(
+    'Warning: this backup is about as old as the retention, or older. Bookings that were in flight could stay pending for ever.',
+    `Start every service with --retention ${Math.ceil((age + retention) / DAY)}d, and lower it once "quadrille status" shows no lag.`,
+  );
 }
 
 /** All that Quadrille keeps in a folder. A store that the backup lacks is ahead of it, so that must go too. */

@@ -1,9 +1,9 @@
 // Whether the stores at hand are the whole system, and the system's own.
 import { existsSync } from 'node:fs';
 import { registrySubject } from '../../streams/topology.ts';
-import { withDirectory } from '../cli/directory.ts';
 import { BUILT_IN_SERVICES } from '../process/catalogue.ts';
 import { brokerFolder, brokerUrlFile } from '../process/data-folder.ts';
+import { withDirectory } from '../process/directory.ts';
 import type { Settings } from '../process/settings.ts';
 import { messageOf, UserError } from '../runtime/errors.ts';
 import { type Claim, readRecord, registeredServices } from '../runtime/link/registry.ts';

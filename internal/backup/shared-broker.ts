@@ -1,6 +1,6 @@
 import { cellNames } from '../../streams/jetstream.ts';
 import { REGISTRY, streamOf } from '../../streams/topology.ts';
-import { withDirectory } from '../cli/directory.ts';
+import { withDirectory } from '../process/directory.ts';
 import type { Settings } from '../process/settings.ts';
 import { NatsBus } from '../runtime/bus/nats-bus.ts';
 import { consumedSubjects, emittedSubjects } from '../runtime/description.ts';

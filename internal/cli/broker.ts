@@ -1,3 +1,4 @@
+import { findBroker } from '../broker/locate.ts';
 import { createLog } from '../process/logger.ts';
 import type { Settings } from '../process/settings.ts';
 import { stopSignal } from '../process/signals.ts';
@@ -5,6 +6,8 @@ import { print } from '../process/terminal.ts';
 import { privateBroker } from '../supervisor/private-broker.ts';
 
 export async function runBroker(settings: Settings): Promise<void> {
+  // Before the signals are taken over, so that Ctrl-C ends a download.
+  await findBroker();
   const stopped = stopSignal();
   const broker = await privateBroker(settings, createLog(settings.logLevel));
   print(`NATS is ready at ${broker.url}`);

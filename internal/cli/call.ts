@@ -1,10 +1,10 @@
 import { callSubject } from '../../streams/topology.ts';
+import { withDirectory } from '../process/directory.ts';
 import type { Settings } from '../process/settings.ts';
 import { printJson } from '../process/terminal.ts';
 import { UserError } from '../runtime/errors.ts';
 import type { Query } from '../runtime/handlers.ts';
 import { parseJson } from '../runtime/json.ts';
-import { withDirectory } from './directory.ts';
 import { serviceNamed } from './service-named.ts';
 
 const TIMEOUT = 10_000;

@@ -1,7 +1,9 @@
 import type { ChildProcess } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { DEFAULT_NATS_PORT } from '../../streams/topology.ts';
 import { formed, nodeFlags, nodeName, unusedPorts } from '../broker/cluster.ts';
+import { findBroker } from '../broker/locate.ts';
 import { startBroker } from '../broker/start.ts';
 import { brokerFolder, brokerUrlFile } from '../process/data-folder.ts';
 import { createLog } from '../process/logger.ts';
@@ -15,8 +17,10 @@ import { Supervised } from '../supervisor/supervised.ts';
 const NODES = 3;
 
 /** A cluster to try failover on. It takes the private broker's place in the data folder. */
-export async function runCluster({ data, natsPort = 4222, logLevel }: Settings): Promise<void> {
+export async function runCluster({ data, natsPort = DEFAULT_NATS_PORT, logLevel }: Settings): Promise<void> {
   if (natsPort + NODES > 65_536) throw new UserError(`--nats-port must leave room for ${NODES} ports in a row.`);
+  // Before the signals are taken over, so that Ctrl-C ends a download.
+  await findBroker();
   const stopped = stopSignal();
   const log = createLog(logLevel);
   const unlock = lock(brokerFolder(data), `${data} is in use: a broker is already running on it.`);

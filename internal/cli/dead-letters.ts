@@ -7,11 +7,11 @@ import {
   settleDeadLetters,
   showDeadLetter,
 } from '../observe/dead-letters.ts';
+import { withDirectory } from '../process/directory.ts';
 import { readJsonFile } from '../process/input.ts';
 import { integer, readFlag, type Settings } from '../process/settings.ts';
 import { print, printJson, printTable } from '../process/terminal.ts';
 import { UserError } from '../runtime/errors.ts';
-import { withDirectory } from './directory.ts';
 
 interface Options {
   json?: boolean;

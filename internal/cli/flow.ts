@@ -6,12 +6,12 @@ import { definitionsOf } from '../flow/definitions.ts';
 import { mermaidOf } from '../flow/mermaid.ts';
 import { flowOf } from '../observe/flow.ts';
 import { counted } from '../observe/words.ts';
-import type { Settings } from '../process/settings.ts';
+import { withDirectory } from '../process/directory.ts';
+import { modulesFrom, type Settings } from '../process/settings.ts';
 import { print, printable, printJson } from '../process/terminal.ts';
 import type { ServiceDescription } from '../runtime/description.ts';
 import { messageOf, UserError } from '../runtime/errors.ts';
 import { registeredServices } from '../runtime/link/registry.ts';
-import { withDirectory } from './directory.ts';
 
 interface Options {
   with?: string[];
@@ -23,7 +23,7 @@ interface Options {
 
 /** The code at hand counts over what a service of the same name has registered, so a change is checked before it runs. */
 async function declarations(modules: string[], options: Options, settings: Settings): Promise<ServiceDescription[]> {
-  const named = [...modules, ...(options.with ?? process.env.QUADRILLE_WITH?.split(',').filter(Boolean) ?? [])];
+  const named = [...modules, ...modulesFrom(options.with)];
   const [registered, own, given] = await Promise.all([
     options.offline ? [] : onTheBroker(settings),
     options.builtIns ? builtIns() : [],

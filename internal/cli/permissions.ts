@@ -5,7 +5,7 @@ import { usersConfig } from '../permissions/users.ts';
 import { assertFitsIn, BUILT_IN_SERVICES, servicesIn } from '../process/catalogue.ts';
 import type { Settings } from '../process/settings.ts';
 import { print, printJson } from '../process/terminal.ts';
-import { describeHandlers } from '../runtime/description.ts';
+import { type Declared, describeHandlers } from '../runtime/description.ts';
 import { messageOf, UserError } from '../runtime/errors.ts';
 import { defineService, onAsync, type Service, z } from '../runtime/index.ts';
 
@@ -15,13 +15,13 @@ interface Options {
   json?: boolean;
 }
 
-const declared = (service: Service): rights.Declared => ({ name: service.name, handlers: describeHandlers(service) });
+const declared = (service: Service): Declared => ({ name: service.name, handlers: describeHandlers(service) });
 
 export async function printPermissions(modules: string[], options: Options, settings: Settings): Promise<void> {
   const names = cellNames(settings.cell);
   const load = async (wanted: string[]) =>
     (await Promise.all(wanted.map((one) => servicesIn(one, settings)))).flat().map(declared);
-  const [ingestion, ...builtIn] = (await load(BUILT_IN_SERVICES)) as [rights.Declared, ...rights.Declared[]];
+  const [ingestion, ...builtIn] = (await load(BUILT_IN_SERVICES)) as [Declared, ...Declared[]];
   const services = [...builtIn, ...(await load(modules)), ...(options.ambassador ?? []).map(ambassadorIn)];
   const all = [ingestion, ...services];
   const granted: [string, rights.Permissions][] = [
@@ -42,7 +42,7 @@ export async function printPermissions(modules: string[], options: Options, sett
 }
 
 /** Permissions depend only on what a service hears and emits, so an ambassador's target plays no part. */
-function ambassadorIn(flag: string): rights.Declared {
+function ambassadorIn(flag: string): Declared {
   const [name = '', heard = '', emitted = ''] = flag.split(':');
   const events = (types: string[]) => types.map((type) => defineEvent({ type, summary: '', data: z.unknown() }));
   try {

@@ -1,10 +1,10 @@
+import { withDirectory } from '../process/directory.ts';
 import type { Settings } from '../process/settings.ts';
 import { print } from '../process/terminal.ts';
 import { DISMISS } from '../process/unit.ts';
 import { isUnavailable, UserError } from '../runtime/errors.ts';
 import type { Query } from '../runtime/handlers.ts';
 import { retire } from '../runtime/link/registry.ts';
-import { withDirectory } from './directory.ts';
 import { serviceNamed } from './service-named.ts';
 
 /** Longer than `quadrille up` waits before it kills a process. */

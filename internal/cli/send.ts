@@ -5,6 +5,7 @@ import type { Envelope } from '../../streams/envelope.ts';
 import { callSubject } from '../../streams/topology.ts';
 import { readTimeline } from '../observe/timeline.ts';
 import { Watchers } from '../observe/watchers.ts';
+import { withDirectory } from '../process/directory.ts';
 import { readJsonFile } from '../process/input.ts';
 import type { Settings } from '../process/settings.ts';
 import { print, printable } from '../process/terminal.ts';
@@ -13,7 +14,6 @@ import { isUnavailable, UserError } from '../runtime/errors.ts';
 import { ask } from '../runtime/work/calls.ts';
 import { sampleRequest } from '../services/drone/sample-request.ts';
 import type { DroneCalls } from '../services/drone/service.ts';
-import { withDirectory } from './directory.ts';
 
 const PATIENCE = 3000;
 

@@ -1,10 +1,10 @@
 import { isBuiltIn, withBuiltIns } from '../flow/built-ins.ts';
 import { type SystemStatus, statusOf, summed } from '../observe/status.ts';
+import { withDirectory } from '../process/directory.ts';
 import type { Settings } from '../process/settings.ts';
 import { print, printJson, printTable } from '../process/terminal.ts';
 import type { Directory } from '../runtime/directory.ts';
 import { UserError } from '../runtime/errors.ts';
-import { withDirectory } from './directory.ts';
 
 export interface Options {
   json?: boolean;

@@ -1,11 +1,11 @@
 import type { Failure } from '../../streams/delivery/booking.ts';
 import { type Hop, type Trace, traceOf, type Wait } from '../observe/trace.ts';
 import { span } from '../observe/words.ts';
+import { withDirectory } from '../process/directory.ts';
 import type { Settings } from '../process/settings.ts';
 import { print, printJson, printTable } from '../process/terminal.ts';
 import { UserError } from '../runtime/errors.ts';
 import type { findDelivery } from '../services/delivery/sagas.ts';
-import { withDirectory } from './directory.ts';
 import { expectedServices, type Options } from './status.ts';
 
 export async function showTrace(id: string, options: Options, settings: Settings): Promise<void> {

@@ -1,8 +1,9 @@
+import { serviceBehind } from '../../streams/delivery/services.ts';
 import { BUILT_IN_SERVICES, servicesIn } from '../process/catalogue.ts';
 import { readSettings } from '../process/settings.ts';
 import { describe, type ServiceDescription } from '../runtime/description.ts';
 
-const BUILT_IN_NAMES = BUILT_IN_SERVICES.map((name) => (name === 'gateway' ? 'ingestion' : name));
+const BUILT_IN_NAMES = BUILT_IN_SERVICES.map(serviceBehind);
 
 export const isBuiltIn = ({ name }: { name: string }): boolean => BUILT_IN_NAMES.includes(name);
 

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { type Delivery, delivery, isFinal, type Status } from '../../streams/delivery/booking.ts';
 import { BOOKING_SERVICES } from '../../streams/delivery/services.ts';
-import { pageOf } from '../observe/dead-letters.ts';
+import { pageOf } from '../observe/page.ts';
 import { readTimeline } from '../observe/timeline.ts';
 import { deadLetter } from '../runtime/dead-letter-operations.ts';
 import type { Directory } from '../runtime/directory.ts';
-import { isUnavailable, Rejection } from '../runtime/errors.ts';
+import { isUnavailable, Rejection, Unavailable } from '../runtime/errors.ts';
 import type { Host } from '../runtime/host.ts';
 import type { findDelivery, listDeliveries } from '../services/delivery/sagas.ts';
 import type { DroneCalls } from '../services/drone/service.ts';
@@ -54,6 +54,10 @@ export class Deliveries {
     const asked = this.#directory.call<typeof findDelivery>('delivery', 'find', { deliveryId });
     const known = await orMissing(asked, 'delivery', missing);
     const delivery = known?.delivery ?? (request && asPending(request));
+    // An owner gets 404 even then, or the difference would tell which ids are another's.
+    if (!delivery && missing.length > 0 && caller.ownerId === undefined) {
+      throw new Unavailable('the gateway took no such request, and the delivery service is down');
+    }
     if (!delivery || isAnothers(caller, delivery.ownerId)) throw unknown();
     if (change && change.revision > (delivery.lastChange?.revision ?? 0) && !isFinal(delivery.status)) {
       delivery.lastChange = change;
@@ -77,12 +81,16 @@ export class Deliveries {
   async list(ownerId: string | undefined, status: Status | undefined, limit: number, before?: string) {
     const unavailable: string[] = [];
     const page = { ownerId, before, limit: limit + 1 };
-    const known = async (status?: Status) => {
-      const asked = this.#directory.call<typeof listDeliveries>('delivery', 'list', { ...page, status });
+    const known = async (filter: { status?: Status; among?: string[] }) => {
+      const asked = this.#directory.call<typeof listDeliveries>('delivery', 'list', { ...page, ...filter });
       return (await orMissing(asked, 'delivery', unavailable)) ?? [];
     };
-    const latest = async () => [...(await this.#ingestion.call(listRequests, page)).map(asPending), ...(await known())];
-    const parts = await Promise.all([!status || status === 'pending' ? latest() : [], status ? known(status) : []]);
+    const latest = async () => {
+      const requests = (await this.#ingestion.call(listRequests, page)).map(asPending);
+      // Deliveries that came past the gateway may crowd these out of the service's newest, so they are asked for by id.
+      return [...requests, ...(await known(status ? { among: requests.map(({ deliveryId }) => deliveryId) } : {}))];
+    };
+    const parts = await Promise.all([!status || status === 'pending' ? latest() : [], status ? known({ status }) : []]);
     const byId = new Map(parts.flat().map((found) => [found.deliveryId, { id: found.deliveryId, ...found }]));
     const matching = [...byId.values()].filter((found) => found.status === (status ?? found.status));
     return partial({ ...pageOf(matching, limit), unavailable });

@@ -21,7 +21,8 @@ export async function streamEvents(gateway: Gateway, deliveryId: string, request
     while (!watch.closed && !response.destroyed) {
       const { items, unavailable } = await deliveries.events(deliveryId);
       const fresh = cursor.advance(items, { partial: unavailable.length > 0 });
-      const over = unavailable.length === 0 && (wasOver || items.some(({ type }) => ENDINGS.includes(type)));
+      // The outcome is the delivery service's event. If that answers without it, the event has expired.
+      const over = items.some(({ type }) => ENDINGS.includes(type)) || (wasOver && !unavailable.includes('delivery'));
       // 204 is how a browser is told to stop reconnecting.
       const status = over && fresh.length === 0 ? 204 : 200;
       if (!response.headersSent)

@@ -1,8 +1,9 @@
 // Dead letters stay in the store of the service that made them. This is the view across all services.
-import { BOOKING_SERVICES } from '../../streams/delivery/services.ts';
+import { BOOKING_SERVICES, serviceBehind } from '../../streams/delivery/services.ts';
 import type { DeadLetter } from '../runtime/dead-letter-operations.ts';
 import type { Directory, Gathered } from '../runtime/directory.ts';
 import { Rejection, Unavailable } from '../runtime/errors.ts';
+import { pageOf } from './page.ts';
 
 export interface LetterFilter {
   service?: string | undefined;
@@ -16,7 +17,7 @@ async function servicesIn(directory: Directory, { service }: LetterFilter = {}):
   const presumed = directory.bus.connected ? [] : BOOKING_SERVICES;
   const names = [...new Set([...(await directory.serviceNames()), ...presumed])];
   if (service === undefined) return names;
-  const name = service === 'gateway' ? 'ingestion' : service;
+  const name = serviceBehind(service);
   if (names.includes(name)) return [name];
   const message = `service: ${JSON.stringify(service.slice(0, 60))} is not one of ${names.join(', ')}`;
   throw new Rejection(message, { field: 'service' });
@@ -33,12 +34,6 @@ export async function listDeadLetters(directory: Directory, filter: LetterFilter
     ),
     unavailable,
   };
-}
-
-/** The newest `limit` of some items whose ids sort by time. */
-export function pageOf<Item extends { id: string }>(found: Item[], limit: number) {
-  const items = found.sort((a, b) => (a.id < b.id ? 1 : -1)).slice(0, limit);
-  return { items, next: found.length > limit ? (items.at(-1)?.id ?? null) : null };
 }
 
 export async function groupDeadLetters(directory: Directory) {

@@ -4,9 +4,7 @@ import type { CellNames } from '../../streams/jetstream.ts';
 import { callSubject, consumerName, REGISTRY, registrySubject, streamOf } from '../../streams/topology.ts';
 import { JETSTREAM_INFO } from '../runtime/bus/majority.ts';
 import { inboxPrefix } from '../runtime/bus/nats-bus.ts';
-import { consumedSubjects, emittedSubjects, type ServiceDescription } from '../runtime/description.ts';
-
-export type Declared = Pick<ServiceDescription, 'name' | 'handlers'>;
+import { consumedSubjects, type Declared, emittedSubjects } from '../runtime/description.ts';
 
 export interface Permissions {
   publish: string[];

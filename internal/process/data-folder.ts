@@ -1,7 +1,9 @@
 // What sits beside the stores.
+
 import { randomUUID } from 'node:crypto';
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { DEFAULT_NATS_PORT } from '../../streams/topology.ts';
 import { UserError } from '../runtime/errors.ts';
 import type { Settings } from './settings.ts';
 
@@ -42,5 +44,5 @@ export const brokerUrlFile = (dataDir: string): string => join(dataDir, 'broker-
 export function brokerEnvironment({ data, natsPort }: Settings): NodeJS.ProcessEnv {
   if (process.env.NATS_URL) return process.env;
   const running = !natsPort && existsSync(brokerUrlFile(data)) && readFileSync(brokerUrlFile(data), 'utf8');
-  return { ...process.env, NATS_URL: running || `nats://127.0.0.1:${natsPort || 4222}` };
+  return { ...process.env, NATS_URL: running || `nats://127.0.0.1:${natsPort || DEFAULT_NATS_PORT}` };
 }

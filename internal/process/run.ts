@@ -1,3 +1,4 @@
+import { serviceBehind } from '../../streams/delivery/services.ts';
 import { answerDiscovery } from '../observe/micro.ts';
 import { tracingFromEnvironment } from '../observe/tracing.ts';
 import { UserError } from '../runtime/errors.ts';
@@ -50,7 +51,8 @@ async function startersFor(
   wanted: string | Service,
   settings: Settings,
 ): Promise<((surroundings: Surroundings) => Unit)[]> {
-  if (wanted === 'gateway' || wanted === 'ingestion') return [(await import('./gateway-unit.ts')).startGateway];
+  if (typeof wanted === 'string' && serviceBehind(wanted) === 'ingestion')
+    return [(await import('./gateway-unit.ts')).startGateway];
   if (wanted === 'simulator') return [(await import('./simulator-unit.ts')).startSimulator];
   const { startService } = await import('./service-unit.ts');
   const services = typeof wanted === 'string' ? await servicesIn(wanted, settings) : [wanted];

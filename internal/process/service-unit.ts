@@ -1,11 +1,11 @@
-import { NatsBus } from '../runtime/bus/nats-bus.ts';
 import { systemClock } from '../runtime/clock.ts';
 import { messageOf, UserError } from '../runtime/errors.ts';
 import { Host, type HostOptions } from '../runtime/host.ts';
 import type { Service } from '../runtime/service.ts';
 import { lock, openDurable, storePath } from '../runtime/store/files.ts';
 import type { Log, Tracer } from '../runtime/telemetry.ts';
-import { brokerEnvironment, folderInstallation, refuseHalfRestored } from './data-folder.ts';
+import { busFor } from './bus.ts';
+import { folderInstallation, refuseHalfRestored } from './data-folder.ts';
 import { isIdle, restOfHost } from './rest.ts';
 import type { Settings } from './settings.ts';
 import { firstFailure, type Rest, type Unit, WOKEN } from './unit.ts';
@@ -15,9 +15,6 @@ export interface Surroundings {
   log: Log;
   tracer: Tracer | undefined;
 }
-
-export const busFor = (name: string, settings: Settings, log?: Log): NatsBus =>
-  new NatsBus({ name, cell: settings.cell, env: brokerEnvironment(settings), log });
 
 /** Runs a service on its own store and its own connection. */
 export function startService(

@@ -1,3 +1,4 @@
+import { DEFAULT_NATS_PORT } from '../../streams/topology.ts';
 import { UserError } from '../runtime/errors.ts';
 
 const UNITS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
@@ -24,8 +25,9 @@ export const integer = (least: number, most: number) => (text: string) =>
     ? Number(text)
     : invalid(`a whole number from ${least} to ${most}`);
 
-const onOrOff = (text: string) =>
-  /^(1|true|on|yes)$/i.test(text) || (/^(0|false|off|no)$/i.test(text) ? false : invalid('true or false'));
+const [ON, OFF] = [/^(1|true|on|yes)$/i, /^(0|false|off|no)$/i];
+export const isOnOrOff = (text: string): boolean => ON.test(text) || OFF.test(text);
+const onOrOff = (text: string) => (isOnOrOff(text) ? ON.test(text) : invalid('true or false'));
 
 const cell = (text: string) =>
   /^[a-z][a-z0-9-]{0,31}$/i.test(text) && !/^(delivery|drone|notifier|quadrille|rpc)$/i.test(text)
@@ -59,7 +61,11 @@ export const SETTINGS = {
   host: { value: '<address>', read: String, fallback: '127.0.0.1', help: "the gateway's address" },
   port: { value: '<port>', read: port, fallback: '8080', help: "the gateway's port" },
   probePort: { value: '<port>', read: port, help: 'serve /healthz, /readyz and /metrics of a "run" process here' },
-  natsPort: { value: '<port>', read: port, help: "the private broker's port, on loopback (default: 4222)" },
+  natsPort: {
+    value: '<port>',
+    read: port,
+    help: `the private broker's port, on loopback (default: ${DEFAULT_NATS_PORT})`,
+  },
   fleet: { value: '<file>', read: String, help: 'the fleet file (default: the last one given, or a demo)' },
   simulate: { value: '[on]', read: onOrOff, help: 'fly simulated drones (default: only for the demo fleet)' },
   bookingTimeout: { value: '<time>', read: duration, fallback: '15m', help: 'when a pending booking fails' },
@@ -129,3 +135,7 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
   });
   return Object.fromEntries(entries);
 }
+
+/** The modules named with `--with`, or else in the environment. */
+export const modulesFrom = (flags: string[] | undefined): string[] =>
+  flags ?? process.env.QUADRILLE_WITH?.split(',').filter(Boolean) ?? [];

@@ -1,19 +1,13 @@
 import { anyDrone } from '../../streams/delivery/drone-link.ts';
-import { NatsBus } from '../runtime/bus/nats-bus.ts';
 import { systemClock } from '../runtime/clock.ts';
 import { Simulator } from '../simulator/simulator.ts';
-import { brokerEnvironment } from './data-folder.ts';
+import { busFor } from './bus.ts';
 import type { Surroundings } from './service-unit.ts';
 import { firstFailure, type Unit } from './unit.ts';
 
 export function startSimulator({ settings, log }: Surroundings): Unit {
   const name = 'simulator';
-  const bus = new NatsBus({
-    name,
-    cell: settings.cell,
-    env: brokerEnvironment(settings),
-    log: log.child({ service: name }),
-  });
+  const bus = busFor(name, settings, log.child({ service: name }));
   const simulator = new Simulator(bus, systemClock);
   const connected = bus.connectPatiently();
   return {

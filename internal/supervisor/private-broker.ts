@@ -1,4 +1,5 @@
 import { rmSync, writeFileSync } from 'node:fs';
+import { DEFAULT_NATS_PORT } from '../../streams/topology.ts';
 import { startBroker } from '../broker/start.ts';
 import { brokerFolder, brokerUrlFile } from '../process/data-folder.ts';
 import type { Settings } from '../process/settings.ts';
@@ -7,7 +8,7 @@ import type { Log } from '../runtime/telemetry.ts';
 import { Supervised } from './supervised.ts';
 
 /** Runs nats-server on the data folder, and notes its address there for the other commands. */
-export async function privateBroker({ data, natsPort = 4222 }: Settings, log: Log) {
+export async function privateBroker({ data, natsPort = DEFAULT_NATS_PORT }: Settings, log: Log) {
   const dataDir = brokerFolder(data);
   const unlock = lock(dataDir, `${data} is in use: Quadrille is already running on it.`);
   let url = `nats://127.0.0.1:${natsPort}`;

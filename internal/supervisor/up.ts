@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { findBroker } from '../broker/locate.ts';
 import { BUILT_IN_SERVICES } from '../process/catalogue.ts';
 import { createLog } from '../process/logger.ts';
 import type { Settings } from '../process/settings.ts';
@@ -12,6 +13,8 @@ import { privateBroker } from './private-broker.ts';
 
 /** Starts the broker and every service, one process each, and keeps them running. It takes no part in the flow. */
 export async function up(script: string, modules: string[], settings: Settings): Promise<void> {
+  // Before the signals are taken over, so that Ctrl-C ends a download.
+  if (!process.env.NATS_URL) await findBroker();
   const stopped = stopSignal();
   const log = createLog(settings.logLevel);
   const storedFleet = () => peek(storePath(settings.data, 'drone'), loadFleet);

@@ -1,8 +1,8 @@
-import { deepEqual, equal, match } from 'node:assert/strict';
+import { deepEqual, equal, match, ok } from 'node:assert/strict';
 import { test } from 'uvu';
 import { hoursAhead, request } from '../support/system.ts';
 import { until } from '../support/wait.ts';
-import { BOOK, BOOKING_HOPS, isProblem, sharedSystem } from './support.ts';
+import { BOOK, BOOKING_HOPS, follow, isProblem, sharedSystem } from './support.ts';
 
 // The tests follow one another: each starts or stops what the next needs.
 const system = await sharedSystem({}, ['gateway', 'package']);
@@ -22,6 +22,7 @@ test('with only the gateway to answer, a booking is pending and the answer names
   }
   await until(async () => (await system.typesOf(body.id)).length === 2, 'the package');
   deepEqual((await get(`/api/deliveries/${body.id}/events`)).unavailable, ['delivery', 'drone']);
+  isProblem(await http('GET', '/api/deliveries/test-1'), 503, /delivery service is down/);
   const drones = await http('GET', '/api/drones');
   isProblem(drones, 503, /drone service/);
   match(drones.headers.get('retry-after')!, /^\d+$/);
@@ -41,6 +42,10 @@ test('bookings wait for the drone service, and can be cancelled or moved on thei
   delivery = await run(['delivery']);
   await reaches(cancelled, 'cancelled');
   equal((await get(`/api/deliveries/${waiting}`)).status, 'pending');
+  isProblem(await http('GET', '/api/deliveries/test-1'), 404);
+  // The drone service is still down, which must not keep the stream of a finished delivery open.
+  const streamed = await (await follow(system.url, cancelled)).ended;
+  ok(streamed.some(({ event }) => event === 'delivery.cancelled'));
 
   drone = await run(['drone']);
   await reaches(waiting, 'scheduled');
@@ -73,6 +78,20 @@ test('past the timeout they fail, and hold nothing once the drone service is bac
   }, 'every service to catch up');
   deepEqual(await system.held(id, DRONES), []);
   equal((await get(`/api/deliveries/${id}`)).status, 'failed');
+});
+
+test('deliveries that came past the gateway do not make finished ones look pending', async () => {
+  const ownerId = 'mixed';
+  const id = await book({ ownerId });
+  await system.cancel(id);
+  await reaches(id, 'cancelled');
+  const [{ data }] = (await get(`/api/deliveries/${id}/events`)).items;
+  const foreign = ['test-1', 'test-2'];
+  for (const deliveryId of foreign) {
+    system.publish('delivery.requested', { ...data, deliveryId, pickupLocation: 'Atlantis' });
+  }
+  await listed(`/api/deliveries?ownerId=${ownerId}&status=failed`, foreign.length);
+  deepEqual((await get(`/api/deliveries?ownerId=${ownerId}&status=pending&limit=1`)).items, []);
 });
 
 test('a gateway that starts without the broker takes bookings, and no answer of its looks whole', async () => {

@@ -20,6 +20,7 @@ export const probeRoutes = ({ ingestion }: Gateway) => [
     summary: 'A request would be stored, which takes a disk but no broker',
     audience: 'anyone',
     answer,
+    // A full backlog does not count: a gateway that is taken out of service could not be read from either.
     handle() {
       const { fault } = ingestion.place.store.db;
       if (fault) throw new Unavailable(fault);

@@ -37,13 +37,20 @@ const filter = z.object({
   ownerId: id.optional(),
   status: z.enum(STATUSES).optional(),
   before: id.optional(),
+  among: z.array(id).max(1001).optional(),
   limit: z.number().int().min(1).max(1001),
 });
 
 /** Newest first, as ids sort by time. */
-export const listDeliveries = query('list', filter, ({ ownerId, status, before = '~', limit }, db): Delivery[] => {
-  const conditions = [ownerId && 'owner_id = ?', status && `${ownerId ? '+' : ''}status = ?`, 'id < ?'].filter(Boolean);
-  const values = [ownerId, status, before].filter((value) => value !== undefined);
+export const listDeliveries = query('list', filter, (wanted, db): Delivery[] => {
+  const { ownerId, status, among, before = '~', limit } = wanted;
+  const conditions = [
+    ownerId && 'owner_id = ?',
+    status && `${ownerId ? '+' : ''}status = ?`,
+    among && 'id IN (SELECT value FROM json_each(?))',
+    'id < ?',
+  ].filter(Boolean);
+  const values = [ownerId, status, among && JSON.stringify(among), before].filter((value) => value !== undefined);
   const sql = `SELECT saga FROM deliveries WHERE ${conditions.join(' AND ')} ORDER BY id DESC LIMIT ?`;
   return db.all<{ saga: string }>(sql, ...values, limit).map(({ saga }) => JSON.parse(saga).delivery);
 });

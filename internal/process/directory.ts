@@ -1,11 +1,10 @@
-import { brokerEnvironment } from '../process/data-folder.ts';
-import type { Settings } from '../process/settings.ts';
-import { NatsBus } from '../runtime/bus/nats-bus.ts';
 import { Directory } from '../runtime/directory.ts';
+import { busFor } from './bus.ts';
+import type { Settings } from './settings.ts';
 
 /** Commands reach a running system over NATS, as an operator. */
 export async function withDirectory<T>(settings: Settings, use: (directory: Directory) => Promise<T>): Promise<T> {
-  const bus = await new NatsBus({ name: 'cli', cell: settings.cell, env: brokerEnvironment(settings) }).connect();
+  const bus = await busFor('cli', settings).connect();
   try {
     return await use(new Directory(bus));
   } finally {

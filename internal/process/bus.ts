@@ -1,0 +1,7 @@
+import { NatsBus } from '../runtime/bus/nats-bus.ts';
+import type { Log } from '../runtime/telemetry.ts';
+import { brokerEnvironment } from './data-folder.ts';
+import type { Settings } from './settings.ts';
+
+export const busFor = (name: string, settings: Settings, log?: Log): NatsBus =>
+  new NatsBus({ name, cell: settings.cell, env: brokerEnvironment(settings), log });

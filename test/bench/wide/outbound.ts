@@ -10,7 +10,7 @@ import { fieldIn } from '../load/requests.ts';
 import { openWire } from '../load/wire.ts';
 import { figure } from '../report.ts';
 import { bookByHttp } from './booking.ts';
-import { Arrivals, type Result, type Scenario, scaled, smallAndLarge } from './pace.ts';
+import { Arrivals, type Result, type Scenario, scaled, smallAndLarge, times } from './pace.ts';
 import type { Rig } from './rig.ts';
 
 async function serve({ sandbox }: Rig, answer: (body: string, request: IncomingMessage) => [number, string?]) {
@@ -25,20 +25,30 @@ async function serve({ sandbox }: Rig, answer: (body: string, request: IncomingM
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
-export const webhooks: Scenario = async (rig) => {
-  const [posted, ownerId] = [new Arrivals(), 'hooked'];
+/** Each webhook has its own queue, so a burst for one owner is the harder case. */
+async function postingTo(rig: Rig, operation: string, owners: number, count: number) {
+  const [posted, verifiers] = [new Arrivals(), new Map<string | undefined, Webhook>()];
   const url = await serve(rig, (body, { headers }) => {
+    const verifier = verifiers.get(fieldIn(body, 'ownerId')) ?? assert.fail(`no webhook was added for ${body}`);
     verifier.verify(body, headers as Record<string, string>);
     if (fieldIn(body, 'type') === 'delivery.scheduled') posted.note(fieldIn(body, 'deliveryId'));
     return [204];
   });
-  const { id, secret } = await rig.http('POST', '/api/webhooks', { ownerId, url });
-  const verifier = new Webhook(secret);
-  const variation = { change: () => ({ ownerId }), sequel: (deliveryId: string) => posted.of(deliveryId) };
-  const row = await smallAndLarge(rig, 'Book, until its webhook', (size) => bookByHttp(rig, size, variation));
-  await rig.http('DELETE', `/api/webhooks/${id}`);
-  return [row];
-};
+  const add = (n: number) => rig.http('POST', '/api/webhooks', { ownerId: `hooked-${n}`, url });
+  const added = await Promise.all(times(owners).map(add));
+  for (const { ownerId, secret } of added) verifiers.set(ownerId, new Webhook(secret));
+
+  let turn = 0;
+  const variation = { change: () => ({ ownerId: `hooked-${turn++ % owners}` }), sequel: (id: string) => posted.of(id) };
+  const row = await smallAndLarge(rig, operation, (size) => bookByHttp(rig, size, variation), { count });
+  for (const { id } of added) await rig.http('DELETE', `/api/webhooks/${id}`);
+  return row;
+}
+
+export const webhooks: Scenario = async (rig) => [
+  await postingTo(rig, 'Book, until one of 20 webhooks', 20, 5000),
+  await postingTo(rig, 'Book, until the one webhook', 1, 2500),
+];
 
 /** Runs an ambassador whose target answers each scheduled delivery with a quote, or with a 422 while `refusing`. */
 async function withAmbassador<T>(rig: Rig, name: string, work: (target: Target) => Promise<T>): Promise<T> {

@@ -15,7 +15,7 @@ export const deadLetter = z.object({
   service: z.string(),
   subject: z.string(),
   reason: z.string(),
-  cause: z.string().describe('The subject and the reason without its ids and numbers, for grouping'),
+  cause: z.string().describe('The subject and the reason without its particular values, for grouping'),
   attempts: z.number(),
   time: z.iso.datetime(),
   eventId: z.string(),
@@ -66,7 +66,7 @@ export function deadLetterOperations(place: Workplace, dispatcher: Dispatcher) {
   /** The broker carries the replay, so it is retried like any message, and it reaches this service alone. */
   function replay(letter: DeadLetterRow, edited?: unknown): void {
     const event = dispatcher.eventOf(letter.trigger);
-    const { heard } = read(letter.subject, event, letter.payload, { id: letter.eventId, time: letter.time });
+    const { heard } = read(letter.subject, event, letter.payload, { id: letter.eventId, time: letter.eventTime });
     const data = isEnvelope(edited) ? edited.data : edited;
     if (data !== undefined && !event) throw new Rejection('only an event can be edited');
     if (data !== undefined && event) validate(event.data, data);

@@ -18,6 +18,7 @@ export function reportGap({ store, clock, log }: Workplace, stream: string, stat
     store.deadLetters.add({
       id,
       eventId: id,
+      eventTime: now,
       key: '',
       trigger: 'gap',
       subject: 'gap',

@@ -3,12 +3,13 @@ import type { Db } from '../context.ts';
 export interface DeadLetterRow {
   id: string;
   eventId: string;
+  eventTime: number;
   /** What the event was about, or "" if it could not be read. */
   key: string;
   /** Names the handler: the subject, unless the handler hears a pattern. */
   trigger: string;
   subject: string;
-  /** The subject and the reason without its ids and numbers, for grouping. */
+  /** The subject and the reason without its quoted values, ids and long numbers, for grouping. */
   cause: string;
   reason: string;
   attempts: number;
@@ -27,12 +28,12 @@ export interface DeadLetterFilter {
 
 export const PREVIEW_BYTES = 2048;
 
-const COLUMNS =
-  'id, event_id AS eventId, key, trigger, subject, cause, reason, attempts, time, length(payload) AS size';
+const COLUMNS = `id, event_id AS eventId, event_time AS eventTime, key, trigger, subject, cause, reason, attempts, time,
+                 length(payload) AS size`;
 const PREVIEWS = `SELECT ${COLUMNS}, substr(payload, 1, ${PREVIEW_BYTES}) AS payload FROM runtime_dead_letters`;
 
 const causeOf = (subject: string, reason: string) =>
-  `${subject}: ${reason.replace(/[0-9a-f]{8}-[0-9a-f-]{27}|\d{4,}/g, '#').slice(0, 160)}`;
+  `${subject}: ${reason.replace(/"[^"]*"|[0-9a-f]{8}-[0-9a-f-]{27}|\d{4,}/g, '#').slice(0, 160)}`;
 
 /** Messages that the service gave up on, whole. One that is being replayed stays here, hidden, until that succeeds. */
 export class DeadLetters {
@@ -43,9 +44,10 @@ export class DeadLetters {
   }
 
   add(letter: Omit<DeadLetterRow, 'cause' | 'size'>): void {
-    const { id, eventId, key, trigger, subject, reason, attempts, time, payload } = letter;
-    const sql = 'INSERT OR REPLACE INTO runtime_dead_letters VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)';
-    this.#db.run(sql, id, eventId, key, trigger, subject, causeOf(subject, reason), reason, attempts, time, payload);
+    const { id, eventId, eventTime, key, trigger, subject, reason, attempts, time, payload } = letter;
+    const sql = 'INSERT OR REPLACE INTO runtime_dead_letters VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)';
+    const cause = causeOf(subject, reason);
+    this.#db.run(sql, id, eventId, eventTime, key, trigger, subject, cause, reason, attempts, time, payload);
   }
 
   get(id: string, { replaying = false } = {}): DeadLetterRow | undefined {

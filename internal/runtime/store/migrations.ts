@@ -32,9 +32,9 @@ export const RUNTIME_MIGRATIONS = [
    CREATE INDEX runtime_failures_by_key ON runtime_failures (key);
 
    CREATE TABLE runtime_dead_letters (
-     id TEXT PRIMARY KEY, event_id TEXT NOT NULL, key TEXT NOT NULL, trigger TEXT NOT NULL, subject TEXT NOT NULL,
-     cause TEXT NOT NULL, reason TEXT NOT NULL, attempts INTEGER NOT NULL, time INTEGER NOT NULL,
-     replaying INTEGER NOT NULL, payload BLOB NOT NULL);
+     id TEXT PRIMARY KEY, event_id TEXT NOT NULL, event_time INTEGER NOT NULL, key TEXT NOT NULL,
+     trigger TEXT NOT NULL, subject TEXT NOT NULL, cause TEXT NOT NULL, reason TEXT NOT NULL,
+     attempts INTEGER NOT NULL, time INTEGER NOT NULL, replaying INTEGER NOT NULL, payload BLOB NOT NULL);
    CREATE INDEX runtime_dead_letters_by_key ON runtime_dead_letters (key);
    CREATE INDEX runtime_dead_letters_by_cause ON runtime_dead_letters (replaying, cause, id);`,
 ];

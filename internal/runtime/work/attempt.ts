@@ -83,7 +83,15 @@ export class Attempt implements Job {
     const { id, trigger, heard, payload, replayOf } = this.#task;
     store.failures.clear(id);
     if (!this.#task.claim()) return;
-    const first = { id: clock.newId(), eventId: heard.id, key: heard.subject, trigger, subject: heard.type, payload };
+    const first = {
+      id: clock.newId(),
+      eventId: heard.id,
+      eventTime: heard.time,
+      key: heard.subject,
+      trigger,
+      subject: heard.type,
+      payload,
+    };
     const total = attempts + (replayOf?.attempts ?? 0);
     store.deadLetters.add({ ...(replayOf ?? first), reason, attempts: total, time: clock.now() });
   }

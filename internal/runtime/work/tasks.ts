@@ -95,7 +95,7 @@ export function replayTask(store: Store, carrier: Task, eventOf: (trigger: strin
   // An edit is a new event: the replay message itself, whose cause is the original.
   const reading =
     edited === undefined
-      ? read(letter.subject, event, letter.payload, { id: letter.eventId, time: letter.time })
+      ? read(letter.subject, event, letter.payload, { id: letter.eventId, time: letter.eventTime })
       : { heard: { ...carrier.heard, type: letter.subject, schemaversion: event?.version ?? 1 }, data: edited };
   const { subject, correlationid } = letter.key ? reading.heard : { subject: '', correlationid: '' };
   reading.heard = { ...reading.heard, subject: subject || letter.key, correlationid, depth: 0, chain: undefined };

@@ -83,7 +83,9 @@ export class Link {
       store.notes.set('epoch', next);
       return next;
     });
-    if (epoch !== undefined) await this.#membership.renewClaim(session, epoch);
+    if (epoch === undefined) return;
+    store.db.foldLog();
+    await this.#membership.renewClaim(session, epoch);
   }
 
   async readBacklog(session: Session): Promise<void> {

@@ -18,6 +18,8 @@ export class Relay {
   /** Whether the outbox may hold rows past `sent`. */
   behind = true;
   readonly #place: Workplace;
+  /** Only these carry an id for the broker: inboxes drop repeats of the rest, and outside readers have no inbox. */
+  readonly #outcomes: Set<string>;
   #round: number;
   #holes: number;
   /** The first receipt since the last save, for a single row: a purge that spared it has spared all after it. */
@@ -33,6 +35,8 @@ export class Relay {
     this.#round = round;
     this.#holes = holes;
     this.#place = place;
+    const emitted = place.service.handlers.flatMap((handler) => ('emits' in handler && handler.emits) || []);
+    this.#outcomes = new Set(emitted.filter(({ outcome }) => outcome).map(({ type }) => type));
   }
 
   start(session: Session): void {
@@ -106,7 +110,8 @@ export class Relay {
       const batch: Outgoing[] = [];
       let [through, time, characters] = [0, 0, 0];
       for (const row of store.outbox.after(this.sent, this.stream)) {
-        batch.push({ subject: row.type, id: this.#round ? `${row.id}.${this.#round}` : row.id, body: row.body });
+        const id = this.#round ? `${row.id}.${this.#round}` : row.id;
+        batch.push({ subject: row.type, id: this.#outcomes.has(row.type) ? id : undefined, body: row.body });
         through = row.seq;
         time = row.time;
         characters += row.body.length;

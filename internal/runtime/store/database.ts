@@ -83,6 +83,15 @@ export class Database implements Db {
     }
   }
 
+  /** Left to itself, SQLite folds its log into the file during some unlucky commit, while a booking waits. */
+  foldLog(): void {
+    try {
+      this.get('PRAGMA wal_checkpoint(PASSIVE)');
+    } catch (error) {
+      if (!isStorageError(error)) throw error;
+    }
+  }
+
   onRollback(undo: () => void): void {
     this.#undo.push(undo);
   }

@@ -38,6 +38,8 @@ export interface Heard {
   schemaversion: number;
   depth: number;
   chain: string | undefined;
+  /** A bare message's `Idempotency-Key` or `Nats-Msg-Id` header. */
+  idempotencyKey?: string | undefined;
 }
 
 export interface Emitter<Emits extends EventType = EventType> {

@@ -1,6 +1,8 @@
 import { deepEqual, equal, match, notEqual, ok } from 'node:assert/strict';
 import { CloudEvent } from 'cloudevents';
 import { test } from 'uvu';
+import { peek, storePath } from '../../internal/runtime/store/files.ts';
+import { Notes } from '../../internal/runtime/store/notes.ts';
 import { hoursAhead, request, testFleet } from '../support/system.ts';
 import { until } from '../support/wait.ts';
 import { BOOK, BOOKING_HOPS, isProblem, sharedSystem } from './support.ts';
@@ -82,6 +84,43 @@ test('bare publishes are booked, each once, and only a shared Nats-Msg-Id makes 
   system.publish('delivery.submit', request({ ownerId: 'last-publisher' }));
   await listed('/api/deliveries?ownerId=last-publisher&status=scheduled', 1);
   for (const { id } of await listed('/api/deliveries?ownerId=publisher&status=scheduled', 4)) match(id, UUID);
+});
+
+test('one key is one booking, whether it comes by publish, by request or by HTTP', async () => {
+  const body = request({ ownerId: 'keyed' });
+  for (const name of ['Idempotency-Key', 'Idempotency-Key', 'Nats-Msg-Id']) {
+    system.publish('delivery.submit', body, { [name]: 'k-1' });
+  }
+  system.publish('delivery.submit', request({ ownerId: 'after-keyed' }));
+  await listed('/api/deliveries?ownerId=after-keyed', 1);
+  const [{ id }] = await listed('/api/deliveries?ownerId=keyed', 1);
+  equal((await system.ask('rpc.delivery.submit', body, { 'Nats-Msg-Id': 'k-1' })).deliveryId, id);
+  equal(await book({ ownerId: 'keyed' }, { 'idempotency-key': 'k-1' }), id);
+});
+
+test('outside CloudEvents are told apart by source and id, and an old time does not block later ones', async () => {
+  const data = request({ ownerId: 'clouds' });
+  const send = (source, id) =>
+    system.publish('delivery.submit', {
+      specversion: '1.0',
+      type: 'delivery.submit',
+      source,
+      id,
+      time: '2020-01-01T00:00:00Z',
+      data,
+    });
+  for (const source of ['/shop', '/shop', '/depot']) send(source, '1');
+  await listed('/api/deliveries?ownerId=clouds&status=scheduled', 2);
+  // Pruning runs as often as checkpoints do, so two more of those show that it has had its chance.
+  const epoch = () => peek(storePath(system.data, 'ingestion'), (db) => new Notes(db).get('epoch')) ?? 0;
+  for (let i = 0; i < 2; i++) {
+    const before = epoch();
+    await book();
+    await until(() => epoch() > before, 'a checkpoint');
+  }
+  send('/shop', '1');
+  send('/shop', '2');
+  await listed('/api/deliveries?ownerId=clouds&status=scheduled', 3);
 });
 
 test('a NATS request books a delivery, and another reads it', async () => {

@@ -18,6 +18,7 @@ export interface Postmark {
   readonly id: string;
   readonly time: number;
   readonly traceparent?: string | undefined;
+  readonly idempotencyKey?: string | undefined;
 }
 
 const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
@@ -50,7 +51,8 @@ export function read(type: string, event: EventType | undefined, bytes: Uint8Arr
     const body = parseJson(bytes);
     if (!isEnvelope(body)) {
       const heard = heardWithoutEnvelope(type, keyIn(event, body) ?? '', postmark);
-      return { heard: { ...heard, schemaversion: event?.version ?? 1 }, data: body };
+      const { idempotencyKey } = postmark;
+      return { heard: { ...heard, schemaversion: event?.version ?? 1, idempotencyKey }, data: body };
     }
     const envelope = validate(incomingEnvelope, body);
     const subject = keyIn(event, envelope.data) ?? envelope.subject ?? '';

@@ -61,6 +61,10 @@ class DeliveryPostmark implements Postmark {
     return Math.floor(this.#delivery.stamp / 1000);
   }
 
+  get idempotencyKey(): string | undefined {
+    return this.#delivery.header('Idempotency-Key') ?? this.#delivery.header('Nats-Msg-Id');
+  }
+
   get traceparent(): string | undefined {
     return this.#delivery.header('traceparent');
   }
@@ -69,8 +73,13 @@ class DeliveryPostmark implements Postmark {
 export function messageTask({ inbox, identity }: Store, event: EventType, delivery: Delivery): Task {
   const payload = delivery.bytes;
   const subject = /[*>]/.test(event.type) ? delivery.subject : event.type;
-  const reading = read(subject, event, payload, new DeliveryPostmark(delivery));
-  const { id, time } = reading.heard;
+  const postmark = new DeliveryPostmark(delivery);
+  const reading = read(subject, event, payload, postmark);
+  const { source, time } = reading.heard;
+  // Another publisher's ids are unique only within its source, and its clock says nothing of when we saw the event.
+  const isOurs = source.startsWith('/quadrille/');
+  const id = isOurs || source === '/outside' ? reading.heard.id : `${source} ${reading.heard.id}`;
+  const seenAt = isOurs ? time : Math.max(time, postmark.time);
   const predatesStore = time < identity.since && identity.since > 0;
   return {
     id,
@@ -78,7 +87,7 @@ export function messageTask({ inbox, identity }: Store, event: EventType, delive
     heard: reading.heard,
     payload,
     isDone: () => predatesStore || inbox.has(id),
-    claim: () => !predatesStore && inbox.add(id, time),
+    claim: () => !predatesStore && inbox.add(id, seenAt),
     data() {
       if (time > inbox.forgotten) return dataFor(event, reading);
       throw new Rejection('older than the inbox remembers, so it may have been handled: replay it only if it was not');

@@ -27,31 +27,36 @@ import {
 
 const MAX_RESCHEDULES = 100;
 
-function accept(request: DeliveryRequest, { db, emit, newId, now }: Context<typeof DeliveryRequested, never>): Booking {
+type Accepting = Context<typeof DeliveryRequested, never>;
+
+function accept(request: DeliveryRequest, { db, emit, newId, now }: Accepting): Booking {
   const booking = bookingFor(newId(), request);
   storeRequest(db, booking, now);
   emit(DeliveryRequested, booking);
   return booking;
 }
 
+/** An owner's requests with one key are one booking, however each of them came. */
+function acceptOnce(request: DeliveryRequest, idempotencyKey: string | undefined, context: Accepting): Booking {
+  if (idempotencyKey === undefined) return accept(request, context);
+  const { db } = context;
+  const sql = 'SELECT delivery_id AS id FROM idempotency_keys WHERE owner_id = ? AND key = ?';
+  const used = db.get<{ id: string }>(sql, request.ownerId, idempotencyKey);
+  if (!used) {
+    const booking = accept(request, context);
+    db.run('INSERT INTO idempotency_keys VALUES (?, ?, ?)', request.ownerId, idempotencyKey, booking.deliveryId);
+    return booking;
+  }
+  const again = bookingFor(used.id, request);
+  if (JSON.stringify(again) === JSON.stringify(loadRequest(db, used.id)?.booking)) return again;
+  throw new Rejection('this Idempotency-Key was used for a different request', { code: 'key_reused' });
+}
+
 export const book = command(
   'book',
   z.object({ request: deliveryRequest, idempotencyKey: z.string().max(256).optional() }),
   { emits: [DeliveryRequested] },
-  ({ request, idempotencyKey }, context) => {
-    if (idempotencyKey === undefined) return accept(request, context);
-    const { db } = context;
-    const sql = 'SELECT delivery_id AS id FROM idempotency_keys WHERE owner_id = ? AND key = ?';
-    const used = db.get<{ id: string }>(sql, request.ownerId, idempotencyKey);
-    if (!used) {
-      const booking = accept(request, context);
-      db.run('INSERT INTO idempotency_keys VALUES (?, ?, ?)', request.ownerId, idempotencyKey, booking.deliveryId);
-      return booking;
-    }
-    const again = bookingFor(used.id, request);
-    if (JSON.stringify(again) === JSON.stringify(loadRequest(db, used.id)?.booking)) return again;
-    throw new Rejection('this Idempotency-Key was used for a different request', { code: 'key_reused' });
-  },
+  ({ request, idempotencyKey }, context) => acceptOnce(request, idempotencyKey, context),
 );
 
 export const cancel = command(
@@ -134,7 +139,9 @@ export const ingestionService = defineService({
   summary: "Stores what clients ask for, before they are answered. It runs in the gateway's process.",
   migrations,
   handlers: [
-    on(DeliverySubmitted, { emits: [DeliveryRequested] }, accept),
+    on(DeliverySubmitted, { emits: [DeliveryRequested] }, (request, context) =>
+      acceptOnce(request, context.event.idempotencyKey, context),
+    ),
     book,
     cancel,
     reschedule,

@@ -6,9 +6,6 @@ import type { Session } from './session.ts';
 
 const BATCH_ROWS = 1024;
 const BATCH_CHARACTERS = 4_000_000;
-/** A batch this large means a busy service. It then gathers for a moment, and every later hop gets larger batches too. */
-const BUSY_ROWS = 4;
-const GATHERING = 8;
 
 /** Publishes the outbox to one stream, in order, and publishes it again from wherever the stream has lost it. */
 export class Relay {
@@ -125,7 +122,6 @@ export class Relay {
       this.#unsaved = { through, streamSeq, time };
       this.#anchor ??= this.#unsaved;
       for (const { subject } of batch) tally.emitted.set(subject, (tally.emitted.get(subject) ?? 0) + 1);
-      if (batch.length >= BUSY_ROWS && batch.length < BATCH_ROWS / 2) await session.sleep(GATHERING);
     }
   }
 }

@@ -15,7 +15,7 @@ export function openDurable(path: string): Database {
     connection.pragma('synchronous = FULL');
     // On macOS a plain fsync stops at the drive's cache.
     connection.pragma('fullfsync = ON');
-    connection.pragma('wal_autocheckpoint = 4000');
+    connection.pragma('wal_autocheckpoint = 1500');
     connection.pragma('cache_size = -8000');
     connection.pragma('temp_store = MEMORY');
     return new Database(connection);

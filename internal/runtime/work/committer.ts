@@ -13,6 +13,9 @@ export interface Job {
 }
 
 const MAX_BATCH = 1024;
+const BUSY_BATCH = 3;
+const PLENTY = 200;
+const LONGEST_GATHERING = 5;
 
 /** Commits whatever has arrived in one transaction, so that a busy service pays for one sync and not for hundreds. */
 export class Committer {
@@ -21,6 +24,7 @@ export class Committer {
   readonly #afterCommit: () => void;
   readonly #waiting: Job[] = [];
   #scheduled = false;
+  #busy = false;
 
   constructor(db: Database, clock: Clock, afterCommit: () => void) {
     this.#db = db;
@@ -41,11 +45,20 @@ export class Committer {
   #schedule(): void {
     if (this.#scheduled) return;
     this.#scheduled = true;
-    this.#clock.soon(() => {
-      this.#scheduled = false;
-      if (this.#waiting.length > 0) this.#commitNext();
-      if (this.#waiting.length > 0) this.#schedule();
-    });
+    this.#clock.soon(() => this.#gather(this.#busy ? LONGEST_GATHERING : 0, 0));
+  }
+
+  /** A busy service waits while more keeps coming, as many small commits would take the time that the work needs. */
+  #gather(millisecondsLeft: number, countBefore: number): void {
+    const count = this.#waiting.length;
+    if (millisecondsLeft > 0 && count > countBefore && count < PLENTY) {
+      this.#clock.after(1, () => this.#clock.soon(() => this.#gather(millisecondsLeft - 1, count)));
+      return;
+    }
+    this.#scheduled = false;
+    this.#busy = count >= BUSY_BATCH && !this.#waiting[0]?.mark;
+    if (count > 0) this.#commitNext();
+    if (this.#waiting.length > 0) this.#schedule();
   }
 
   #commitNext(): void {

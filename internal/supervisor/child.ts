@@ -16,6 +16,9 @@ export interface Nursery {
   bus: NatsBus | undefined;
 }
 
+/** glibc otherwise gives each of V8's helper threads a heap of its own, and never hands those back. */
+const LEAN = { MALLOC_ARENA_MAX: '1' };
+
 /** One `quadrille run` under `quadrille up`. */
 export class Child {
   /** Resolves when it is first at work, with its address if it has one. Rejects if it refuses to start. */
@@ -39,7 +42,7 @@ export class Child {
     });
     this.#supervised = new Supervised(this.#log, () => {
       const told = { [WOKEN]: this.#watch?.unbroken ? '1' : undefined, [RETIRED]: this.#retired.join() };
-      const child = fork(script, ['run', name], { env: { ...env, ...told }, stdio: ['ignore', 1, 2, 'ipc'] });
+      const child = fork(script, ['run', name], { env: { ...LEAN, ...env, ...told }, stdio: ['ignore', 1, 2, 'ipc'] });
       return child.on('message', (report: Report) => this.#onReport(child, report));
     });
     void this.#supervised.start();

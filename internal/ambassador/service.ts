@@ -10,6 +10,7 @@ import {
   type Service,
   z,
 } from '../runtime/index.ts';
+import { identityOf } from '../runtime/work/incoming.ts';
 import { nextEventsIn } from './answers.ts';
 import { FORMATS, type Unread } from './formats.ts';
 import type { AmbassadorOptions } from './options.ts';
@@ -31,7 +32,7 @@ export function ambassadorService(options: AmbassadorOptions): Service {
     const { event, traceparent, signal, emit } = context;
     const headers = {
       ...format.headers,
-      'idempotency-key': idempotencyKey(event.id),
+      'idempotency-key': idempotencyKey(identityOf(event)),
       'user-agent': 'Quadrille',
       ...(traceparent && { traceparent }),
     };

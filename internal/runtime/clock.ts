@@ -9,6 +9,8 @@ export interface Clock {
   after(milliseconds: number, act: () => void): () => void;
   /** Runs once whatever has already arrived on the sockets has been read. */
   soon(act: () => void): void;
+  /** The same, after giving more the briefest time to arrive. */
+  shortly(act: () => void): void;
 }
 
 /** The first fifteen characters of a version 7 UUID made at that time. */
@@ -33,4 +35,5 @@ export const systemClock: Clock = {
     return () => clearTimeout(timer);
   },
   soon: setImmediate,
+  shortly: (act) => setTimeout(setImmediate, 1, act),
 };

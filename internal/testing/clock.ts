@@ -45,6 +45,10 @@ export class SimulatedClock implements Clock {
     this.after(0, act);
   }
 
+  shortly(act: () => void): void {
+    this.soon(act);
+  }
+
   /** Time stands still until this work, which may do real I/O, has ended or has had that much real time. */
   waitFor(work: Promise<unknown>, patience: number): void {
     const waiting: Promise<unknown> = new Promise<void>((resolve) => {

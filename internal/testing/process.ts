@@ -98,6 +98,7 @@ export class SimulatedProcess {
       now: () => clock.now(),
       newId: () => clock.newId(),
       soon: (act) => clock.soon(() => alive() && act()),
+      shortly: (act) => clock.shortly(() => alive() && act()),
       after(milliseconds, act) {
         const wait = faults.strikes('earlyTimer') ? milliseconds * faults.chance.fraction() : milliseconds;
         return clock.after(wait, () => alive() && act());

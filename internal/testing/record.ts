@@ -55,10 +55,10 @@ export class RunRecord {
   }
 
   /** The runtime checks data only as it is read, which in production is too late to blame the writer. */
-  stored({ subject, id, body }: Outgoing): void {
-    if (id === undefined || streamOf(subject) === REGISTRY) return;
+  stored({ subject, body }: Outgoing): void {
+    if (streamOf(subject) === REGISTRY) return;
     const event: Envelope = JSON.parse(body);
-    if (this.#seen.size === this.#seen.add(event.id).size) return;
+    if (!event?.source?.startsWith('/quadrille/') || this.#seen.size === this.#seen.add(event.id).size) return;
     const who = event.source.slice(event.source.lastIndexOf('/') + 1);
     this.events.push(event);
     this.note(who, `emits ${subject}`, event.subject);

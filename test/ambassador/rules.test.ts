@@ -47,7 +47,10 @@ test.after(async () => {
 const send = (data, attributes = {}) => world.publish('mail.due', data, attributes);
 const postOf = (id: string) => until(() => target.postsOf(id)[0], 'the post');
 const handled = (id: string) =>
-  until(async () => (await world.call('mail', 'runtime.handled', { ids: [id] })).length, 'it to be handled');
+  until(
+    async () => (await world.call('mail', 'runtime.handled', { ids: [id, `/test ${id}`] })).length,
+    'it to be handled',
+  );
 const causedBy = async (id: string) => (await world.stored('mail.*')).filter((event) => event.causationid === id);
 
 function validated({ headers, body }) {

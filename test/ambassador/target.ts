@@ -1,7 +1,11 @@
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { freePort } from '../support/scratch.ts';
+
+/** The key of an event that a test has published itself. */
+const outsideKey = (id: string) => createHash('sha256').update(`/test ${id}`).digest('hex');
 
 export interface Posted {
   path: string;
@@ -22,7 +26,8 @@ export async function httpTarget(behave: (posted: Posted, response: ServerRespon
   return {
     url: `http://127.0.0.1:${port}/events`,
     posts,
-    postsOf: (id: string) => posts.filter(({ headers }) => headers['idempotency-key'] === id),
+    postsOf: (id: string) =>
+      posts.filter(({ headers }) => [id, outsideKey(id)].includes(headers['idempotency-key'] as string)),
     listen: () => once(server.listen(port, '127.0.0.1'), 'listening'),
     close: () => server.close().closeAllConnections(),
   };

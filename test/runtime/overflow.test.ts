@@ -9,7 +9,7 @@ const MINUTE = 60_000;
 const EVENTS = 1100;
 
 /** Sends one lane more than it holds. `takes` gives the simulated time that the work on each event needs. */
-async function overflow(timeout: number, takes: (id: string) => number) {
+async function overflow(timeout: number, takes: (id: string) => number, warmUp = 0) {
   const world = new World({
     seed: 1,
     faults: false,
@@ -22,6 +22,7 @@ async function overflow(timeout: number, takes: (id: string) => number) {
   // Time would otherwise stand still while a handler runs.
   clock.waitFor = () => {};
   const [offered, handled] = [new Map<string, number>(), new Set<string>()];
+  let lastAt = 0;
   function lane({ id }) {
     offered.set(id, (offered.get(id) ?? 0) + 1);
     return 'one';
@@ -29,12 +30,22 @@ async function overflow(timeout: number, takes: (id: string) => number) {
   const handler = onAsync(Paid, { lane, concurrency: 1, timeout }, async ({ id }) => {
     await new Promise<void>((resolve) => clock.after(takes(id), resolve));
     handled.add(id);
+    lastAt = clock.now();
   });
   world.run(shop(handler));
   await clock.run(clock.now() + MINUTE, () => world.idle);
-  for (let id = 0; id < EVENTS; id++) world.publish({ subject: Paid.type, body: JSON.stringify({ id: String(id) }) });
+  const start = clock.now();
+  for (let id = 0; id < EVENTS; id++) {
+    world.publish({ subject: Paid.type, body: JSON.stringify({ id: String(id) }) });
+    if (id === 50) await clock.run(clock.now() + warmUp);
+  }
   await clock.run(clock.now() + 6 * MINUTE);
-  return { offered, handled, letters: new DeadLetters(world.processes.get('shop')!.db).list({ limit: EVENTS }) };
+  return {
+    offered,
+    handled,
+    took: lastAt - start,
+    letters: new DeadLetters(world.processes.get('shop')!.db).list({ limit: EVENTS }),
+  };
 }
 
 test('what overflows a failing lane becomes a dead letter that says why', async () => {
@@ -47,6 +58,12 @@ test('what overflows a slow lane comes back ever more seldom, and is all handled
   const { offered, handled, letters } = await overflow(10 * MINUTE, (id) => (id === '0' ? 5 * MINUTE : 0));
   assert.deepEqual([handled.size, letters], [EVENTS, []]);
   assert.equal(Math.max(...offered.values()), 6);
+});
+
+test('what overflows a lane that moves is back in time to keep it busy', async () => {
+  const { handled, took } = await overflow(MINUTE, () => 2, 20);
+  assert.equal(handled.size, EVENTS);
+  assert.ok(took < 3 * EVENTS, `${took} simulated milliseconds`);
 });
 
 test.run();

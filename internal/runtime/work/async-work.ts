@@ -74,7 +74,7 @@ export class AsyncWork {
     // Slow lanes may fill half of the window between them. The rest is kept for lanes that move.
     const room = this.#held.size < ALL_LANES / 2 ? LONGEST_LANE : DEFAULT_CONCURRENCY;
     if (this.#handler.lane && this.#lanes.lengthOf(lane) >= room) {
-      this.#turnAway(task, ticket, this.#lanes.failureOf(lane), deliveries);
+      this.#turnAway(lane, task, ticket, deliveries);
       return;
     }
     this.#held.set(task.id, { ticket, repeats: [] });
@@ -94,9 +94,12 @@ export class AsyncWork {
   }
 
   /** A full lane that works will have room some day. One that fails may never, so waiting for it spends attempts. */
-  #turnAway(task: Task, ticket: Ticket, failure: string | undefined, deliveries: number): void {
+  #turnAway(lane: string, task: Task, ticket: Ticket, deliveries: number): void {
+    const failure = this.#lanes.failureOf(lane);
     if (failure === undefined) {
-      ticket.retry(Math.min(FIRST_OVERFLOW_DELAY * 2 ** (deliveries - 1), LONGEST_OVERFLOW_DELAY));
+      const turn = this.#lanes.nextTurnIn(lane);
+      const delay = Number.isFinite(turn) ? turn * deliveries : FIRST_OVERFLOW_DELAY * 2 ** (deliveries - 1);
+      ticket.retry(Math.min(delay, LONGEST_OVERFLOW_DELAY));
       return;
     }
     this.#committer.submit(

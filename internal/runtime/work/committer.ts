@@ -52,7 +52,7 @@ export class Committer {
   #gather(millisecondsLeft: number, countBefore: number): void {
     const count = this.#waiting.length;
     if (millisecondsLeft > 0 && count > countBefore && count < PLENTY) {
-      this.#clock.after(1, () => this.#clock.soon(() => this.#gather(millisecondsLeft - 1, count)));
+      this.#clock.shortly(() => this.#gather(millisecondsLeft - 1, count));
       return;
     }
     this.#scheduled = false;

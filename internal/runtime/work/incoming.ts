@@ -30,11 +30,19 @@ export function keyIn(event: EventType | undefined, data: unknown): string | und
   return typeof key === 'string' || typeof key === 'number' ? String(key).slice(0, 512) : undefined;
 }
 
+const NO_SOURCE = '/outside';
+
+export const isOurs = ({ source }: Heard): boolean => source.startsWith('/quadrille/');
+
+/** What makes two messages one event. Another publisher's ids are unique only within its source. */
+export const identityOf = (heard: Heard): string =>
+  isOurs(heard) || heard.source === NO_SOURCE ? heard.id : `${heard.source} ${heard.id}`;
+
 /** For whatever starts a story without an envelope: a bare message, a command, a timer. */
 export const heardWithoutEnvelope = (type: string, key: string, { id, time, traceparent }: Postmark): Heard => ({
   id,
   type,
-  source: '/outside',
+  source: NO_SOURCE,
   subject: key,
   time,
   correlationid: key,
@@ -59,7 +67,7 @@ export function read(type: string, event: EventType | undefined, bytes: Uint8Arr
     const heard: Heard = {
       id: envelope.id,
       type,
-      source: envelope.source ?? '/outside',
+      source: envelope.source ?? NO_SOURCE,
       subject,
       time: Date.parse(envelope.time ?? '') || postmark.time,
       correlationid: envelope.correlationid ?? subject,

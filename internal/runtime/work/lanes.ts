@@ -7,6 +7,10 @@ interface Lane {
   readonly concurrency: number;
   readonly waiting: LaneWork[];
   running: number;
+  readonly openedAt: number;
+  ended: number;
+  /** When the work that was last turned away is due back. */
+  bookedUntil: number;
   /** Why the attempt that ended last failed, if it did. */
   failure?: string | undefined;
   pause?: { reason: string; since: number; probes: number; cancelWait?: (() => void) | undefined } | undefined;
@@ -35,7 +39,19 @@ export class Lanes {
 
   noteOutcome(name: string, failure: string | undefined): void {
     const lane = this.#lanes.get(name);
-    if (lane) lane.failure = failure;
+    if (!lane) return;
+    lane.failure = failure;
+    lane.ended++;
+  }
+
+  /** For work that is turned away: in how long its turn comes, at the lane's pace so far. Infinite if it has none. */
+  nextTurnIn(name: string): number {
+    const lane = this.#lanes.get(name);
+    if (!lane || lane.ended < lane.concurrency) return Number.POSITIVE_INFINITY;
+    const now = this.#clock.now();
+    const pace = (now - lane.openedAt) / lane.ended;
+    lane.bookedUntil = Math.max(lane.bookedUntil, now + (pace * lane.waiting.length) / 2) + pace;
+    return Math.ceil(lane.bookedUntil - now);
   }
 
   get pauses(): { reason: string; since: number }[] {
@@ -45,7 +61,14 @@ export class Lanes {
   }
 
   add(name: string, concurrency: number, work: LaneWork): void {
-    const lane = this.#lanes.get(name) ?? { concurrency, waiting: [], running: 0 };
+    const lane = this.#lanes.get(name) ?? {
+      concurrency,
+      waiting: [],
+      running: 0,
+      openedAt: this.#clock.now(),
+      ended: 0,
+      bookedUntil: 0,
+    };
     this.#lanes.set(name, lane);
     lane.waiting.push(work);
     this.#advance(name, lane);

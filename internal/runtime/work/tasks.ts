@@ -8,7 +8,7 @@ import { timerTrigger } from '../service.ts';
 import type { DeadLetterRow } from '../store/dead-letters.ts';
 import type { Store } from '../store/store.ts';
 import type { TimerRow } from '../store/timers.ts';
-import { dataFor, heardWithoutEnvelope, type Postmark, read } from './incoming.ts';
+import { dataFor, heardWithoutEnvelope, identityOf, isOurs, type Postmark, read } from './incoming.ts';
 
 /** How to answer whoever handed out a piece of work. */
 export interface Ticket {
@@ -75,11 +75,10 @@ export function messageTask({ inbox, identity }: Store, event: EventType, delive
   const subject = /[*>]/.test(event.type) ? delivery.subject : event.type;
   const postmark = new DeliveryPostmark(delivery);
   const reading = read(subject, event, payload, postmark);
-  const { source, time } = reading.heard;
-  // Another publisher's ids are unique only within its source, and its clock says nothing of when we saw the event.
-  const isOurs = source.startsWith('/quadrille/');
-  const id = isOurs || source === '/outside' ? reading.heard.id : `${source} ${reading.heard.id}`;
-  const seenAt = isOurs ? time : Math.max(time, postmark.time);
+  const { time } = reading.heard;
+  const id = identityOf(reading.heard);
+  // Another publisher's clock says nothing of when we saw its event.
+  const seenAt = isOurs(reading.heard) ? time : Math.max(time, postmark.time);
   const predatesStore = time < identity.since && identity.since > 0;
   return {
     id,

@@ -1,4 +1,4 @@
-import { type Delivery, id, STATUSES } from '../../../streams/delivery/booking.ts';
+import { type Delivery, id, STATUSES, type Status } from '../../../streams/delivery/booking.ts';
 import { type Db, query, type Reader, z } from '../../runtime/index.ts';
 
 /** A delivery, with what the service must remember beyond what its owner sees. */
@@ -13,7 +13,9 @@ export interface Saga {
 export const migrations = [
   `CREATE TABLE deliveries (id TEXT PRIMARY KEY, owner_id TEXT NOT NULL, status TEXT NOT NULL, saga TEXT NOT NULL);
    CREATE INDEX deliveries_by_owner ON deliveries (owner_id, id);
-   CREATE INDEX deliveries_by_status ON deliveries (status, id)`,
+   CREATE INDEX deliveries_by_status ON deliveries (status, id);
+   CREATE INDEX deliveries_past_booking ON deliveries (owner_id, status, id)
+     WHERE status != 'pending' AND status != 'scheduled'`,
 ];
 
 export function load(db: Reader, deliveryId: string): Saga | undefined {
@@ -41,12 +43,19 @@ const filter = z.object({
   limit: z.number().int().min(1).max(1001),
 });
 
+/** Booking is the busy path, so the index of owner and status leaves out its two statuses. Each has another way. */
+const OWNERS_WITH: Partial<Record<Status, string>> = {
+  pending: '+owner_id = ? AND status = ?',
+  scheduled: "owner_id = ? AND +status = ? AND id >= (SELECT min(id) FROM deliveries WHERE status = 'scheduled')",
+};
+const OWNERS_PAST_BOOKING = "owner_id = ? AND status = ? AND status != 'pending' AND status != 'scheduled'";
+
 /** Newest first, as ids sort by time. */
 export const listDeliveries = query('list', filter, (wanted, db): Delivery[] => {
   const { ownerId, status, among, before = '~', limit } = wanted;
   const conditions = [
-    ownerId && 'owner_id = ?',
-    status && `${ownerId ? '+' : ''}status = ?`,
+    ownerId && (status ? (OWNERS_WITH[status] ?? OWNERS_PAST_BOOKING) : 'owner_id = ?'),
+    status && !ownerId && 'status = ?',
     among && 'id IN (SELECT value FROM json_each(?))',
     'id < ?',
   ].filter(Boolean);

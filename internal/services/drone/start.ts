@@ -26,15 +26,18 @@ export function start(
   roster.load(fleet);
   const old = edited && previous ? new Roster().load(previous.fleet) : undefined;
   const removed = [...(old?.drones.values() ?? [])].filter(({ id }) => !roster.drones.has(id));
-  for (const drone of roster.drones.values()) drone.calendar.open = !loadDrone(db, drone.id).grounded;
   for (const drone of removed) roster.drones.set(drone.id, drone);
 
   const sql = 'SELECT id, drone_id AS droneId, from_second AS "from", to_second AS "to" FROM slots';
   for (const { id, droneId, from, to } of db.each<{ id: number; droneId: string; from: number; to: number }>(sql)) {
-    roster.drone(droneId).calendar.hold({ id, from, to });
+    roster.drone(droneId).calendar.slots.push({ id, from, to });
   }
   for (const drone of roster.drones.values()) {
-    if (drone.calendar.slots.length > 0) allowForDelay(context, drone, loadDrone(db, drone.id));
+    const state = loadDrone(db, drone.id);
+    // Opened only when full, so that each gap enters the index once instead of being split again and again.
+    drone.calendar.slots.sort((a, b) => a.from - b.from);
+    drone.calendar.open = !state.grounded && !removed.includes(drone);
+    if (drone.calendar.slots.length > 0) allowForDelay(context, drone, state);
   }
   if (!old || !previous) return;
 

@@ -13,7 +13,7 @@ export const backlog = (settings: Settings) =>
   Sandbox.use(async (sandbox) => {
     const quadrille = await install(sandbox, settings);
     await quadrille.broker();
-    // The services run once first, since a new service skips what is older than its store.
+    // The services run once first, so that their consumers exist and the backlog is theirs.
     for (const name of ['gateway', ...SERVICES]) quadrille.run(name);
     const driver = await quadrille.drive();
     await settle(sandbox);

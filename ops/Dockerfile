@@ -26,7 +26,7 @@ COPY ops/bin /usr/local/bin
 RUN ln -s /app/node_modules/quadrille/dist/cmd/quadrille.js /usr/local/bin/quadrille \
  && install -d -m 700 -o 1000 -g 1000 /data /backups \
       /stores/gateway /stores/package /stores/drone /stores/delivery /stores/notifier
-ENV NODE_ENV=production QUADRILLE_DATA=/data QUADRILLE_HOST=0.0.0.0
+ENV NODE_ENV=production MALLOC_ARENA_MAX=1 QUADRILLE_DATA=/data QUADRILLE_HOST=0.0.0.0
 USER 1000:1000
 EXPOSE 8080
 ENTRYPOINT ["quadrille"]

@@ -4,6 +4,7 @@ import { tracingFromEnvironment } from '../observe/tracing.ts';
 import { UserError } from '../runtime/errors.ts';
 import type { Service } from '../runtime/service.ts';
 import { servicesIn } from './catalogue.ts';
+import { holdYoungHeap } from './lean-start.ts';
 import { createLog } from './logger.ts';
 import type { Surroundings } from './service-unit.ts';
 import type { Settings } from './settings.ts';
@@ -14,6 +15,7 @@ import { firstFailure, type Unit } from './unit.ts';
 /** Runs services in this process until it is told to stop: by name, from a module, or as given. */
 export async function run(wanted: (string | Service)[], settings: Settings): Promise<void> {
   const stopped = stopSignal();
+  const releaseYoungHeap = holdYoungHeap();
   const log = createLog(settings.logLevel);
   const tracer = tracingFromEnvironment(log);
   const surroundings: Surroundings = { settings, log, tracer };
@@ -26,6 +28,7 @@ export async function run(wanted: (string | Service)[], settings: Settings): Pro
     for (const { host, bus } of units) if (host) answerDiscovery(host, bus, settings.cell);
     const failed = firstFailure(...units.map((unit) => unit.failed));
     closeProbe = await Promise.race([probeOf(units, settings), failed]);
+    releaseYoungHeap();
     announce(units, surroundings);
     const why = await Promise.race([stopped, failed, sleepWhenIdle(units, settings.idle)]);
     await Promise.all(units.map((unit) => unit.stop()));

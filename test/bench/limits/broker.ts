@@ -25,7 +25,9 @@ const CONSUMERS = [
   { name: 'notifier', hears: 3, emits: 0 },
 ];
 
+/** Only the outcome carries an id, as in Quadrille. */
 function publish(hop: number) {
+  if (hop < HOPS - 1) return `PUB hop.${hop} stored ${PAYLOAD.length}\r\n${PAYLOAD}\r\n`;
   const head = `NATS/1.0\r\nNats-Msg-Id: ${randomUUID()}\r\n\r\n`;
   return `HPUB hop.${hop} stored ${head.length} ${head.length + PAYLOAD.length}\r\n${head}${PAYLOAD}\r\n`;
 }

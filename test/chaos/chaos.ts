@@ -19,6 +19,11 @@ const PATIENCE = 120_000;
 export async function chaos(bookings: number, faults: Fault[], { say = (_line: string) => {}, logFile = '' } = {}) {
   const stage = await setStage(Math.min(DRONES, 480 * Math.ceil(bookings / 5000)));
   const load = new Load(stage.url);
+  // As `quadrille up` would do. A broker that falls over by itself is one more fault to survive.
+  stage.broker.onPanic = () => {
+    say('nats-server has panicked, and is started again');
+    void stage.broker.start();
+  };
 
   async function play() {
     for (const [i, fault] of faults.entries()) {

@@ -4,6 +4,8 @@ import { startBroker } from '../../internal/broker/start.ts';
 import { dockerAnswers } from './docker.ts';
 import { freePort, tempDir } from './scratch.ts';
 
+const GO_PANIC = 2;
+
 /** An empty broker: a container where Docker runs and NATS_SERVER_BIN is unset, and a local process otherwise. */
 export async function testBroker(): Promise<{ url: string; stop(): Promise<void> }> {
   if (process.env.NATS_SERVER_BIN || !(await dockerAnswers())) return localBroker();
@@ -30,6 +32,7 @@ export async function localBroker(args: string[] = []) {
 
   async function start(): Promise<void> {
     server = (await startBroker({ dataDir: storeDir, port, args })).process;
+    server.once('exit', (code) => code === GO_PANIC && broker.onPanic());
   }
 
   /** Resolves once the server has exited, or at once for SIGSTOP and SIGCONT, which freeze and thaw it. */
@@ -39,6 +42,8 @@ export async function localBroker(args: string[] = []) {
     await once(server, 'exit');
   }
 
+  const stop = () => kill('SIGTERM');
+  const broker = { url: `nats://127.0.0.1:${port}`, port, storeDir, start, kill, stop, onPanic() {} };
   await start();
-  return { url: `nats://127.0.0.1:${port}`, port, storeDir, start, kill, stop: () => kill('SIGTERM') };
+  return broker;
 }

@@ -9,6 +9,9 @@ import { Membership } from './membership.ts';
 import { Relay } from './relay.ts';
 import type { Session } from './session.ts';
 
+/** nats-server says that a stream is gone before its files are, and one made in between loses its own files too. */
+const DELETION = 1000;
+
 /** All that ties one service to the broker. The stores are the truth, so each tie is checked, and mended, from them. */
 export class Link {
   readonly feeds: Feed[];
@@ -38,9 +41,11 @@ export class Link {
 
   /** Creates what is missing and repairs what is lost. Nothing is read or published until all of that is done. */
   async establish(session: Session, { mayHaveMissed }: { mayHaveMissed: boolean }): Promise<void> {
-    const { bus, policy } = this.#place;
+    const { bus, policy, store } = this.#place;
+    const hasRun = store.notes.get('installation') !== undefined;
     await this.#membership.join(session);
     await this.#forEachStream(async (name) => {
+      if (hasRun && !(await session.guard(bus.stream(name)))) await session.sleep(DELETION);
       const state = await session.guard(bus.ensureStream(eventStream(name, policy)));
       if (mayHaveMissed) reportGap(this.#place, name, state);
       else if (!this.#streams.get(name)) excuseGap(this.#place, name, state);

@@ -30,7 +30,7 @@ const backupPod = ofKind('CronJob')[0].spec.jobTemplate.spec.template.spec;
 const claimsOf = (pod): string[] => pod.volumes.map((volume) => volume.persistentVolumeClaim.claimName);
 
 test('every setting is one that Quadrille has, with a value that it takes', () => {
-  const known = ['NODE_ENV', 'NATS_URL', ...Object.keys(SETTINGS).map(variableOf)];
+  const known = ['NODE_ENV', 'MALLOC_ARENA_MAX', 'NATS_URL', ...Object.keys(SETTINGS).map(variableOf)];
   const environments = Object.values<any>(compose.services).map(({ environment = {} }) => environment);
   for (const env of [imageEnv, configMap, ...environments]) {
     for (const name of Object.keys(env)) assert.ok(known.includes(name), name);

@@ -21,6 +21,13 @@ export interface Envelope<Data = unknown> {
   data: Data;
 }
 
+/** The `source` of a service's events. */
+export const sourceOf = (service: string): string => `/quadrille/${service}`;
+
+const ANY_SERVICE = sourceOf('');
+
+export const isServiceSource = (source: string): boolean => source.startsWith(ANY_SERVICE);
+
 const name = z.string().min(1).max(512);
 
 /** What consumers accept: other publishers may leave out all that CloudEvents makes optional. */

@@ -1,3 +1,4 @@
+import { sourceOf } from '../../streams/envelope.ts';
 import { cellNames } from '../../streams/jetstream.ts';
 import type { EventDescription, ServiceDescription } from '../runtime/description.ts';
 import { VERSION } from '../runtime/version.ts';
@@ -48,7 +49,7 @@ function messageOf({ type, summary, version, external }: EventDescription, key: 
     properties: {
       specversion: { const: '1.0' },
       id: text('A repeat of an id has no effect'),
-      source: text('/quadrille/<service>'),
+      source: text(sourceOf('<service>')),
       type: /[*>]/.test(type) ? text('The subject') : { const: type },
       subject: text("What the event is about, such as a delivery's id"),
       time: { type: 'string', format: 'date-time' },

@@ -4,7 +4,7 @@ import { Rejection } from '../runtime/errors.ts';
 import { parseJson, validate } from '../runtime/json.ts';
 import { validTraceparent } from '../runtime/telemetry.ts';
 import { serve } from '../runtime/work/calls.ts';
-import { isEnvelope } from '../runtime/work/incoming.ts';
+import { idempotencyKeyOf, isEnvelope } from '../runtime/work/incoming.ts';
 import type { Gateway } from './gateway.ts';
 import { bodyTooLarge, MAX_BODY_BYTES } from './route.ts';
 
@@ -34,7 +34,7 @@ export function openNatsDoor(gateway: Gateway): () => void {
       const parent = validTraceparent(header('traceparent'));
       const span = tracer?.start({ service: 'gateway', name: SUBMIT_SUBJECT, kind: 'server', parent, attributes: {} });
       try {
-        const key = header('Idempotency-Key') ?? header('Nats-Msg-Id');
+        const key = idempotencyKeyOf({ header });
         const booked = await gateway.book(requestIn(bytes), key, span?.traceparent ?? parent);
         span?.end();
         return booked;

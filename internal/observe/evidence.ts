@@ -1,5 +1,5 @@
 // Collects what is known about one key: from each service's own records, and from the stream for a service that is down.
-import type { Envelope } from '../../streams/envelope.ts';
+import { type Envelope, sourceOf } from '../../streams/envelope.ts';
 import { hears, stepsOf } from '../flow/graph.ts';
 import type { ServiceDescription } from '../runtime/description.ts';
 import type { Directory } from '../runtime/directory.ts';
@@ -65,7 +65,7 @@ async function recoverFromStream(evidence: Evidence, key: string): Promise<void>
     const leads = leadsIn(evidence, key).filter((lead) => tried.size < tried.add(JSON.stringify(lead)).size);
     if (leads.length === 0) return;
     const searches = leads.map(async ({ service, type, time }) => {
-      const found = await search.first(type, time, ({ source }) => source === `/quadrille/${service}`);
+      const found = await search.first(type, time, ({ source }) => source === sourceOf(service));
       if (found) sightings.set(found.event.id, { service, event: found.event, sent: true, foundIn: 'stream' });
     });
     await Promise.all(searches);

@@ -1,4 +1,4 @@
-import type { Envelope } from '../../streams/envelope.ts';
+import { type Envelope, isServiceSource } from '../../streams/envelope.ts';
 import type { EventType } from '../../streams/event.ts';
 import { REGISTRY, streamOf } from '../../streams/topology.ts';
 import type { Outgoing } from '../runtime/bus/bus.ts';
@@ -58,7 +58,7 @@ export class RunRecord {
   stored({ subject, body }: Outgoing): void {
     if (streamOf(subject) === REGISTRY) return;
     const event: Envelope = JSON.parse(body);
-    if (!event?.source?.startsWith('/quadrille/') || this.#seen.size === this.#seen.add(event.id).size) return;
+    if (!isServiceSource(event?.source ?? '') || this.#seen.size === this.#seen.add(event.id).size) return;
     const who = event.source.slice(event.source.lastIndexOf('/') + 1);
     this.events.push(event);
     this.note(who, `emits ${subject}`, event.subject);

@@ -1,5 +1,6 @@
-import { incomingEnvelope, MAX_CHAIN_DEPTH } from '../../../streams/envelope.ts';
+import { incomingEnvelope, isServiceSource, MAX_CHAIN_DEPTH } from '../../../streams/envelope.ts';
 import type { EventType } from '../../../streams/event.ts';
+import type { Incoming } from '../bus/bus.ts';
 import type { Heard } from '../context.ts';
 import { messageOf, Rejection } from '../errors.ts';
 import { parseJson, validate } from '../json.ts';
@@ -32,11 +33,12 @@ export function keyIn(event: EventType | undefined, data: unknown): string | und
 
 const NO_SOURCE = '/outside';
 
-export const isOurs = ({ source }: Heard): boolean => source.startsWith('/quadrille/');
+export const idempotencyKeyOf = (message: Pick<Incoming, 'header'>): string | undefined =>
+  message.header('Idempotency-Key') ?? message.header('Nats-Msg-Id');
 
 /** What makes two messages one event. Another publisher's ids are unique only within its source. */
 export const identityOf = (heard: Heard): string =>
-  isOurs(heard) || heard.source === NO_SOURCE ? heard.id : `${heard.source} ${heard.id}`;
+  isServiceSource(heard.source) || heard.source === NO_SOURCE ? heard.id : `${heard.source} ${heard.id}`;
 
 /** For whatever starts a story without an envelope: a bare message, a command, a timer. */
 export const heardWithoutEnvelope = (type: string, key: string, { id, time, traceparent }: Postmark): Heard => ({

@@ -1,4 +1,4 @@
-import { type Envelope, MAX_CHAIN_DEPTH, MAX_EVENT_BYTES } from '../../../streams/envelope.ts';
+import { type Envelope, MAX_CHAIN_DEPTH, MAX_EVENT_BYTES, sourceOf } from '../../../streams/envelope.ts';
 import type { EventType } from '../../../streams/event.ts';
 import type { Heard } from '../context.ts';
 import { Rejection } from '../errors.ts';
@@ -21,7 +21,7 @@ export function recordEvent(place: Workplace, event: EventType, data: unknown, k
   const envelope: Envelope = {
     specversion: '1.0',
     id,
-    source: `/quadrille/${place.service.name}`,
+    source: sourceOf(place.service.name),
     type: event.type,
     subject: key || cause.correlationid || id,
     time: isoTime(time),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isServiceSource } from '../../../streams/envelope.ts';
 import { defineEvent, type EventType } from '../../../streams/event.ts';
 import { replaySubject } from '../../../streams/topology.ts';
 import type { Delivery } from '../bus/bus.ts';
@@ -8,7 +9,7 @@ import { timerTrigger } from '../service.ts';
 import type { DeadLetterRow } from '../store/dead-letters.ts';
 import type { Store } from '../store/store.ts';
 import type { TimerRow } from '../store/timers.ts';
-import { dataFor, heardWithoutEnvelope, identityOf, isOurs, type Postmark, read } from './incoming.ts';
+import { dataFor, heardWithoutEnvelope, idempotencyKeyOf, identityOf, type Postmark, read } from './incoming.ts';
 
 /** How to answer whoever handed out a piece of work. */
 export interface Ticket {
@@ -62,7 +63,7 @@ class DeliveryPostmark implements Postmark {
   }
 
   get idempotencyKey(): string | undefined {
-    return this.#delivery.header('Idempotency-Key') ?? this.#delivery.header('Nats-Msg-Id');
+    return idempotencyKeyOf(this.#delivery);
   }
 
   get traceparent(): string | undefined {
@@ -78,7 +79,7 @@ export function messageTask({ inbox, identity }: Store, event: EventType, delive
   const { time } = reading.heard;
   const id = identityOf(reading.heard);
   // Another publisher's clock says nothing of when we saw its event.
-  const seenAt = isOurs(reading.heard) ? time : Math.max(time, postmark.time);
+  const seenAt = isServiceSource(reading.heard.source) ? time : Math.max(time, postmark.time);
   const predatesStore = time < identity.since && identity.since > 0;
   return {
     id,

@@ -1,5 +1,5 @@
 // What befalls the fleet. Each says what it has done.
-import { loadDrone } from '../../internal/drones/services/drone/records.ts';
+import { loadDrone } from '../../internal/drones/services/drone/flight-records.ts';
 import { droneSubject, type Report } from '../../streams/delivery/drone-link.ts';
 import { insist } from './clients.ts';
 import { SECOND, type System } from './system.ts';

@@ -1,4 +1,4 @@
-import { loadDrone } from '../../../internal/drones/services/drone/records.ts';
+import { loadDrone } from '../../../internal/drones/services/drone/flight-records.ts';
 import { type Invariant, Violation } from './invariant.ts';
 
 /** A drone that kept reporting is never taken for lost, whatever happens to the broker or the services. */

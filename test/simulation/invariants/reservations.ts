@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { loadDrone } from '../../../internal/drones/services/drone/records.ts';
+import { loadDrone } from '../../../internal/drones/services/drone/flight-records.ts';
 import type { System } from '../system.ts';
 import { type Invariant, Violation } from './invariant.ts';
 

@@ -2,7 +2,7 @@ import type { Position } from '../../../../streams/delivery/booking.ts';
 import { droneSubject, type Orders } from '../../../../streams/delivery/drone-link.ts';
 import type { Point } from '../../../../streams/delivery/place.ts';
 import type { Context, Reader } from '../../../runtime/index.ts';
-import { loadDrone } from './records.ts';
+import { loadDrone } from './flight-records.ts';
 
 /**
  * Sends drones their orders, and keeps each drone's last contact and position in memory. Positions arrive too often to

@@ -1,5 +1,4 @@
-import type { Change, Plan, Position } from '../../../../streams/delivery/booking.ts';
-import type { Mission, Orders } from '../../../../streams/delivery/drone-link.ts';
+import type { Change, Plan } from '../../../../streams/delivery/booking.ts';
 import type { Db, Reader } from '../../../runtime/index.ts';
 import type { Fleet } from './fleet/fleet.ts';
 
@@ -35,24 +34,6 @@ export interface Booked {
   reassignments: number;
 }
 
-/** A mission from when it is due until the drone is ready again. It holds its slot throughout, even if recalled. */
-export interface Flight {
-  stage: Exclude<Orders['action'], 'standBy'> | 'turnAround';
-  mission: Mission;
-  slot: Slot;
-  /** When it was offered; from take-off on, when it took off; in the turnaround, when it landed. */
-  since: number;
-}
-
-export interface DroneState {
-  /** Why it is out of service. */
-  grounded?: string | undefined;
-  /** It has reported at least once. Only such a drone is grounded for silence. */
-  linked?: boolean;
-  position?: Position | undefined;
-  flight?: Flight | undefined;
-}
-
 export function loadJob(db: Reader, deliveryId: string): Job | undefined {
   const row = db.get<{ job: string }>('SELECT job FROM jobs WHERE delivery_id = ?', deliveryId);
   const job = row && JSON.parse(row.job);
@@ -69,21 +50,6 @@ export function saveJob(db: Db, deliveryId: string, job: Job): void {
   );
 }
 
-export function loadDrone(db: Reader, droneId: string): DroneState {
-  return JSON.parse(db.get<{ state: string }>('SELECT state FROM drones WHERE id = ?', droneId)?.state ?? '{}');
-}
-
-export function updateDrone(db: Db, droneId: string, changes: DroneState): void {
-  db.run(
-    'INSERT OR REPLACE INTO drones VALUES (?, ?)',
-    droneId,
-    JSON.stringify({ ...loadDrone(db, droneId), ...changes }),
-  );
-}
-
-export const dronesOnMissions = (db: Reader): string[] =>
-  db.all<{ id: string }>("SELECT id FROM drones WHERE state -> 'flight' NOT NULL").map(({ id }) => id);
-
 export const deliveryIn = (db: Reader, slot: Slot): string =>
   db.get<{ id: string }>('SELECT delivery_id AS id FROM slots WHERE id = ?', slot.id)?.id ?? '';
 
@@ -91,12 +57,6 @@ export const deliveryIn = (db: Reader, slot: Slot): string =>
 export function jobIn(db: Reader, slot: Slot): Booked | undefined {
   const job = loadJob(db, deliveryIn(db, slot));
   return job?.state === 'booked' && job.slot.id === slot.id ? job : undefined;
-}
-
-/** Undefined until the job's mission is due. */
-export function flightOf(db: Reader, job: Booked): Flight | undefined {
-  const { flight } = loadDrone(db, job.plan.droneId);
-  return flight?.slot.id === job.slot.id ? flight : undefined;
 }
 
 /** The fleet that the service last ran with. */

@@ -1,23 +1,19 @@
-import { anyDrone, droneIdIn, ROLL_CALL, report } from '../../../../streams/delivery/drone-link.ts';
+import { anyDrone } from '../../../../streams/delivery/drone-link.ts';
 import {
   DeliveryCancelled,
   DeliveryFailed,
   DroneAssigned,
   DroneRefused,
   PackageCreated,
-  PickupCleared,
   RescheduleRefused,
   RescheduleRequested,
 } from '../../../../streams/delivery/index.ts';
-import { point } from '../../../../streams/delivery/place.ts';
-import { command, defineService, on, onStart, onTimer, query, z } from '../../../runtime/index.ts';
+import { command, defineService, on, onStart, query, z } from '../../../runtime/index.ts';
 import { DroneLink } from './drone-link.ts';
 import type { Fleet } from './fleet/fleet.ts';
-import { FlightMonitor } from './flight/flight-monitor.ts';
-import { FLIGHT_EVENTS, Flights } from './flight/flights.ts';
 import { Groundings } from './flight/groundings.ts';
-import { tracking } from './flight/tracking.ts';
-import { dronesOnMissions, loadDrone, loadFleet, loadJob, migrations } from './records.ts';
+import { flightControl } from './flight/handlers.ts';
+import { loadFleet, migrations } from './records.ts';
 import { Assignments } from './scheduling/assignments.ts';
 import { Bookings } from './scheduling/bookings.ts';
 import { Roster } from './scheduling/roster.ts';
@@ -40,8 +36,6 @@ const byId = z.object({ droneId: z.string() });
 const grounding = byId.extend({ reason: z.string().min(1).max(200) });
 const reservationPage = byId.extend({ after: z.number(), limit: z.number() });
 const dronePage = z.object({ offset: z.number(), limit: z.number() });
-const deliveryAt = z.object({ deliveryId: z.string(), now: z.number() });
-const anything = z.unknown();
 
 export function droneService({ fleet, droneSilence }: DroneSettings) {
   const roster = new Roster();
@@ -49,8 +43,7 @@ export function droneService({ fleet, droneSilence }: DroneSettings) {
   const assignments = new Assignments(roster, link);
   const bookings = new Bookings(roster, assignments);
   const groundings = new Groundings(assignments);
-  const flights = new Flights(link, groundings);
-  const monitor = new FlightMonitor(roster, link, assignments, groundings, droneSilence);
+  const flight = flightControl({ roster, link, assignments, groundings, droneSilence });
 
   const calls = {
     ground: command('ground', grounding, plans, ({ droneId, reason }, context) => {
@@ -68,18 +61,14 @@ export function droneService({ fleet, droneSilence }: DroneSettings) {
       [...roster.drones.values()].slice(offset, offset + limit).map((drone) => summarise(db, link, drone)),
     ),
     fleet: query('fleet', z.object({}), (_, db) => loadFleet(db)),
-    whereabouts: query('whereabouts', deliveryAt, ({ deliveryId, now }, db) => {
-      const job = loadJob(db, deliveryId);
-      return job?.state === 'booked' ? tracking(db, link, job, now) : undefined;
-    }),
+    ...flight.calls,
   };
 
   const service = defineService({
     name: 'drone',
     summary: "Keeps each drone's calendar, and speaks with the drones.",
     migrations,
-    // The last contact with a drone is kept only in memory, so after scaling to zero the drone would seem silent.
-    staysAwake: (db) => dronesOnMissions(db).some((droneId) => loadDrone(db, droneId).linked),
+    ...flight.traits,
     handlers: [
       onStart(plans, (context) => start(context, fleet, roster, assignments, groundings)),
 
@@ -95,30 +84,8 @@ export function droneService({ fleet, droneSilence }: DroneSettings) {
       on(RescheduleRequested, { ...changesCalendar, emits: [DroneAssigned, RescheduleRefused] }, bookings.reschedule),
       on(DeliveryFailed, undoes, bookings.undo),
       on(DeliveryCancelled, undoes, bookings.undo),
-      on(PickupCleared, { notifies: changesCalendar.notifies }, flights.clear),
 
-      onTimer(
-        DroneTimer,
-        { ...plans, bounded: 'each flight has a deadline, and each booking few reassignments' },
-        monitor.check,
-      ),
-
-      command(
-        'report',
-        report,
-        { ...changesCalendar, subject: anyDrone('report'), emits: [...plans.emits, ...FLIGHT_EVENTS] },
-        (received, context) => {
-          const drone = roster.drone(droneIdIn(context.event.type));
-          flights.report(context, drone, received);
-          return link.orders(context.db, drone.id);
-        },
-      ),
-      command('position', point, { subject: anyDrone('position') }, (position, { event, now }) =>
-        link.recordContact(roster.drone(droneIdIn(event.type)).id, now, position),
-      ),
-      command('rollCall', anything, { subject: ROLL_CALL, notifies: changesCalendar.notifies }, (_, context) => {
-        for (const droneId of dronesOnMissions(context.db)) link.sendOrders(context, droneId);
-      }),
+      ...flight.handlers,
       ...Object.values(calls),
     ],
   });

@@ -2,7 +2,8 @@ import { position } from '../../../../streams/delivery/booking.ts';
 import { ACTIONS, mission } from '../../../../streams/delivery/drone-link.ts';
 import { type Reader, z } from '../../../runtime/index.ts';
 import type { DroneLink } from './drone-link.ts';
-import { deliveryIn, loadDrone } from './records.ts';
+import { loadDrone } from './flight-records.ts';
+import { deliveryIn } from './records.ts';
 import { firstWhere } from './scheduling/calendar.ts';
 import type { Drone } from './scheduling/roster.ts';
 

@@ -1,6 +1,7 @@
 import type { Mission } from '../../../../../streams/delivery/drone-link.ts';
 import type { DroneLink } from '../drone-link.ts';
-import { type Booked, type Flight, jobIn, loadDrone, updateDrone } from '../records.ts';
+import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
+import { type Booked, jobIn } from '../records.ts';
 import type { Assignments, PlanningContext } from '../scheduling/assignments.ts';
 import { allowForDelay } from '../scheduling/delays.ts';
 import * as refusals from '../scheduling/refusals.ts';

@@ -8,7 +8,8 @@ import {
   PackagePickedUp,
 } from '../../../../../streams/delivery/index.ts';
 import type { DroneLink } from '../drone-link.ts';
-import { type Flight, flightOf, jobIn, loadDrone, loadJob, saveJob, updateDrone } from '../records.ts';
+import { type Flight, flightOf, loadDrone, updateDrone } from '../flight-records.ts';
+import { jobIn, loadJob, saveJob } from '../records.ts';
 import type { PlanningContext } from '../scheduling/assignments.ts';
 import { allowForDelay } from '../scheduling/delays.ts';
 import type { Drone } from '../scheduling/roster.ts';

@@ -1,4 +1,5 @@
-import { type Flight, jobIn, loadDrone, updateDrone } from '../records.ts';
+import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
+import { jobIn } from '../records.ts';
 import type { Assignments, PlanningContext } from '../scheduling/assignments.ts';
 import * as refusals from '../scheduling/refusals.ts';
 import type { Drone } from '../scheduling/roster.ts';

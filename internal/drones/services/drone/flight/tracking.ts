@@ -1,7 +1,8 @@
 import type { Reader } from '../../../../runtime/index.ts';
 import type { DroneLink } from '../drone-link.ts';
 import { flightTime, kilometres, toCartesian } from '../fleet/geodesy.ts';
-import { type Booked, flightOf } from '../records.ts';
+import { flightOf } from '../flight-records.ts';
+import type { Booked } from '../records.ts';
 
 const iso = (time: number) => new Date(time).toISOString();
 

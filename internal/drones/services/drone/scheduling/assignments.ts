@@ -7,7 +7,8 @@ import {
 } from '../../../../../streams/delivery/booking.ts';
 import { DroneAssigned, DroneRefused } from '../../../../../streams/delivery/index.ts';
 import type { DroneLink } from '../drone-link.ts';
-import { type Booked, type Flight, flightOf, saveJob, updateDrone } from '../records.ts';
+import { type Flight, flightOf, updateDrone } from '../flight-records.ts';
+import { type Booked, saveJob } from '../records.ts';
 import * as refusals from './refusals.ts';
 import type { Drone, Roster } from './roster.ts';
 import { type Offer, schedule } from './scheduler.ts';

@@ -2,7 +2,7 @@
 import type { Point } from '../../../../../streams/delivery/place.ts';
 import type { Context } from '../../../../runtime/index.ts';
 import { flightTime, kilometres, toCartesian } from '../fleet/geodesy.ts';
-import type { Flight } from '../records.ts';
+import type { Flight } from '../flight-records.ts';
 import type { Drone } from './roster.ts';
 
 /** Positions are a little old when they are read, so a delay this small may be none. */

@@ -1,6 +1,7 @@
 // Changes reservations in the store and in the in-memory calendars together. A rollback undoes both.
 import { type Context, defineTimer, type EventType } from '../../../../runtime/index.ts';
-import { loadDrone, type Slot } from '../records.ts';
+import { loadDrone } from '../flight-records.ts';
+import type { Slot } from '../records.ts';
 import { allowForDelay } from './delays.ts';
 import type { Drone } from './roster.ts';
 

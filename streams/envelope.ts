@@ -20,6 +20,8 @@ export interface Envelope<Data = unknown> {
   chain?: string;
   /** Once a type has come twice in the chain: the id of the event at which that began. */
   loop?: string;
+  /** On a gate's answer: the type of the event that it answers, a space, and that event's identity. */
+  answers?: string;
   data: Data;
 }
 
@@ -45,6 +47,7 @@ export const incomingEnvelope = z.object({
   depth: z.coerce.number().int().min(0).nullish(),
   chain: z.string().max(16_384).nullish(),
   loop: name.nullish(),
+  answers: z.string().max(2048).nullish(),
   data: z.unknown().optional(),
 });
 

@@ -1,8 +1,8 @@
 import type { z } from 'zod';
-import { assertFields, isSchema, mistake } from './declaring.ts';
+import { assertFields, isPattern, isSchema, mistake } from './declaring.ts';
 
 /** One kind of event. Its `type` is also its subject, and the first word of it names its stream. */
-export interface EventType<Type extends string = string, Data = unknown> {
+export interface EventType<Type extends string = string, Data = unknown, Veto = unknown> {
   readonly type: Type;
   readonly summary: string;
   /** Readers drop the fields that this schema does not name, so adding a field is a compatible change. */
@@ -19,6 +19,8 @@ export interface EventType<Type extends string = string, Data = unknown> {
   readonly outcome?: boolean;
   /** Means that the saga will not succeed. A handler may list it in `undoneBy`. */
   readonly failure?: boolean;
+  /** Lets services declare themselves gates of this event. They answer it with one of these two. */
+  readonly gate?: { readonly approved: EventType; readonly vetoed: EventType<string, Veto> };
   /** @internal For the ambassador: any version is handed over unread, as `{data, envelope}`. */
   readonly opaque?: boolean;
 }
@@ -27,9 +29,13 @@ export type DataOf<Event> = Event extends EventType<string, infer Data> ? Data :
 
 const EVENT_TYPE = /^[a-z][a-z0-9-]*(\.([\w-]+|\*|>$))+$/;
 
-const FIELDS = ['type', 'summary', 'data', 'key', 'version', 'upgrades', 'external', 'outcome', 'failure'];
+const FIELDS = ['type', 'summary', 'data', 'key', 'version', 'upgrades', 'external', 'outcome', 'failure', 'gate'];
 
-export function defineEvent<const Type extends string, Data>(event: EventType<Type, Data>): EventType<Type, Data> {
+export const isEventType = (value: unknown): value is EventType => isSchema((value as EventType | undefined)?.data);
+
+export function defineEvent<const Type extends string, Data, Veto = unknown>(
+  event: EventType<Type, Data, Veto>,
+): EventType<Type, Data, Veto> {
   if (typeof event !== 'object') mistake('defineEvent takes one object: { type, summary, data }');
   const { opaque: _, ...declared } = event;
   const { type, data, key, version = 1, upgrades = {} } = event;
@@ -47,5 +53,19 @@ export function defineEvent<const Type extends string, Data>(event: EventType<Ty
     if (typeof upgrade === 'function' && Number(from) >= 1 && Number(from) < version) continue;
     mistake(`${type} is at version ${version}, and upgrades[${from}] is not a function for an earlier one`);
   }
+  if (event.gate !== undefined) checkGate(event, event.gate);
   return event;
+}
+
+function checkGate({ type, key }: EventType, gate: NonNullable<EventType['gate']>): void {
+  const answers = [gate?.approved, gate?.vetoed];
+  if (!answers.every(isEventType)) mistake(`${type}: gate must be { approved, vetoed }, two events from defineEvent`);
+  assertFields(`the gate of ${type}`, gate, ['approved', 'vetoed']);
+  const types = [type, ...answers.map((answer) => answer.type)];
+  if (new Set(types).size < 3 || types.some(isPattern)) {
+    mistake(`${type} and the two answers of its gate must be three different events, with no * or >`);
+  }
+  if (!key || !answers.every((answer) => answer.key)) {
+    mistake(`${type} and the two answers of its gate each need a key, by which an answer finds its event`);
+  }
 }

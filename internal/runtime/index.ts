@@ -13,5 +13,16 @@ export type {
   Timer,
 } from './api/context.ts';
 export { failedAttempt, Rejection, RetryLater, Unavailable } from './api/errors.ts';
-export { command, defineJoin, defineTimer, on, onAsync, onDeadline, onStart, onTimer, query } from './api/handlers.ts';
+export {
+  command,
+  defineJoin,
+  defineTimer,
+  on,
+  onAsync,
+  onDeadline,
+  onSchedule,
+  onStart,
+  onTimer,
+  query,
+} from './api/handlers.ts';
 export { defineService, type Service } from './api/service.ts';

@@ -3,11 +3,11 @@ import { defineEvent, type EventType } from '../event.ts';
 import { booking, change, confirmation, delivery, failure, id, plan, position, revision } from './booking.ts';
 import { deliveryRequest } from './request.ts';
 
-const event = <const Type extends string, Data>(
+const event = <const Type extends string, Data, Veto>(
   type: Type,
   summary: string,
   data: z.ZodType<Data>,
-  traits: Pick<EventType, 'outcome' | 'failure'> = {},
+  traits: Pick<EventType<Type, Data, Veto>, 'outcome' | 'failure' | 'gate'> = {},
 ) => defineEvent({ type, summary, data, key: 'deliveryId', ...traits });
 
 const outcome = true;
@@ -22,8 +22,20 @@ export const DeliverySubmitted = defineEvent({
   external: true,
 });
 
+// Gates
+export const DeliveryApproved = event('delivery.approved', 'A gate lets a booking, or a change, go ahead.', booking, {
+  outcome,
+});
+export const DeliveryVetoed = event(
+  'delivery.vetoed',
+  'A gate refuses a booking, or a change, and `failure` says why.',
+  booking.extend({ failure }),
+  { outcome, failure: true },
+);
+const gate = { approved: DeliveryApproved, vetoed: DeliveryVetoed };
+
 // Ingestion
-export const DeliveryRequested = event('delivery.requested', 'A request is stored and has its id.', booking);
+export const DeliveryRequested = event('delivery.requested', 'A request is stored and has its id.', booking, { gate });
 export const CancelRequested = event(
   'delivery.cancel.requested',
   'The owner asks to cancel.',
@@ -33,6 +45,7 @@ export const RescheduleRequested = event(
   'delivery.reschedule.requested',
   'The owner asks for other places or times. The last of `changes` is new. The others are the recent ones, and older ones that still give a field its latest value, as this event may arrive before theirs.',
   booking.extend({ changes: z.array(change) }),
+  { gate },
 );
 export const ConfirmationReceived = event(
   'delivery.confirmation.received',

@@ -6,7 +6,7 @@ const names = z.array(z.string());
 
 const handler = z.lazy(() =>
   z.object({
-    kind: z.enum(['event', 'async', 'timer', 'join', 'start', 'command', 'query']),
+    kind: z.enum(['event', 'async', 'timer', 'join', 'schedule', 'start', 'command', 'query']),
     trigger: z.string().describe('A subject, timer:<name> or start'),
     emits: names,
     sets: names.describe('Timers and joins'),

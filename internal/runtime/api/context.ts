@@ -42,6 +42,8 @@ export interface EventMetadata {
   loop: string | undefined;
   /** What an outside sender has named the message, if anything. Messages with one key are one request. */
   idempotencyKey?: string | undefined;
+  /** On a gate's answer: the event that it answers. */
+  answers?: { type: string; id: string } | undefined;
 }
 
 export interface EmitOptions {
@@ -81,10 +83,12 @@ export interface AsyncContext<Emits extends EventType = EventType> extends Emitt
   readonly db: Reader;
   readonly now: number;
   readonly event: EventMetadata;
+  /** The number of this attempt, from 1. */
+  readonly attempt: number;
   /** The same for every attempt and after a restore, and different for every other event. */
   readonly idempotencyKey: string;
   /** The `traceparent` to send with outgoing requests. */
   readonly traceparent: string | undefined;
-  /** Aborted when the attempt times out or the service stops. */
+  /** Aborted when the attempt times out or the service has to stop before it ends. */
   readonly signal: AbortSignal;
 }

@@ -2,6 +2,10 @@ import type { z } from 'zod';
 import type { EventType } from '../../../streams/event.ts';
 import type { AsyncContext, Context, Join, Reader, Timer } from './context.ts';
 
+/** Anything but a promise: what comes after an `await` would run outside the transaction. */
+// biome-ignore lint/suspicious/noConfusingVoidType: void alone would let a promise through
+export type Synchronous = void | null | boolean | number | string | (object & { then?: never });
+
 /** What a handler may do. Types and the runtime hold it to this, and `quadrille check` reads it. */
 export interface Effects<Emits extends EventType = EventType, Sets extends Timer = Timer> {
   readonly emits?: readonly Emits[];
@@ -22,6 +26,28 @@ export interface Start {
   readonly startFrom?: 'history' | 'now';
 }
 
+/** How a handler treats the gates of its event. */
+export interface Gated<Data = unknown, Veto = unknown, C = Context> {
+  /** Gets the event at once, although it has effects that would make it wait for the gates. */
+  readonly ungated?: boolean;
+  /** Runs in the handler's place, in a transaction, if a gate has vetoed the event. */
+  onVeto?(data: Data, context: C, veto: Veto): Synchronous;
+}
+
+export interface Retrying<Data = unknown, C = Context> {
+  /** How many attempts it gets, and the longest wait between two, in milliseconds. */
+  readonly retry?: { readonly attempts?: number; readonly maxDelay?: number };
+  /** Runs in a transaction when the last attempt has failed, and the event then does not become a dead letter. */
+  onGiveUp?(data: Data, context: C, error: Error): Synchronous;
+}
+
+export interface Schedule {
+  /** Five fields, or six with seconds first. */
+  readonly cron: string;
+  /** An IANA name, like `Europe/Paris`. UTC if absent. */
+  readonly timeZone?: string;
+}
+
 export interface Limits<Data> {
   /** How many run at once in each lane. 16 if absent. */
   readonly concurrency?: number;
@@ -31,13 +57,13 @@ export interface Limits<Data> {
   lane?(data: Data): string;
 }
 
-export interface EventHandler extends Effects, Start {
+export interface EventHandler extends Effects, Start, Gated {
   readonly kind: 'event';
   readonly event: EventType;
   handle(data: unknown, context: Context): unknown;
 }
 
-export interface AsyncHandler extends Effects, Start, Limits<unknown> {
+export interface AsyncHandler extends Effects, Start, Gated, Retrying, Limits<unknown> {
   readonly kind: 'async';
   readonly event: EventType;
   handle(data: unknown, context: AsyncContext): Promise<void>;
@@ -52,6 +78,13 @@ export interface TimerHandler extends Effects {
 export interface DeadlineHandler extends Effects {
   readonly kind: 'join';
   readonly timer: Join;
+  handle(data: unknown, context: Context): unknown;
+}
+
+export interface ScheduleHandler extends Effects {
+  readonly kind: 'schedule';
+  readonly timer: Timer;
+  readonly schedule: Schedule;
   handle(data: unknown, context: Context): unknown;
 }
 
@@ -76,7 +109,9 @@ export interface Query<Input = unknown, Result = unknown> {
   handle(input: Input, db: Reader): Result;
 }
 
-export type Handler = EventHandler | AsyncHandler | TimerHandler | DeadlineHandler | StartHandler | Command | Query;
+export type Listener = EventHandler | AsyncHandler;
+
+export type Handler = Listener | TimerHandler | DeadlineHandler | ScheduleHandler | StartHandler | Command | Query;
 
 /** Whether what it does can reach beyond its service's own tables, so that running it over history again would do harm. */
 export const hasSideEffects = ({ kind, emits, sets, notifies }: { kind: Handler['kind'] } & Lists): boolean =>

@@ -7,19 +7,20 @@ import type {
   DeadlineHandler,
   Effects,
   EventHandler,
+  Gated,
   Limits,
   Query,
+  Retrying,
+  Schedule,
+  ScheduleHandler,
   Start,
   StartHandler,
+  Synchronous,
   TimerHandler,
 } from './handler-types.ts';
 import { checkHandler } from './validate-handler.ts';
 
 export * from './handler-types.ts';
-
-/** Anything but a promise: what comes after an `await` would run outside the transaction. */
-// biome-ignore lint/suspicious/noConfusingVoidType: void alone would let a promise through
-type Synchronous = void | null | boolean | number | string | (object & { then?: never });
 
 type Decide<Data, Emits extends EventType, Sets extends Timer, Result = Synchronous> = (
   data: Data,
@@ -34,16 +35,18 @@ export const defineJoin = <const Name extends string, Parts>(
 ): Join<Name, Parts> => ({ name, parts });
 
 /** Decides on an event, synchronously. It takes effect once, however often and in whatever order it arrives. */
-export const on = <Data, Emits extends EventType = never, Sets extends Timer = never>(
-  event: EventType<string, Data>,
-  effects: Effects<Emits, Sets> & Start,
+export const on = <Data, Emits extends EventType = never, Sets extends Timer = never, Veto = unknown>(
+  event: EventType<string, Data, Veto>,
+  effects: Effects<Emits, Sets> & Start & NoInfer<Gated<Data, Veto, Context<Emits, Sets>>>,
   handle: Decide<Data, Emits, Sets>,
 ): EventHandler => ({ ...effects, kind: 'event', event, handle });
 
 /** Does work outside the process. The broker retries it until it resolves or its attempts run out. */
-export const onAsync = <Data, Emits extends EventType = never>(
-  event: EventType<string, Data>,
-  effects: Pick<Effects<Emits>, 'emits' | 'bounded'> & Start & Limits<Data>,
+export const onAsync = <Data, Emits extends EventType = never, Sets extends Timer = never, Veto = unknown>(
+  event: EventType<string, Data, Veto>,
+  effects: Pick<Effects<Emits, Sets>, 'emits' | 'sets' | 'bounded'> &
+    Start &
+    NoInfer<Limits<Data> & Gated<Data, Veto, Context<Emits, Sets>> & Retrying<Data, Context<Emits, Sets>>>,
   handle: (data: Data, context: AsyncContext<NoInfer<Emits>>) => Promise<void>,
 ): AsyncHandler => ({ ...effects, kind: 'async', event, handle });
 
@@ -59,6 +62,14 @@ export const onDeadline = <Parts, Emits extends EventType = never, Sets extends 
   effects: Effects<Emits, Sets>,
   handle: Decide<{ key: string; parts: Partial<Parts> }, Emits, Sets>,
 ): DeadlineHandler => ({ ...effects, kind: 'join', timer: join, handle });
+
+/** Runs once at each time that the schedule names, and gets that time. Times missed in an outage make one run. */
+export const onSchedule = <Emits extends EventType = never, Sets extends Timer = never>(
+  name: string,
+  schedule: Schedule,
+  effects: Effects<Emits, Sets>,
+  handle: Decide<number, Emits, Sets>,
+): ScheduleHandler => ({ ...effects, kind: 'schedule', timer: { name }, schedule, handle });
 
 /** Runs in a transaction of its own each time the service starts, before anything else. */
 export const onStart = <Emits extends EventType = never, Sets extends Timer = never>(

@@ -1,4 +1,5 @@
 import { assertFields, mistake, overlap } from '../../../streams/declaring.ts';
+import type { EventType } from '../../../streams/event.ts';
 import { callSubject } from '../../../streams/topology.ts';
 import type { Reader } from './context.ts';
 import type { Command, Handler, Query } from './handlers.ts';
@@ -9,6 +10,8 @@ export interface Service {
   readonly summary?: string;
   /** Whether a new store reads the events that the stream still holds. `history` if absent. */
   readonly startFrom?: 'history' | 'now';
+  /** The events that wait for this service's approval. */
+  readonly gates?: readonly EventType[];
   /** SQL scripts, each applied once and in order. Add to the end; never edit one that has run. */
   readonly migrations?: readonly string[];
   readonly handlers: readonly Handler[];
@@ -24,7 +27,7 @@ export function defineService(service: Service): Service {
   if (typeof name !== 'string' || !SERVICE_NAME.test(name)) {
     mistake(`${JSON.stringify(name)} is not a service name: use up to 40 of a-z, 0-9 and "-", starting with a letter`);
   }
-  assertFields(name, service, ['name', 'summary', 'startFrom', 'migrations', 'handlers', 'staysAwake']);
+  assertFields(name, service, ['name', 'summary', 'startFrom', 'gates', 'migrations', 'handlers', 'staysAwake']);
   if (startFrom !== 'history' && startFrom !== 'now') mistake(`${name}: startFrom must be "history" or "now"`);
   if (!Array.isArray(migrations) || migrations.some((script) => typeof script !== 'string')) {
     mistake(`${name}: migrations must be a list of SQL scripts`);

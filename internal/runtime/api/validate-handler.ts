@@ -1,22 +1,23 @@
 // Checks a handler once, when it is declared. Plain JavaScript has no types to catch these mistakes.
 import { assertFields, isPattern, isSchema, mistake } from '../../../streams/declaring.ts';
-import type { EventType } from '../../../streams/event.ts';
+import { isEventType as isEvent } from '../../../streams/event.ts';
 import type { Handler } from './handler-types.ts';
 
 const CALL_NAME = /^[\w-]+(\.[\w-]+)*$/;
 
 const EFFECTS = ['emits', 'sets', 'notifies', 'awaits', 'undoneBy', 'bounded'];
+const LISTENING = ['startFrom', 'ungated', 'onVeto'];
 const FIELDS: Record<Handler['kind'], string[]> = {
-  event: [...EFFECTS, 'startFrom'],
-  async: ['emits', 'bounded', 'concurrency', 'timeout', 'lane', 'startFrom'],
+  event: [...EFFECTS, ...LISTENING],
+  async: ['emits', 'sets', 'bounded', 'concurrency', 'timeout', 'lane', 'retry', 'onGiveUp', ...LISTENING],
   timer: EFFECTS,
   join: EFFECTS,
+  schedule: [...EFFECTS, 'schedule'],
   start: EFFECTS,
   command: [...EFFECTS, 'subject'],
   query: [],
 };
 
-const isEvent = (value: unknown): value is EventType => isSchema((value as EventType | undefined)?.data);
 const isTimer = (value: unknown) => typeof value === 'object' && typeof Object(value).name === 'string';
 const isCount = (value: unknown) => value === undefined || (Number.isSafeInteger(value) && Number(value) > 0);
 

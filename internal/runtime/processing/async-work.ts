@@ -4,7 +4,7 @@ import { isUnavailable, messageOf } from '../api/errors.ts';
 import type { AsyncHandler } from '../api/handlers.ts';
 import type { Span } from '../api/telemetry.ts';
 import type { NewRow } from '../store/outbox.ts';
-import { Attempt, type AttemptDependencies, FULL_DISK_DELAY } from './attempt.ts';
+import { Attempt, type AttemptDependencies, FULL_DISK_DELAY, failureSoFar } from './attempt.ts';
 import type { Committer, Job } from './committer.ts';
 import type { CrashTracker } from './crash-tracker.ts';
 import { idempotencyKeyFor } from './incoming.ts';
@@ -231,6 +231,7 @@ export class AsyncWork {
     const context = {
       db: store.db.reader,
       now,
+      attempt: failureSoFar(this.#deps, task).attempts + 1,
       idempotencyKey: idempotencyKeyFor(task.metadata),
       event: task.metadata,
       traceparent,

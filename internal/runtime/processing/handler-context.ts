@@ -4,7 +4,14 @@ import { covers } from '../../../streams/topology.ts';
 import type { Context, Db, EmitOptions, EventMetadata, Join, PartsOf, SqlValue, Timer } from '../api/context.ts';
 import { handlerFault } from '../api/encode.ts';
 import { Rejection } from '../api/errors.ts';
-import type { Command, DeadlineHandler, EventHandler, StartHandler, TimerHandler } from '../api/handlers.ts';
+import type {
+  Command,
+  DeadlineHandler,
+  EventHandler,
+  ScheduleHandler,
+  StartHandler,
+  TimerHandler,
+} from '../api/handlers.ts';
 import { toJson } from '../api/json.ts';
 import type { Span } from '../api/telemetry.ts';
 import type { Dependencies } from './dependencies.ts';
@@ -15,7 +22,7 @@ import { timerTaskId } from './tasks.ts';
 
 export type ContextDependencies = EmitDependencies & Pick<Dependencies, 'store' | 'bus' | 'listeningSince'>;
 
-export type SyncHandler = EventHandler | TimerHandler | DeadlineHandler | StartHandler | Command;
+export type SyncHandler = EventHandler | TimerHandler | DeadlineHandler | ScheduleHandler | StartHandler | Command;
 
 /** The last moment of the year 9999, beyond which a time has no usual written form. */
 const LATEST_TIME = 253_402_300_799_999;

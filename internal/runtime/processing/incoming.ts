@@ -62,6 +62,11 @@ export const metadataWithoutEnvelope = (
   loop: undefined,
 });
 
+function answeredIn(attribute: string): EventMetadata['answers'] {
+  const [type = '', ...id] = attribute.split(' ');
+  return { type, id: id.join(' ') };
+}
+
 /** Takes a CloudEvent, or the bare data that `nats pub` sends. */
 export function read(
   type: string,
@@ -93,6 +98,7 @@ export function read(
       depth: envelope.depth ?? 0,
       chain: envelope.chain ?? undefined,
       loop: envelope.loop ?? undefined,
+      ...(envelope.answers && { answers: answeredIn(envelope.answers) }),
       idempotencyKey: isServiceSource(source) ? undefined : idempotencyKeyOf(message, header),
     };
     return { metadata, data: message.data, envelope: message.envelope };

@@ -9,6 +9,7 @@ import {
   DeliveryRequested,
   DeliveryRescheduled,
   DeliveryScheduled,
+  DeliveryVetoed,
   DroneArrived,
   DroneAssigned,
   DroneDeparted,
@@ -18,7 +19,7 @@ import {
   PickupCleared,
   RescheduleRefused,
 } from '../../../../streams/delivery/index.ts';
-import { defineService, on, onDeadline, onTimer } from '../../../runtime/index.ts';
+import { type Context, type DataOf, defineService, on, onDeadline, onTimer } from '../../../runtime/index.ts';
 import { adopt, cancel, depart, fail, noteRefusal, pickUp, wait } from './decisions.ts';
 import { findDelivery, listDeliveries, migrations } from './sagas.ts';
 import { BookingTimeout, Handover, PickupClearance, resume, stepsWith } from './steps.ts';
@@ -33,6 +34,7 @@ const planned = [DeliveryScheduled, DeliveryRescheduled];
 export function deliveryService(settings: DeliverySettings) {
   const step = stepsWith(settings.bookingTimeout);
   const { timeOut, dropOff, confirm, missHandover } = waits(settings);
+  const failVetoed = step<DataOf<typeof DeliveryVetoed>, Context<typeof DeliveryFailed, typeof BookingTimeout>>(fail);
 
   return defineService({
     name: 'delivery',
@@ -42,6 +44,10 @@ export function deliveryService(settings: DeliverySettings) {
       on(DeliveryRequested, { sets, awaits: [DroneAssigned, DroneRefused] }, step(wait)),
       on(DroneAssigned, { sets, emits: planned }, step(adopt)),
       on(DroneRefused, { sets, emits: [DeliveryFailed] }, step(fail)),
+      // The drone service refuses a change that is vetoed, and the booking then stands.
+      on(DeliveryVetoed, { sets, emits: [DeliveryFailed] }, (veto, context) => {
+        if (context.event.answers?.type === DeliveryRequested.type) failVetoed(veto, context);
+      }),
       onTimer(BookingTimeout, { sets, emits: [DeliveryFailed], bounded: 'only an outage puts it off' }, (id, context) =>
         resume(id, context, (saga) => timeOut(saga, context)),
       ),

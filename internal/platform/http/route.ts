@@ -28,7 +28,7 @@ export interface Exchange<Query, Body> {
 
 /** One declaration gives the route, its guard, its validation and its part of the OpenAPI document. */
 export interface Route<Query = unknown, Body = unknown> {
-  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   summary: string;
   audience: Audience;

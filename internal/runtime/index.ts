@@ -25,4 +25,4 @@ export {
   onTimer,
   query,
 } from './api/handlers.ts';
-export { defineService, type Service } from './api/service.ts';
+export { defineService, type Health, type Service } from './api/service.ts';

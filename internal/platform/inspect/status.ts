@@ -48,6 +48,9 @@ const serviceHealth = z.lazy(() =>
       z.object({ handled: z.number(), failed: z.number(), deadLettered: z.number(), lastError: z.string().optional() }),
     ),
     emitted: z.record(z.string(), z.number()),
+    gauges: z
+      .array(z.object({ name: z.string(), help: z.string(), value: z.number() }))
+      .describe('The figures that the service itself reports'),
     pid: ownFigure,
     memoryBytes: ownFigure,
     cpuSeconds: ownFigure,
@@ -143,10 +146,11 @@ export function healthOf(
   const concerns = own ? concernsOf(own, consumers ?? [], lag, now) : [absenceOf(brokerAnswers, consumers, lag)];
   // A service that is asleep reports its progress when it next wakes, so pruning that waits for it is no fault.
   const pruning = held && !own?.asleep && holdOf(name, held, own !== undefined, isRequired);
+  const observed = [...concerns, ...(pruning ? [pruning] : [])].map((concern) => `${name} ${concern}`);
   return {
     name,
     state: own ? (own.asleep ? 'asleep' : 'up') : brokerAnswers ? 'down' : 'unknown',
-    attention: [...concerns, ...(pruning ? [pruning] : [])].map((concern) => sentence(`${name} ${concern}`)),
+    attention: [...observed, ...(own?.attention ?? [])].map(sentence),
     trouble: own?.trouble ?? null,
     lag,
     redelivered: sum(({ redelivered }) => redelivered),
@@ -159,6 +163,7 @@ export function healthOf(
     startedAt: own ? iso(own.startedAt) : null,
     triggers: own?.triggers ?? {},
     emitted: own?.emitted ?? {},
+    gauges: own?.gauges ?? [],
     pid: own?.pid ?? null,
     memoryBytes: own?.memoryBytes ?? null,
     cpuSeconds: own?.cpuSeconds ?? null,

@@ -21,7 +21,7 @@ function family(name: string, help: string, samples: Sample[], type = name.endsW
 /** Renders a status and this process's HTTP metrics in Prometheus's text format. */
 export function metricsOf(status: SystemStatus): Promise<string> {
   const { AggregatorRegistry }: typeof import('prom-client') = createRequire(import.meta.url)('prom-client');
-  return AggregatorRegistry.aggregate([...serviceMetrics(status), ...httpMetrics()]).metrics();
+  return AggregatorRegistry.aggregate([...serviceMetrics(status), ...ownMetrics(status), ...httpMetrics()]).metrics();
 }
 
 function serviceMetrics({ services, broker, time }: SystemStatus) {
@@ -48,6 +48,7 @@ function serviceMetrics({ services, broker, time }: SystemStatus) {
     ],
     ['service_asleep', 'Whether it was stopped while idle', each((it) => Number(it.state === 'asleep'))],
     ['service_troubled', 'Whether it lacks the broker or its disk', each((it) => Number(it.trouble !== null))],
+    ['attention_items', 'What the status lists as needing attention', each((it) => it.attention.length)],
     ['outbox_events', 'Events committed and not yet published', each((it) => it.outbox)],
     ['outbox_wait_seconds', 'The age of the oldest of them', each((it) => it.outbox && age(it.unsentSince))],
     ['retrying_messages', 'Messages and timers that wait for another attempt', each((it) => it.retrying)],
@@ -66,6 +67,16 @@ function serviceMetrics({ services, broker, time }: SystemStatus) {
     ['process_start_time_seconds', 'When it started', each((it) => Date.parse(it.startedAt ?? '') / 1000 || null)],
   ];
   return figures.map((figure) => family(...figure));
+}
+
+/** The services' own gauges. Those with one name are one metric, whichever services report them. */
+function ownMetrics({ services }: SystemStatus) {
+  const all = services.flatMap(({ name: service, gauges }) => gauges.map((it) => ({ ...it, labels: { service } })));
+  const helps = new Map(all.map(({ name, help }) => [name, help]));
+  return [...helps].map(([name, help]) => {
+    const samples = all.filter((gauge) => gauge.name === name).map(({ labels, value }) => ({ labels, value }));
+    return family(`app_${name}`, help, samples, 'gauge');
+  });
 }
 
 function httpMetrics() {

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Envelope } from '../../../streams/envelope.ts';
 import type { Join } from '../api/context.ts';
 import { query } from '../api/handlers.ts';
+import type { Health } from '../api/service.ts';
 import type { Counts } from '../processing/counters.ts';
 import type { Dependencies } from '../processing/dependencies.ts';
 import type { Dispatcher } from '../processing/dispatcher.ts';
@@ -14,10 +15,11 @@ import {
   type LetterDependencies,
   presentLetter,
 } from './dead-letter-operations.ts';
+import { ownHealth } from './own-health.ts';
 
 type OperationDependencies = LetterDependencies & Pick<Dependencies, 'tally'>;
 
-export interface ServiceStatus {
+export interface ServiceStatus extends Health {
   service: string;
   /** Set when `quadrille up --idle` answers for a service that it has stopped. */
   asleep?: boolean;
@@ -88,7 +90,7 @@ export function operations(
     return { ...timer, parts, missing: Object.keys(join.parts).filter((part) => !parts.includes(part)) };
   }
 
-  const status = query('runtime.status', z.object({}), (): ServiceStatus => {
+  const status = query('runtime.status', z.object({}), (_, db): ServiceStatus => {
     const { user, system } = process.cpuUsage();
     return {
       service: deps.service.name,
@@ -99,6 +101,7 @@ export function operations(
       retrying: unlessDamaged(() => store.failures.count, 0),
       deadLetters: unlessDamaged(() => store.deadLetters.count, 0),
       nextTimer: unlessDamaged(() => store.timers.nextDue ?? null, null),
+      ...ownHealth(deps.service, db),
       trouble: trouble() ?? null,
       pauses: dispatcher.pauses,
       triggers: Object.fromEntries(tally.triggers),

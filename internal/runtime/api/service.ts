@@ -17,22 +17,42 @@ export interface Service {
   readonly handlers: readonly Handler[];
   /** True while it holds something in memory that it would lose if `--idle` stopped it. */
   staysAwake?(db: Reader): boolean;
+  /** Called for each status and each scrape of the metrics, so it must be quick. */
+  health?(db: Reader): Health;
+}
+
+/** What a service says about its own work. */
+export interface Health {
+  /** Sentences for an operator. While there are any, the system is not healthy. */
+  attention?: string[];
+  /** Each becomes the metric `quadrille_app_<name>`. */
+  gauges?: { name: string; help: string; value: number }[];
 }
 
 export const SERVICE_NAME = /^[a-z][a-z0-9-]{0,39}$/;
 
 export function defineService(service: Service): Service {
   if (typeof service !== 'object') mistake('defineService takes one object: { name, handlers }');
-  const { name, startFrom = 'history', migrations = [], handlers, staysAwake } = service;
+  const { name, startFrom = 'history', migrations = [], handlers, staysAwake, health } = service;
   if (typeof name !== 'string' || !SERVICE_NAME.test(name)) {
     mistake(`${JSON.stringify(name)} is not a service name: use up to 40 of a-z, 0-9 and "-", starting with a letter`);
   }
-  assertFields(name, service, ['name', 'summary', 'startFrom', 'gates', 'migrations', 'handlers', 'staysAwake']);
+  assertFields(name, service, [
+    'name',
+    'summary',
+    'startFrom',
+    'gates',
+    'migrations',
+    'handlers',
+    'staysAwake',
+    'health',
+  ]);
   if (startFrom !== 'history' && startFrom !== 'now') mistake(`${name}: startFrom must be "history" or "now"`);
   if (!Array.isArray(migrations) || migrations.some((script) => typeof script !== 'string')) {
     mistake(`${name}: migrations must be a list of SQL scripts`);
   }
   if (staysAwake && typeof staysAwake !== 'function') mistake(`${name}: staysAwake must be a function`);
+  if (health && typeof health !== 'function') mistake(`${name}: health must be a function`);
   if (!Array.isArray(handlers)) mistake(`${name}: handlers must be a list`);
   for (const [i, handler] of handlers.entries()) checkHandler(`handler ${i + 1} of ${name}`, handler);
   // An event takes effect once in a service, so of two handlers that it fits only one would get it.

@@ -1,6 +1,8 @@
 import { looseKeys, number, oneOf, text } from '../../../../../streams/coercion.ts';
 import { SIZES } from '../../../../../streams/delivery/booking.ts';
 import { z } from '../../../../runtime/index.ts';
+import { zones } from './airspace/zones.ts';
+import { hours } from './hours.ts';
 
 /** Places, depots and models are found by name, whatever its letter case and spacing. */
 export const nameKey = (name: string): string => name.normalize('NFKC').trim().replace(/\s+/g, ' ').toLowerCase();
@@ -13,7 +15,8 @@ const id = text(64);
 const coordinates = { latitude: number(-90, 90), longitude: number(-180, 180) };
 
 export const fleetFile = looseKeys({
-  depots: entries({ id, ...coordinates }),
+  timeZone: text(64).optional(),
+  depots: entries({ id, ...coordinates, hours: hours.optional() }),
   models: entries({
     id,
     maxWeightKg: number(0, 1e6),
@@ -21,9 +24,18 @@ export const fleetFile = looseKeys({
     rangeKm: number(0.001, 40_000),
     speedKmh: number(0.1, 1e9),
     turnaroundMinutes: number(0, 1e6),
+    pickupMinutes: number(0, 1440).optional(),
+    dropOffMinutes: number(0, 1440).optional(),
+    reserveKm: number(0, 40_000).optional(),
   }),
   drones: entries({ id, model: id, depot: id }),
-  places: entries({ name: text(200), ...coordinates }).nullish(),
+  places: entries({
+    name: text(200),
+    ...coordinates,
+    altitude: number(-1e5, 1e5).optional(),
+    hours: hours.optional(),
+  }).nullish(),
+  zones: zones.optional(),
 }).superRefine((fleet, context) => {
   const complain = (path: (string | number)[], message: string) => context.addIssue({ code: 'custom', path, message });
   const unique = (list: string, field: string, names: string[]) => {
@@ -53,3 +65,4 @@ export const fleetFile = looseKeys({
 export type Fleet = z.infer<typeof fleetFile>;
 export type Model = Fleet['models'][number];
 export type Depot = Fleet['depots'][number];
+export type NamedPlace = NonNullable<Fleet['places']>[number];

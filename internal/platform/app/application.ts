@@ -75,6 +75,8 @@ export interface Application<Table extends SettingTable = SettingTable, S = Sett
   readonly clients?: readonly ClientKind[];
   /** First words of subjects that the application uses for plain messages, so that no stream may take them. */
   readonly plainSubjects?: readonly string[];
+  /** Run by `quadrille check`. Throws a `UserError` if a setting, or a file that it names, has a mistake. */
+  check?(settings: S): Promise<void> | void;
   /** What a trace says of a key beyond its events: its status, and waits that no timer or consumer shows. */
   explain?(findings: Findings, directory: Directory): Promise<Standing> | Standing;
   /** What `quadrille up` prints when it is ready: rows for its table of addresses, and lines after that. */
@@ -101,7 +103,8 @@ export interface AppSettings extends Settings {
 export const RESERVED_NAMES = ['gateway', 'keys', 'cli', 'up'];
 
 const NAME = /^[a-z][a-z0-9-]{0,39}$/;
-const FIELDS = 'name summary services settings gateway console workers commands clients plainSubjects explain greet';
+const FIELDS =
+  'name summary services settings gateway console workers commands clients plainSubjects check explain greet';
 
 export function defineApp<Table extends SettingTable = Record<never, never>>(app: Application<Table>): App {
   if (typeof app !== 'object' || app === null) mistake('defineApp takes one object: { name, services }');

@@ -66,3 +66,5 @@ export type Fleet = z.infer<typeof fleetFile>;
 export type Model = Fleet['models'][number];
 export type Depot = Fleet['depots'][number];
 export type NamedPlace = NonNullable<Fleet['places']>[number];
+
+export const MAX_FLEET_BYTES = 16 * 1024 * 1024;

@@ -22,6 +22,8 @@ export interface Envelope<Data = unknown> {
   loop?: string;
   /** On a gate's answer: the type of the event that it answers, a space, and that event's identity. */
   answers?: string;
+  /** On an external event: who sent it, as `operator` or `owner:ID`. */
+  calledby?: string;
   data: Data;
 }
 
@@ -48,6 +50,7 @@ export const incomingEnvelope = z.object({
   chain: z.string().max(16_384).nullish(),
   loop: name.nullish(),
   answers: z.string().max(2048).nullish(),
+  calledby: z.unknown().optional(),
   data: z.unknown().optional(),
 });
 

@@ -1,6 +1,7 @@
 // `quadrille/platform`: what an application's routes, commands and workers are written with.
 export { field, looseKeys, number, readText, refuse, text } from '../../streams/coercion.ts';
 export { deadLetter } from '../runtime/admin/dead-letter-operations.ts';
+export { type Caller, maySee, OPERATOR } from '../runtime/api/caller.ts';
 export type { Clock } from '../runtime/api/clock.ts';
 export { type HeaderReader, idempotencyKeyOf, readMessage } from '../runtime/api/cloud-event.ts';
 export { isRejection, isUnavailable, UserError } from '../runtime/api/errors.ts';
@@ -14,7 +15,7 @@ export { readJsonFile } from './config/input.ts';
 export { print, printable } from './config/terminal.ts';
 export { withDirectory } from './data/with-directory.ts';
 export { MAX_STREAMS } from './http/access.ts';
-export { type Caller, maySee, OPERATOR, requiredOwner, scopeOf } from './http/caller.ts';
+export { requiredOwner, scopeOf } from './http/caller.ts';
 export type { Api, Gateway } from './http/gateway.ts';
 export { limit, optional, pageSchema, paging, partial, unavailable } from './http/paging.ts';
 export { HttpProblem, notFound } from './http/problem.ts';

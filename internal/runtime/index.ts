@@ -1,6 +1,7 @@
 // All that a service needs. The built-in services use nothing else from the runtime.
 export { z } from 'zod';
 export { type DataOf, defineEvent, type EventType } from '../../streams/event.ts';
+export { type Caller, maySee } from './api/caller.ts';
 export type {
   AsyncContext,
   Context,

@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { ANONYMOUS, type Caller, OPERATOR } from '../../runtime/api/caller.ts';
 import { isUnavailable } from '../../runtime/api/errors.ts';
 import type { KeyCache } from '../keys/key-cache.ts';
 import type { Key } from '../keys/keys.ts';
-import { ANONYMOUS, type Caller, OPERATOR } from './caller.ts';
 import { HttpProblem } from './problem.ts';
 
 export const AUDIENCES = ['anyone', 'owner', 'operator'] as const;

@@ -1,15 +1,6 @@
+import { type Caller, maySee } from '../../runtime/api/caller.ts';
 import { Rejection } from '../../runtime/api/errors.ts';
 import { HttpProblem } from './problem.ts';
-
-/** Who is calling. A route that needs no key gets an anonymous caller, who may see no owner's data. */
-export type Caller =
-  { readonly kind: 'anonymous' } | { readonly kind: 'owner'; readonly ownerId: string } | { readonly kind: 'operator' };
-
-export const ANONYMOUS: Caller = { kind: 'anonymous' };
-export const OPERATOR: Caller = { kind: 'operator' };
-
-export const maySee = (caller: Caller, ownerId: string): boolean =>
-  caller.kind === 'operator' || (caller.kind === 'owner' && caller.ownerId === ownerId);
 
 /**
  * Narrows a search to what the caller may see, given the owner that it has named, if any. A scope without an `ownerId`

@@ -1,11 +1,11 @@
 import type { FastifyReply, FastifyRequest, FastifySchemaCompiler, RouteOptions } from 'fastify';
 import type { z } from 'zod';
 import { looseKeys } from '../../../streams/coercion.ts';
+import type { Caller } from '../../runtime/api/caller.ts';
 import { type CloudEvent, type HeaderReader, type Message, readMessage } from '../../runtime/api/cloud-event.ts';
 import { isRejection, Rejection, UserError } from '../../runtime/api/errors.ts';
 import { parseJson, validate } from '../../runtime/api/json.ts';
 import { type Access, AUDIENCES, type Audience } from './access.ts';
-import type { Caller } from './caller.ts';
 
 export const MAX_BODY_BYTES = 64 * 1024;
 export const bodyTooLarge = (limit: number): string => `the body is larger than the limit of ${limit} bytes`;

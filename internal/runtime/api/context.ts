@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import type { DataOf, EventType } from '../../../streams/event.ts';
+import type { Caller } from './caller.ts';
 
 export type SqlValue = string | number | bigint | Uint8Array | null;
 
@@ -42,6 +43,8 @@ export interface EventMetadata {
   loop: string | undefined;
   /** What an outside sender has named the message, if anything. Messages with one key are one request. */
   idempotencyKey?: string | undefined;
+  /** Who sent the command or the external event, if that is known. */
+  caller?: Caller | undefined;
   /** On a gate's answer: the event that it answers. */
   answers?: { type: string; id: string } | undefined;
 }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { isServiceSource, MAX_CHAIN_DEPTH } from '../../../streams/envelope.ts';
 import type { EventType } from '../../../streams/event.ts';
+import { readCaller } from '../api/caller.ts';
 import { type HeaderReader, idempotencyKeyOf, readMessage, salvageIdentity } from '../api/cloud-event.ts';
 import type { EventMetadata } from '../api/context.ts';
 import { messageOf, Rejection } from '../api/errors.ts';
@@ -99,6 +100,7 @@ export function read(
       chain: envelope.chain ?? undefined,
       loop: envelope.loop ?? undefined,
       ...(envelope.answers && { answers: answeredIn(envelope.answers) }),
+      ...(envelope.calledby !== undefined && { caller: readCaller(envelope.calledby) }),
       idempotencyKey: isServiceSource(source) ? undefined : idempotencyKeyOf(message, header),
     };
     return { metadata, data: message.data, envelope: message.envelope };

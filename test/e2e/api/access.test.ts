@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { test } from 'uvu';
 import { Access } from '../../../internal/platform/http/access.ts';
-import { maySee, scopeOf } from '../../../internal/platform/http/caller.ts';
+import { maySee, scopeOf } from '../../../internal/platform/index.ts';
 import { KeyCache } from '../../../internal/platform/keys/key-cache.ts';
 import { withKeys } from '../../../internal/platform/keys/keys.ts';
 import { tempDir } from '../../support/scratch.ts';

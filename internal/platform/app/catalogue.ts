@@ -1,11 +1,10 @@
 // Loads applications and services. Nothing is imported before it is needed, so a process loads only what it runs.
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import type { EventType } from '../../../streams/event.ts';
 import { messageOf, UserError } from '../../runtime/api/errors.ts';
 import type { Service } from '../../runtime/api/service.ts';
 import { type App, type AppSettings, defineApp, RESERVED_NAMES, serviceBehind } from './application.ts';
+import { exportsOf } from './modules.ts';
 
 /** The names that `quadrille run` takes, other than a module's path. */
 export const processNames = ({ services, workers = [], gateway }: App): string[] => [
@@ -79,21 +78,6 @@ function assertSubjectsAreFree({ plainSubjects = [] }: App, service: Service): v
   if (!taken) return;
   const list = words.map((word) => `"${word}"`).join(' or ');
   throw new UserError(`${service.name} cannot use ${taken.type}: an event's type may not start with ${list}.`);
-}
-
-/** The exports of a CommonJS module are the fields of its default export. */
-async function exportsOf(path: string): Promise<unknown[]> {
-  const exported = await import(pathToFileURL(resolve(path)).href).catch((error) => {
-    throw new UserError(`Cannot load ${path}: ${messageOf(error)}${adviceOn(error)}`);
-  });
-  return [exported.default, ...Object.values(exported), ...Object.values(exported.default ?? {})].flat();
-}
-
-function adviceOn(error: NodeJS.ErrnoException | undefined): string {
-  if (error?.name === 'SyntaxError') return '. "node --check FILE" shows where a syntax error is.';
-  if (error?.code === 'ERR_UNKNOWN_FILE_EXTENSION') return '. Compile it, and run the JavaScript.';
-  if (error?.code === 'ERR_UNSUPPORTED_DIR_IMPORT') return ". Name the module's file.";
-  return /Cannot find \w+ 'quadrille/.test(messageOf(error)) ? ". Install quadrille in the module's project." : '';
 }
 
 const isService = (value: unknown): value is Service =>

@@ -1,7 +1,9 @@
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { isRejection, isUnavailable, UserError } from '../../runtime/api/errors.ts';
 import type { App } from '../app/application.ts';
 import { loadApp } from '../app/catalogue.ts';
+import { findProject } from '../config/project.ts';
 import { variableOf } from '../config/settings.ts';
 import { printable } from '../config/terminal.ts';
 import { report, supervisorPid } from '../run/supervision.ts';
@@ -13,15 +15,15 @@ import { addOperating } from './commands/operating.ts';
 import { addRunning } from './commands/running.ts';
 import { createCli } from './program.ts';
 
-/** Runs the command line on the application that `--app` names, or else on the default one. Then ends the process. */
+/** Runs the command line on the application that `--app` or the project names, or else on the default one. Then ends the process. */
 export async function main(defaultApp: App): Promise<void> {
   // A reader that has had enough, such as `head`, is no error.
   process.stdout.on('error', () => {});
   try {
     // The application brings flags and commands of its own, so it is loaded before the arguments are parsed.
-    const named = appFlagIn(process.argv) ?? process.env[variableOf('app')]?.trim();
+    const { named, data } = chooseApp();
     const appModule = named ? resolve(named) : undefined;
-    const cli = createCli({ app: named ? await loadApp(named) : defaultApp, appModule, defaultApp });
+    const cli = createCli({ app: named ? await loadApp(named) : defaultApp, appModule, defaultApp }, data);
     for (const add of [addRunning, addObserving, addOperating, addExtending, addDeploying, addApplication]) add(cli);
     await cli.parse(process.argv);
   } catch (error) {
@@ -32,6 +34,17 @@ export async function main(defaultApp: App): Promise<void> {
   }
   // A user's module may have left a timer or a socket open.
   process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+}
+
+/** The application's module, and the project's data folder if it is the project that names the module. */
+function chooseApp(): { named: string | undefined; data?: string | undefined } {
+  const given = appFlagIn(process.argv) ?? process.env[variableOf('app')]?.trim();
+  if (given) return { named: given };
+  const project = findProject();
+  if (project && !existsSync(project.app)) {
+    throw new UserError(`package.json names the application ${project.app}, and there is no such file.`);
+  }
+  return { named: project?.app, data: project?.data };
 }
 
 function appFlagIn(argv: string[]): string | undefined {

@@ -2,12 +2,24 @@ import { Command } from 'commander';
 import { UserError } from '../../runtime/api/errors.ts';
 import { VERSION } from '../../runtime/version.ts';
 import { type AppSettings, isServiceOf } from '../app/application.ts';
-import { flagOf, helpOf, isOnOrOff, readSettings, SETTINGS, type SettingTable, withFlags } from '../config/settings.ts';
+import {
+  flagOf,
+  helpOf,
+  isOnOrOff,
+  readSettings,
+  SETTINGS,
+  type SettingTable,
+  variableOf,
+  withFlags,
+} from '../config/settings.ts';
 
 export type Cli = ReturnType<typeof createCli>;
 
 /** Every command takes every setting, so that one set of flags or variables serves them all. */
-export function createCli({ app, appModule, defaultApp }: Pick<AppSettings, 'app' | 'appModule' | 'defaultApp'>) {
+export function createCli(
+  { app, appModule, defaultApp }: Pick<AppSettings, 'app' | 'appModule' | 'defaultApp'>,
+  projectData?: string,
+) {
   const program: Command = new Command('quadrille')
     .description(app.summary ?? `The application ${app.name}, as a choreography.`)
     .version(VERSION)
@@ -25,7 +37,8 @@ export function createCli({ app, appModule, defaultApp }: Pick<AppSettings, 'app
   }
 
   function settings(): AppSettings {
-    const values = readSettings(withFlags(process.env, { ...program.opts(), app: appModule }), app.settings);
+    const data = process.env[variableOf('data')]?.trim() || projectData;
+    const values = readSettings(withFlags(process.env, { data, ...program.opts(), app: appModule }), app.settings);
     const { cell } = values;
     if (cell && (isServiceOf(app, cell) || app.plainSubjects?.includes(cell))) {
       throw new UserError(`--cell (QUADRILLE_CELL) must not be "${cell}", which the application uses in its subjects.`);

@@ -14,7 +14,7 @@ x-quadrille: &quadrille
 x-service: &service
   <<: *quadrille
   restart: unless-stopped
-  stop_grace_period: 20s
+  stop_grace_period: 40s
   healthcheck:
     test: [CMD, node, -e, "fetch('http://127.0.0.1:9090/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
     interval: 15s

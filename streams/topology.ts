@@ -89,8 +89,9 @@ export const REPLAYS = streamOf(replaySubject('*'));
 
 export const callSubject = (service: string, call: string): string => `rpc.${service}.${call}`;
 
-/** 1 s after the first failure, doubling up to five minutes. */
-export const retryDelay = (failures: number): number => Math.min(1000 * 2 ** (failures - 1), 300_000);
+/** 1 s after the first failure, doubling up to five minutes unless the handler has its own limit. */
+export const retryDelay = (failures: number, longest = 300_000): number =>
+  Math.min(1000 * 2 ** (failures - 1), longest);
 
 /** Whether a NATS subject pattern, with `*` and `>`, covers a subject. */
 export function covers(pattern: string, subject: string): boolean {

@@ -15,6 +15,7 @@ import { Dispatcher } from './processing/dispatcher.ts';
 import { HandlerContext } from './processing/handler-context.ts';
 import { metadataWithoutEnvelope } from './processing/incoming.ts';
 import { LoopDetector } from './processing/loop-detector.ts';
+import { reconcileSchedules } from './processing/schedules.ts';
 import { TimerScheduler } from './processing/timer-scheduler.ts';
 import type { Database } from './store/database.ts';
 import { openStore, type Store } from './store/store.ts';
@@ -135,13 +136,16 @@ export class Host {
     return runCall(this.#deps, this.#committer, call, input, origin);
   }
 
-  /** Takes no more work, finishes what it holds, publishes what that emitted and saves its positions. */
-  async stop(): Promise<void> {
+  /**
+   * Takes no more work, finishes what it holds, publishes what that emitted and saves its positions. Calls out of the
+   * process that are running get `drainTimeout` to end, or until `cutShort` resolves.
+   */
+  async stop(drainTimeout = STOP_TIMEOUT_MS, cutShort?: Promise<void>): Promise<void> {
+    await this.#drain(drainTimeout, cutShort);
     this.#stopping = true;
     for (const unserve of this.#served.values()) unserve();
     this.#served.clear();
     for (const consumer of this.sync.consumers) consumer.stopPulling();
-    await this.#dispatcher.stop(STOP_TIMEOUT_MS);
     this.#committer.flush();
     const session = this.#session;
     if (session && this.#trouble === undefined) {
@@ -158,8 +162,24 @@ export class Host {
     this.#committer.flush();
   }
 
+  /** Everything else goes on meanwhile, so that one slow call does not make the whole service unavailable. */
+  async #drain(timeout: number, cutShort: Promise<void> | undefined): Promise<void> {
+    const { clock, log } = this.#deps;
+    const abort = () => this.#dispatcher.abort();
+    const cancels = [
+      clock.after(timeout, abort),
+      clock.after(1000, () => log.info({ timeoutMs: timeout }, 'waiting for running calls to end')),
+    ];
+    cutShort?.then(abort);
+    // A service that has been refused its store must not go on calling out.
+    this.ended.catch(abort);
+    await this.#dispatcher.drain();
+    for (const cancel of cancels) cancel();
+  }
+
   #start(): void {
     this.#dispatcher.dropOrphanedRetries();
+    reconcileSchedules(this.#deps);
     this.#runStartHandler();
     this.#endWith(this.#runSessions());
   }
@@ -173,7 +193,7 @@ export class Host {
       handler,
       metadataWithoutEnvelope('start', '', { id: clock.newId(), time: clock.now() }),
     );
-    store.db.write(() => context.run(undefined));
+    store.db.write(() => context.run(() => handler.handle(undefined, context)));
     this.#sendStartNotifications = () => context.sendNotifications();
   }
 

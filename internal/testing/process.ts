@@ -25,6 +25,7 @@ export class SimulatedProcess {
   readonly #world: Environment;
   #kill = () => {};
   #stops = 0;
+  #isStopped = false;
 
   constructor(world: Environment, name: string, source: ServiceSource, db: SimulatedDatabase) {
     this.name = name;
@@ -33,12 +34,12 @@ export class SimulatedProcess {
     this.#world = world;
   }
 
-  /** Connected, with nothing to read, to publish or to fire. */
+  /** Connected, with nothing to read, to publish or to fire. Or else stopped on purpose. */
   get idle(): boolean {
     const { host } = this;
     const { broker, clock } = this.#world;
+    if (!host) return this.#isStopped;
     return (
-      host !== undefined &&
       host.trouble === undefined &&
       host.sync.unsent === 0 &&
       host.sync.consumers.every(({ definition: { stream, name } }) => broker.consumer(stream, name)?.drained) &&
@@ -50,6 +51,7 @@ export class SimulatedProcess {
     const { record, settings, faults } = this.#world;
     const bus = this.#world.connect(this.name);
     let alive = true;
+    this.#isStopped = false;
     this.#kill = () => {
       alive = false;
       bus.die();
@@ -81,6 +83,13 @@ export class SimulatedProcess {
 
   kill(): void {
     this.#kill();
+  }
+
+  /** Kills it, and calls off any planned start. */
+  stop(): void {
+    this.#stops++;
+    this.#isStopped = true;
+    this.kill();
   }
 
   crash(when: string): void {
@@ -128,7 +137,7 @@ export class SimulatedProcess {
         },
       };
     }
-    if (handler.kind !== 'event' && handler.kind !== 'timer' && handler.kind !== 'join') return handler;
+    if (handler.kind === 'command' || handler.kind === 'query' || handler.kind === 'start') return handler;
     return {
       ...handler,
       handle(data: unknown, context: Context) {

@@ -102,6 +102,11 @@ export class Simulation {
     await this.#run(milliseconds);
   }
 
+  /** Kills a service, which stays down until `restart`. The others can settle without it. */
+  stop(service: ServiceSource | string): void {
+    this.#process(nameOf(service)).stop();
+  }
+
   /** Kills a service and starts it on the same store, or starts a new one. It may be another version. */
   async restart(service: ServiceSource): Promise<void> {
     const process = this.#world.processes.get(serviceFrom(service).name);

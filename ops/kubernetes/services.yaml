@@ -19,6 +19,7 @@ items:
                 requiredDuringSchedulingIgnoredDuringExecution:
                   - { topologyKey: kubernetes.io/hostname, labelSelector: { matchLabels: *has-store } }
             enableServiceLinks: false
+            terminationGracePeriodSeconds: 40 # Longer than --drain-timeout.
             automountServiceAccountToken: false
             securityContext:
               runAsNonRoot: true

@@ -8,7 +8,7 @@ import { print } from '../config/terminal.ts';
 import { DISMISS } from '../run/supervision.ts';
 import { serviceNamed } from './service-named.ts';
 
-/** Longer than `quadrille up` waits before it kills a process. */
+/** Longer than `quadrille up` waits after a drain before it kills a process. */
 const DISMISS_TIMEOUT = 15_000;
 
 /** The application at hand speaks for itself, because its code may have changed since the service last ran. */
@@ -30,7 +30,7 @@ export const retireService = (name: string, settings: AppSettings) =>
       );
     }
     // Only a `quadrille up` that runs it from --with answers this.
-    const dismissed = await directory.request(service.name, DISMISS, {}, DISMISS_TIMEOUT).then(
+    const dismissed = await directory.request(service.name, DISMISS, {}, settings.drainTimeout + DISMISS_TIMEOUT).then(
       () => true,
       (error) => (isUnavailable(error) ? false : Promise.reject(error)),
     );

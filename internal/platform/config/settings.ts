@@ -87,6 +87,12 @@ export const SETTINGS = {
     fallback: '20s',
     help: 'end a process that your own code has blocked for this long',
   },
+  drainTimeout: {
+    value: '<time>',
+    read: durationBetween('1ms', '1d'),
+    fallback: '30s',
+    help: 'how long a stopping process waits for its running onAsync calls',
+  },
   maxDeliver: { value: '<n>', read: integer(1, 1000), fallback: '8', help: 'attempts before a dead letter' },
   retention: {
     value: '<time>',

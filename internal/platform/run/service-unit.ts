@@ -14,6 +14,7 @@ import { busFor } from '../data/bus.ts';
 import { folderInstallation, INSTALLATION_FILE, refuseHalfRestored } from '../data/data-folder.ts';
 import { refuseEmptiedFolder, rememberedIn, removeStore } from '../data/store-checks.ts';
 import { isHostIdle, wakeConditionsOfHost } from './scale-to-zero.ts';
+import { drainCutShort } from './signals.ts';
 import { type WakeConditions, wasWoken } from './supervision.ts';
 import { firstFailure, type Unit } from './unit.ts';
 
@@ -78,7 +79,7 @@ export function startService(
     }),
     failed: firstFailure(host.ended, bus.connectPatiently()),
     async stop() {
-      await host.stop();
+      await host.stop(settings.drainTimeout, drainCutShort());
       await bus.close();
       finalConditions ??= wakeConditionsOfHost(host);
       // Another service's refusal can stop this one before it has joined. Its new store stays only if the gateway may

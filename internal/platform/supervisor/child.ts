@@ -4,6 +4,7 @@ import { callSubject } from '../../../streams/topology.ts';
 import { UserError } from '../../runtime/api/errors.ts';
 import type { Log } from '../../runtime/api/telemetry.ts';
 import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
+import { readSettings } from '../config/settings.ts';
 import { DISMISS, type Report, reportIn, supervisionEnv } from '../run/supervision.ts';
 import { Activator } from './activator.ts';
 import { Supervised } from './supervised.ts';
@@ -36,7 +37,7 @@ export class Child {
   constructor(name: string, { script, env, log, bus }: ChildOptions) {
     this.#bus = bus;
     this.#log = log.child({ service: name });
-    this.#supervised = new Supervised(this.#log, () => {
+    const launch = () => {
       const child = fork(script, ['run', name], {
         env: { ...MALLOC_ENV, ...env, ...supervisionEnv(this.#activator?.stayedConnected, this.#retired) },
         stdio: ['ignore', 1, 2, 'ipc'],
@@ -45,7 +46,8 @@ export class Child {
         const report = reportIn(message);
         if (report && !this.#stopped) this.#onReport(child, report);
       });
-    });
+    };
+    this.#supervised = new Supervised(this.#log, launch, readSettings(env).drainTimeout);
   }
 
   /** Resolves when the process is first ready, with its address if it has one. Rejects if it refuses to start. */

@@ -12,6 +12,7 @@ const STOP_TIMEOUT_MS = 10_000;
 export class Supervised {
   readonly #launch: () => ChildProcess | Promise<ChildProcess>;
   readonly #log: Log;
+  readonly #drainTimeout: number;
   #process: ChildProcess | undefined;
   #launching: Promise<void> | undefined;
   #restart: NodeJS.Timeout | undefined;
@@ -20,7 +21,9 @@ export class Supervised {
   /** If set, it is called at the next end, in place of the restart. */
   onExpectedEnd: (() => void) | undefined;
 
-  constructor(log: Log, launch: () => ChildProcess | Promise<ChildProcess>) {
+  /** A process that is told to stop is killed if it outlasts its `drainTimeout` by much. */
+  constructor(log: Log, launch: () => ChildProcess | Promise<ChildProcess>, drainTimeout = 0) {
+    this.#drainTimeout = drainTimeout;
     this.#log = log;
     this.#launch = launch;
   }
@@ -45,7 +48,7 @@ export class Supervised {
     if (!running) return;
     running.kill('SIGTERM');
     running.kill('SIGCONT');
-    const killTimer = setTimeout(() => running.kill('SIGKILL'), STOP_TIMEOUT_MS);
+    const killTimer = setTimeout(() => running.kill('SIGKILL'), this.#drainTimeout + STOP_TIMEOUT_MS);
     await once(running, 'close');
     clearTimeout(killTimer);
   }

@@ -1,8 +1,6 @@
 /** Who made a request. Whoever is not known to be an owner or an operator is anonymous, and may see no owner's data. */
 export type Caller =
-  | { readonly kind: 'anonymous' }
-  | { readonly kind: 'owner'; readonly ownerId: string }
-  | { readonly kind: 'operator' };
+  { readonly kind: 'anonymous' } | { readonly kind: 'owner'; readonly ownerId: string } | { readonly kind: 'operator' };
 
 export const ANONYMOUS: Caller = Object.freeze({ kind: 'anonymous' });
 export const OPERATOR: Caller = Object.freeze({ kind: 'operator' });

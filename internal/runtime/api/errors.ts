@@ -21,7 +21,7 @@ export class Rejection extends Error {
   }
 }
 
-const LONGEST_DELAY = 365 * 86_400_000;
+export const LONGEST_DELAY = 365 * 86_400_000;
 /** Events are kept until they are handled, so the other side must not be able to put one off for long. */
 const LONGEST_RETRY_AFTER = 3_600_000;
 

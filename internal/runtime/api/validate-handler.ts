@@ -1,9 +1,13 @@
 // Checks a handler once, when it is declared. Plain JavaScript has no types to catch these mistakes.
 import { assertFields, isPattern, isSchema, mistake } from '../../../streams/declaring.ts';
 import { isEventType as isEvent } from '../../../streams/event.ts';
-import type { Handler } from './handler-types.ts';
+import { checkSchedule } from './cron.ts';
+import { LONGEST_DELAY } from './errors.ts';
+import type { AsyncHandler, Handler } from './handler-types.ts';
 
 const CALL_NAME = /^[\w-]+(\.[\w-]+)*$/;
+
+const MAX_ATTEMPTS = 1_000_000;
 
 const EFFECTS = ['emits', 'sets', 'notifies', 'awaits', 'undoneBy', 'bounded'];
 const LISTENING = ['startFrom', 'ungated', 'onVeto'];
@@ -59,6 +63,27 @@ export function checkHandler(where: string, handler: Handler): void {
   if (![undefined, 'history', 'now'].includes(effects.startFrom as string)) {
     mistake(`${where}: startFrom must be "history" or "now"`);
   }
+  for (const hook of ['onVeto', 'onGiveUp']) checkHook(`${where}: ${hook}`, effects[hook]);
+  if (handler.kind === 'schedule') checkSchedule(where, handler.schedule);
+  if (handler.kind === 'async' && handler.retry !== undefined) checkRetry(where, handler.retry);
   if (!isCount(effects.concurrency)) mistake(`${where}: concurrency must be a whole number above 0`);
   if (!isCount(effects.timeout)) mistake(`${where}: timeout must be a whole number of milliseconds above 0`);
+}
+
+function checkHook(where: string, hook: unknown): void {
+  if (hook === undefined || (typeof hook === 'function' && hook.constructor.name === 'Function')) return;
+  mistake(`${where} must be a synchronous function, as it runs in a transaction`);
+}
+
+function checkRetry(where: string, retry: NonNullable<AsyncHandler['retry']>): void {
+  if (typeof retry !== 'object' || retry === null)
+    mistake(`${where}: retry must be like { attempts: 5, maxDelay: 60_000 }`);
+  assertFields(`the retry of ${where}`, retry, ['attempts', 'maxDelay']);
+  const { attempts, maxDelay } = retry;
+  if (!isCount(attempts) || Number(attempts) > MAX_ATTEMPTS) {
+    mistake(`${where}: retry.attempts must be a whole number from 1 to ${MAX_ATTEMPTS}`);
+  }
+  if (!isCount(maxDelay) || Number(maxDelay) > LONGEST_DELAY) {
+    mistake(`${where}: retry.maxDelay must be a whole number of milliseconds, above 0 and up to a year`);
+  }
 }

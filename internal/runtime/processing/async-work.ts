@@ -4,15 +4,17 @@ import { isUnavailable, messageOf } from '../api/errors.ts';
 import type { AsyncHandler } from '../api/handlers.ts';
 import type { Span } from '../api/telemetry.ts';
 import type { NewRow } from '../store/outbox.ts';
-import { Attempt, type AttemptDependencies, FULL_DISK_DELAY, failureSoFar } from './attempt.ts';
+import { Attempt, type AttemptDependencies, type Effect, FULL_DISK_DELAY, failureSoFar } from './attempt.ts';
 import type { Committer, Job } from './committer.ts';
 import type { CrashTracker } from './crash-tracker.ts';
+import { failing } from './giving-up.ts';
+import type { ContextDependencies } from './handler-context.ts';
 import { idempotencyKeyFor } from './incoming.ts';
 import { Lanes, MAX_WAITING, SHORT_WAIT_MS } from './lanes.ts';
-import { Emissions, type EmitDependencies } from './outgoing.ts';
+import { Emissions } from './outgoing.ts';
 import type { AckHandle, Task } from './tasks.ts';
 
-type AsyncDependencies = AttemptDependencies & EmitDependencies;
+type AsyncDependencies = AttemptDependencies & ContextDependencies;
 
 const DEFAULT_CONCURRENCY = 16;
 export const DEFAULT_TIMEOUT = 30_000;
@@ -44,9 +46,9 @@ type Dispatch = (task: Task, ackHandle: AckHandle) => void;
 /** Runs one asynchronous handler outside any transaction, then commits its events together with the inbox row. */
 export class AsyncWork {
   readonly window: number;
+  readonly handler: AsyncHandler;
   readonly #deps: AsyncDependencies;
   readonly #committer: Committer;
-  readonly #handler: AsyncHandler;
   readonly #crashes: CrashTracker;
   readonly #redispatch: Dispatch;
   readonly #lanes: Lanes;
@@ -70,7 +72,7 @@ export class AsyncWork {
     this.window = handler.lane ? 2 * MAX_WAITING : 4 * (handler.concurrency ?? DEFAULT_CONCURRENCY);
     this.#deps = deps;
     this.#committer = committer;
-    this.#handler = handler;
+    this.handler = handler;
     this.#crashes = crashes;
     this.#redispatch = redispatch;
     this.#lanes = new Lanes(deps.clock, { sheds: handler.lane !== undefined });
@@ -91,23 +93,23 @@ export class AsyncWork {
     this.#held.set(work.task.id, { ackHandle: work.ackHandle, repeats: [] });
     this.#keepAlive();
     if (hasCrashed) this.#enqueue(QUARANTINE, work);
-    else if (!work.isSuspect || !this.#handler.lane) this.#enqueue(this.#laneOf(work.task), work);
+    else if (!work.isSuspect || !this.handler.lane) this.#enqueue(this.#laneOf(work.task), work);
     else if (this.#unassigned.push(work) === 1) this.#assignSuspectsSoon();
   }
 
-  async stop(timeout: number): Promise<void> {
+  async drain(): Promise<void> {
     this.#stopping = true;
-    const cancel = this.#deps.clock.after(timeout, () => {
-      this.#abandoned = true;
-      for (const abort of this.#aborts) abort.abort(new Error('the service is stopping'));
-    });
     await this.#lanes.close();
-    cancel();
     this.#cancelHeartbeat?.();
   }
 
+  abort(): void {
+    this.#abandoned = true;
+    for (const abort of this.#aborts) abort.abort(new Error('the service is stopping'));
+  }
+
   #enqueue(lane: string, work: Work): void {
-    this.#lanes.add(lane, lane === QUARANTINE ? 1 : (this.#handler.concurrency ?? DEFAULT_CONCURRENCY), {
+    this.#lanes.add(lane, lane === QUARANTINE ? 1 : (this.handler.concurrency ?? DEFAULT_CONCURRENCY), {
       run: () => this.#attempt(lane, work),
       shed: (failure) => (failure === undefined ? this.#handBack(work) : this.#failUntried(work, failure)),
     });
@@ -154,10 +156,8 @@ export class AsyncWork {
 
   /** A lane that keeps failing may never have room, so an event that it turns away spends an attempt. */
   #failUntried({ task, ackHandle }: Work, failure: string): void {
-    const attempt = new Attempt(this.#deps, task, ackHandle, () => {
-      throw new Error(`not tried, as its lane is full and failing: ${failure}`);
-    });
-    this.#commit(task, attempt);
+    const error = new Error(`not tried, as its lane is full and failing: ${failure}`);
+    this.#commit(task, new Attempt(this.#deps, task, ackHandle, failing(this.#deps, this.handler, task, error)));
   }
 
   #commit(task: Task, attempt: Attempt, afterwards?: () => void): void {
@@ -171,7 +171,7 @@ export class AsyncWork {
 
   #laneOf(task: Task): string {
     try {
-      return `lane ${this.#handler.lane?.(task.data()) ?? ''}`;
+      return `lane ${this.handler.lane?.(task.data()) ?? ''}`;
     } catch {
       return 'lane '; // The attempt reads the data again, and makes the dead letter.
     }
@@ -185,7 +185,7 @@ export class AsyncWork {
     const leave = isSuspect ? await this.#crashes.admit(task, { isolated }) : undefined;
     if (leave && this.#stopping) return void leave();
     let lane = queue;
-    let effect: (span?: Span) => undefined;
+    let effect: Effect;
     const attempt = new Attempt(this.#deps, task, ackHandle, (span) => effect(span));
     try {
       if (isSuspect) this.#deps.store.db.write(() => this.#crashes.mark(task));
@@ -194,6 +194,7 @@ export class AsyncWork {
       this.#lanes.noteOutcome(lane, undefined);
       effect = () => {
         for (const row of events) this.#deps.store.outbox.add(row);
+        return undefined;
       };
     } catch (error) {
       this.#lanes.noteOutcome(lane, isUnavailable(error) ? undefined : messageOf(error));
@@ -208,9 +209,7 @@ export class AsyncWork {
         this.#enqueue(lane, work);
         return undefined;
       }
-      effect = () => {
-        throw error;
-      };
+      effect = failing(this.#deps, this.handler, task, error);
     }
     this.#commit(task, attempt, leave);
     return undefined;
@@ -218,9 +217,9 @@ export class AsyncWork {
 
   async #call(task: Task, span: Span | undefined): Promise<NewRow[]> {
     const { clock, store } = this.#deps;
-    const timeout = this.#handler.timeout ?? DEFAULT_TIMEOUT;
+    const timeout = this.handler.timeout ?? DEFAULT_TIMEOUT;
     const now = clock.now();
-    const emissions = new Emissions(this.#deps, this.#handler, task, now, span);
+    const emissions = new Emissions(this.#deps, this.handler, task, now, span);
     const abort = new AbortController();
     const cancel = clock.after(timeout, () => abort.abort(new Error(`no answer within ${timeout} ms`)));
     const emit = (event: EventType, data: unknown, options?: EmitOptions) => {
@@ -242,7 +241,7 @@ export class AsyncWork {
     try {
       await new Promise((resolve, reject) => {
         abort.signal.addEventListener('abort', () => reject(abort.signal.reason));
-        Promise.resolve(this.#handler.handle(task.data(), context)).then(resolve, reject);
+        Promise.resolve(this.handler.handle(task.data(), context)).then(resolve, reject);
       });
       return emissions.rows();
     } finally {

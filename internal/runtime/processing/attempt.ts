@@ -14,6 +14,9 @@ export type AttemptDependencies = Pick<
 
 export const FULL_DISK_DELAY = 2000;
 
+/** Runs in the transaction, and may return something to do after it. */
+export type Effect = (span: Span | undefined) => (() => void) | undefined;
+
 type Result =
   | { kind: 'handled' | 'repeat'; after?: (() => void) | undefined }
   | { kind: 'failed'; error: unknown; attempts: number; delay: number }
@@ -25,16 +28,10 @@ export class Attempt implements Job {
   readonly #deps: AttemptDependencies;
   readonly #task: Task;
   readonly #ackHandle: AckHandle;
-  readonly #effect: (span: Span | undefined) => (() => void) | undefined;
+  readonly #effect: Effect;
   #result: Result = { kind: 'repeat' };
 
-  /** `effect` runs in the transaction, and may return something to do after it. */
-  constructor(
-    deps: AttemptDependencies,
-    task: Task,
-    ackHandle: AckHandle,
-    effect: (span?: Span) => (() => void) | undefined,
-  ) {
+  constructor(deps: AttemptDependencies, task: Task, ackHandle: AckHandle, effect: Effect) {
     this.#deps = deps;
     this.#task = task;
     this.#ackHandle = ackHandle;
@@ -62,16 +59,16 @@ export class Attempt implements Job {
   }
 
   recover(error: unknown): void {
-    const { store, clock, policy } = this.#deps;
+    const { store, clock } = this.#deps;
     const earlier = failureSoFar(this.#deps, this.#task);
     const attempts = earlier.attempts + 1;
     const reason = messageOf(error).slice(0, 4000);
-    if (isRejection(error) || attempts >= policy.maxDeliver) {
+    if (isLastAttempt(this.#deps, this.#task, attempts, error)) {
       this.#deadLetter(reason, attempts);
       this.#result = { kind: 'dead', error, attempts };
     } else {
       const asked = isRetryLater(error) ? Math.ceil(error.delay) || 0 : 0;
-      const delay = Math.max(asked, retryDelay(attempts));
+      const delay = Math.max(asked, retryDelay(attempts, retryOf(this.#deps, this.#task.trigger)?.maxDelay));
       store.failures.save({ ...earlier, attempts, crashes: 0, reason, retryAt: clock.now() + delay });
       this.#result = { kind: 'failed', error, attempts, delay };
     }
@@ -137,6 +134,16 @@ export class Attempt implements Job {
     return { type, eventId: id, correlationid: correlationid || id, causationid: causationid ?? id, traceparent };
   }
 }
+
+type RetryDependencies = Pick<Dependencies, 'service' | 'policy'>;
+
+function retryOf({ service }: RetryDependencies, trigger: string) {
+  return service.handlers.filter((handler) => handler.kind === 'async').find(({ event }) => event.type === trigger)
+    ?.retry;
+}
+
+export const isLastAttempt = (deps: RetryDependencies, { trigger }: Task, attempt: number, error: unknown): boolean =>
+  isRejection(error) || attempt >= (retryOf(deps, trigger)?.attempts ?? deps.policy.maxDeliver);
 
 export function failureSoFar({ store, clock }: Pick<Dependencies, 'store' | 'clock'>, { id, metadata }: Task): Failure {
   const none = { attempts: 0, crashes: 0, reason: '', retryAt: 0 };

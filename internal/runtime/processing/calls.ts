@@ -104,7 +104,7 @@ function runCommand<Input, Result>(
       run() {
         failure = undefined;
         context = new HandlerContext(deps, call, metadata);
-        answer = answerOf(call, context.run(input) as Result);
+        answer = answerOf(call, context.run(() => call.handle(input, context)) as Result);
       },
       recover(error) {
         failure = { error };

@@ -3,13 +3,13 @@ import { type ConsumerFilter, covers } from '../../../streams/topology.ts';
 import { consumerFilters, declarationOf } from '../api/description.ts';
 import { isRejection, Rejection } from '../api/errors.ts';
 import { timerTrigger, triggerOf } from '../api/service.ts';
-import type { Span } from '../api/telemetry.ts';
 import type { ConsumedMessage } from '../bus/bus.ts';
 import { AsyncWork } from './async-work.ts';
-import { Attempt, type AttemptDependencies } from './attempt.ts';
+import { Attempt, type AttemptDependencies, type Effect } from './attempt.ts';
 import type { Committer, Job } from './committer.ts';
 import { CrashTracker } from './crash-tracker.ts';
-import { type ContextDependencies, HandlerContext, type SyncHandler } from './handler-context.ts';
+import { failing } from './giving-up.ts';
+import { type ContextDependencies, invoke, runHandler, type SyncHandler } from './handler-context.ts';
 import { OrderedJob } from './key-order.ts';
 import { type AckHandle, messageTask, replayEvent, replayTask, type Task } from './tasks.ts';
 
@@ -21,6 +21,8 @@ export interface Subscription {
   readonly filter: ConsumerFilter;
   /** How many messages the service may hold unanswered. */
   readonly window: number;
+  /** How many attempts its handler asks for, if it has a retry policy of its own. */
+  readonly attempts?: number | undefined;
   /** Whether each key's messages take effect in the stream's order, and before any timer that falls due after them. */
   readonly ordered: boolean;
   take(message: ConsumedMessage, ackHandle: AckHandle): void;
@@ -72,15 +74,21 @@ export class Dispatcher {
       if (task.key) ackHandle.ordering?.hold(task.key);
       ackHandle.retry(failure.retryAt - clock.now());
     } else if (crashes >= this.#crashes.limit) {
-      this.#reject(task, ackHandle, new Rejection(`the process ended ${crashes} times while handling this`));
+      // A give-up runs user code too, so it gets one chance behind a crash marker.
+      const rejection = new Rejection(`the process ended ${crashes} times while handling this`);
+      if (asyncWork?.handler.onGiveUp && crashes === this.#crashes.limit) {
+        this.#runSuspect(task, ackHandle, failing(this.#deps, asyncWork.handler, task, rejection));
+      } else {
+        this.#reject(task, ackHandle, rejection);
+      }
     } else if (asyncWork) {
       asyncWork.add({ task, ackHandle, isSuspect, deliveries }, crashes > 0);
     } else if (!handler) {
       this.#reject(task, ackHandle, new Rejection(`${service.name} has no handler for ${task.trigger}`));
     } else if (isSuspect) {
-      this.#runSuspect(handler, task, ackHandle);
+      this.#runSuspect(task, ackHandle, this.#effectOf(handler, task));
     } else {
-      this.#committer.submit(this.#handlerJob(handler, task, ackHandle));
+      this.#committer.submit(this.#job(task, ackHandle, this.#effectOf(handler, task)));
     }
   }
 
@@ -98,9 +106,14 @@ export class Dispatcher {
     }
   }
 
-  /** Starts no more asynchronous work, and aborts what is still running after the timeout. */
-  async stop(timeout: number): Promise<void> {
-    await Promise.all([...this.#asyncWork.values()].map((work) => work.stop(timeout)));
+  /** Starts no more asynchronous work, and resolves when what is running has ended. */
+  async drain(): Promise<void> {
+    await Promise.all([...this.#asyncWork.values()].map((work) => work.drain()));
+  }
+
+  /** Cuts a drain short. The work that it aborts spends no attempt. */
+  abort(): void {
+    for (const work of this.#asyncWork.values()) work.abort();
   }
 
   /** Why asynchronous work is held back, if any is. */
@@ -115,6 +128,7 @@ export class Dispatcher {
     return {
       filter,
       window: this.#asyncWork.get(subject)?.window ?? SYNC_WINDOW,
+      attempts: this.#asyncWork.get(subject)?.handler.retry?.attempts,
       ordered: this.#handlers.get(subject)?.kind === 'event',
       take: (message, ackHandle) => {
         const event = replay ?? only ?? this.eventOf(message.subject);
@@ -126,7 +140,7 @@ export class Dispatcher {
     };
   }
 
-  #runSuspect(handler: SyncHandler, task: Task, ackHandle: AckHandle): void {
+  #runSuspect(task: Task, ackHandle: AckHandle, effect: Effect): void {
     const ordering = task.key ? ackHandle.ordering : undefined;
     if (this.#crashes.isolating) {
       ordering?.hold(task.key);
@@ -135,18 +149,15 @@ export class Dispatcher {
     }
     // A task that is behind another with its key will not run, so it gets no marker.
     const crashMarker = () => ordering?.isBehind(task.key) || this.#crashes.mark(task);
-    this.#committer.submit(this.#crashes.guard([task], this.#handlerJob(handler, task, ackHandle), crashMarker));
+    this.#committer.submit(this.#crashes.guard([task], this.#job(task, ackHandle, effect), crashMarker));
   }
 
-  #handlerJob(handler: SyncHandler, task: Task, ackHandle: AckHandle): Job {
-    return this.#job(task, ackHandle, (span) => {
-      const context = new HandlerContext(this.#deps, handler, task.metadata, span, task.identity);
-      context.run(task.data());
-      return () => context.sendNotifications();
-    });
+  #effectOf(handler: SyncHandler, task: Task): Effect {
+    const deps = this.#deps;
+    return (span) => runHandler(deps, handler, task, span, (context) => invoke(deps, handler, task.data(), context));
   }
 
-  #job(task: Task, ackHandle: AckHandle, effect: (span?: Span) => (() => void) | undefined): Job {
+  #job(task: Task, ackHandle: AckHandle, effect: Effect): Job {
     const { ordering } = ackHandle;
     const { key } = task;
     const attempt = new Attempt(this.#deps, task, ackHandle, effect);

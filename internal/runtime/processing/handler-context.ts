@@ -5,6 +5,7 @@ import type { Context, Db, EmitOptions, EventMetadata, Join, PartsOf, SqlValue, 
 import { handlerFault } from '../api/encode.ts';
 import { Rejection } from '../api/errors.ts';
 import type {
+  AsyncHandler,
   Command,
   DeadlineHandler,
   EventHandler,
@@ -18,7 +19,7 @@ import type { Dependencies } from './dependencies.ts';
 import { derivedId, derivedSortableId, stablePartOf } from './identity.ts';
 import { decodeParts, encodeParts } from './join-parts.ts';
 import { type Cause, Emissions, type EmitDependencies, exceeds } from './outgoing.ts';
-import { timerTaskId } from './tasks.ts';
+import { type Task, timerTaskId } from './tasks.ts';
 
 export type ContextDependencies = EmitDependencies & Pick<Dependencies, 'store' | 'bus' | 'listeningSince'>;
 
@@ -34,20 +35,52 @@ function assertKey(timer: Timer, key: unknown): void {
   if (/\p{Surrogate}/u.test(key)) throw handlerFault(`the key of ${timer.name} holds half of a character`);
 }
 
+/** Runs user code for a task, and returns what to do once that has been committed. */
+export function runHandler(
+  deps: ContextDependencies,
+  handler: SyncHandler | AsyncHandler,
+  task: Task,
+  span: Span | undefined,
+  call: (context: HandlerContext) => unknown,
+): () => void {
+  const context = new HandlerContext(deps, handler, task.metadata, span, task.identity);
+  context.run(call);
+  return () => context.sendNotifications();
+}
+
+/** Calls a handler's function with what its kind is given: a join's parts, a schedule's time, or else the data. */
+export function invoke({ store }: ContextDependencies, handler: SyncHandler, data: unknown, context: Context): unknown {
+  if (handler.kind === 'schedule') return handler.handle(Date.parse(String(data)), context);
+  if (handler.kind !== 'join') return handler.handle(data, context);
+  const [join, key] = [handler.timer, String(data)];
+  const result = handler.handle(
+    { key, parts: decodeParts(join, store.joins.get(join.name, key)?.parts ?? {}) },
+    context,
+  );
+  if (!store.timers.has(join.name, key)) store.joins.close(join.name, key, context.now);
+  return result;
+}
+
 /** One run of a synchronous handler, inside a transaction. It holds the handler to what it has declared. */
 export class HandlerContext implements Context {
   readonly now: number;
   readonly listeningSince: number;
   readonly event: EventMetadata;
   readonly #deps: ContextDependencies;
-  readonly #handler: SyncHandler;
+  readonly #handler: SyncHandler | AsyncHandler;
   readonly #emissions: Emissions;
   #notifications: [subject: string, body: string][] | undefined;
   /** The join at which this run has arrived without completing it. */
   #incomplete: [name: string, key: string] | undefined;
   #returned = false;
 
-  constructor(deps: ContextDependencies, handler: SyncHandler, event: EventMetadata, span?: Span, identity = event.id) {
+  constructor(
+    deps: ContextDependencies,
+    handler: SyncHandler | AsyncHandler,
+    event: EventMetadata,
+    span?: Span,
+    identity = event.id,
+  ) {
     this.now = deps.clock.now();
     this.listeningSince = deps.listeningSince;
     this.event = event;
@@ -58,13 +91,11 @@ export class HandlerContext implements Context {
     );
   }
 
-  run(data: unknown): unknown {
+  /** Calls the handler's function, or one of its hooks, and saves what that emits. */
+  run(call: (context: HandlerContext) => unknown): unknown {
     try {
-      const handler = this.#handler;
       // Cursors that the handler leaves open are closed here, as the writes below would read them into memory.
-      const result = this.#store.db.scoped(() =>
-        handler.kind === 'join' ? this.#runDeadline(handler, String(data)) : handler.handle(data, this),
-      );
+      const result = this.#store.db.scoped(() => call(this));
       if (result instanceof Promise) {
         result.catch(() => {});
         throw new Rejection('the handler returned a promise: decide synchronously, or declare it with onAsync');
@@ -92,8 +123,7 @@ export class HandlerContext implements Context {
   readonly newId = (): string => {
     const { ids } = this.#store;
     const { madeIds } = this.#emissions;
-    const { kind } = this.#handler;
-    const comesAgain = kind === 'event' ? isServiceSource(this.event.source) : kind === 'timer' || kind === 'join';
+    const comesAgain = 'event' in this.#handler ? isServiceSource(this.event.source) : 'timer' in this.#handler;
     const cause = this.#emissions.identityOf('newId');
     const id = comesAgain
       ? derivedSortableId(cause, this.#deps.service.name, madeIds.size, this.event.time)
@@ -181,17 +211,9 @@ export class HandlerContext implements Context {
     return this.#deps.store;
   }
 
-  #runDeadline({ timer: join }: DeadlineHandler, key: string): unknown {
-    const { name } = join;
-    const { joins, timers } = this.#store;
-    const result = this.#handler.handle({ key, parts: decodeParts(join, joins.get(name, key)?.parts ?? {}) }, this);
-    if (!timers.has(name, key)) joins.close(name, key, this.now);
-    return result;
-  }
-
   /** A command, or a timer about something else, continues from what this service last said about the key. */
   #causeOf(key: string): Cause {
-    if (this.#handler.kind === 'event' || key === this.event.subject) return this.event;
+    if ('event' in this.#handler || key === this.event.subject) return this.event;
     const latest = this.#emissions.madeIds.has(key) ? undefined : this.#store.outbox.about(key, 1)[0];
     if (!latest) return { ...this.event, correlationid: key };
     const { id, correlationid, traceparent }: Envelope = JSON.parse(latest.body);

@@ -3,9 +3,10 @@ import { StoreFault } from '../store/database.ts';
 import type { TimerRow } from '../store/timers.ts';
 import type { Dependencies } from './dependencies.ts';
 import type { Dispatcher } from './dispatcher.ts';
+import { advanceSchedule } from './schedules.ts';
 import { timerTask } from './tasks.ts';
 
-type TimerDependencies = Pick<Dependencies, 'store' | 'clock'>;
+type TimerDependencies = Pick<Dependencies, 'service' | 'store' | 'clock'>;
 
 /** Few enough that messages are not held up behind a crowd of timers. */
 const ROUND = 32;
@@ -56,6 +57,7 @@ export class TimerScheduler {
       let rows: TimerRow[];
       do {
         rows = store.timers.dueBy(now, ROUND);
+        for (const row of rows) advanceSchedule(this.#deps, row);
         await session.guard(Promise.all(rows.map((row) => this.#fire(row, session))));
         this.#firstRound = false;
       } while (rows.length === ROUND);

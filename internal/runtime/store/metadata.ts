@@ -1,4 +1,5 @@
 import type { Db } from '../api/context.ts';
+import type { Schedule } from '../api/handlers.ts';
 import type { Hole } from '../bus/bus.ts';
 import type { Membership } from './membership.ts';
 
@@ -24,6 +25,12 @@ export interface StartingPoint {
   forgotten?: number | undefined;
 }
 
+/** The next run of a schedule, with the schedule that it was planned for. */
+export interface PlannedRun extends Schedule {
+  name: string;
+  time: number;
+}
+
 interface Known {
   identity: Identity;
   installation: string;
@@ -33,6 +40,7 @@ interface Known {
   restoredAt: number;
   membership: Membership;
   startingPoints: StartingPoint[];
+  schedules: PlannedRun[];
   /** The broker's limit on a message, as last seen. */
   maxPayload: number;
   /** No id made so far has a later time. */

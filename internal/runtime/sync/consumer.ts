@@ -36,7 +36,8 @@ export class Consumer {
   #askedAt: number | undefined;
 
   constructor(deps: Dependencies, subscription: Subscription) {
-    this.definition = consumerOf(subscription.filter, deps.policy);
+    const maxDeliver = Math.max(deps.policy.maxDeliver, subscription.attempts ?? 0);
+    this.definition = consumerOf(subscription.filter, { ...deps.policy, maxDeliver });
     this.subscription = subscription;
     this.#deps = deps;
   }

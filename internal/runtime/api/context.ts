@@ -69,6 +69,8 @@ export interface Context<Emits extends EventType = EventType, Sets extends Timer
   /** Since when the service has been connected without a break. Plain messages sent before that may have been missed. */
   readonly listeningSince: number;
   readonly event: EventMetadata;
+  /** Who sent the command or the external event. Anonymous for anything else. */
+  readonly caller: Caller;
   newId(): string;
   setTimer(timer: Sets, key: string, due: number): void;
   /** Stops a timer, or closes a join so that late parts are ignored. */
@@ -86,6 +88,8 @@ export interface AsyncContext<Emits extends EventType = EventType> extends Emitt
   readonly db: Reader;
   readonly now: number;
   readonly event: EventMetadata;
+  /** Who sent the command or the external event. Anonymous for anything else. */
+  readonly caller: Caller;
   /** The number of this attempt, from 1. */
   readonly attempt: number;
   /** The same for every attempt and after a restore, and different for every other event. */

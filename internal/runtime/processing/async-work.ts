@@ -1,4 +1,5 @@
 import type { EventType } from '../../../streams/event.ts';
+import { ANONYMOUS } from '../api/caller.ts';
 import type { EmitOptions } from '../api/context.ts';
 import { isUnavailable, messageOf } from '../api/errors.ts';
 import type { AsyncHandler } from '../api/handlers.ts';
@@ -233,6 +234,7 @@ export class AsyncWork {
       attempt: failureSoFar(this.#deps, task).attempts + 1,
       idempotencyKey: idempotencyKeyFor(task.metadata),
       event: task.metadata,
+      caller: task.metadata.caller ?? ANONYMOUS,
       traceparent,
       signal: abort.signal,
       emit,

@@ -1,6 +1,7 @@
 import { type Envelope, isServiceSource } from '../../../streams/envelope.ts';
 import type { EventType } from '../../../streams/event.ts';
 import { covers } from '../../../streams/topology.ts';
+import { ANONYMOUS, type Caller } from '../api/caller.ts';
 import type { Context, Db, EmitOptions, EventMetadata, Join, PartsOf, SqlValue, Timer } from '../api/context.ts';
 import { handlerFault } from '../api/encode.ts';
 import { Rejection } from '../api/errors.ts';
@@ -66,6 +67,7 @@ export class HandlerContext implements Context {
   readonly now: number;
   readonly listeningSince: number;
   readonly event: EventMetadata;
+  readonly caller: Caller;
   readonly #deps: ContextDependencies;
   readonly #handler: SyncHandler | AsyncHandler;
   readonly #emissions: Emissions;
@@ -84,6 +86,7 @@ export class HandlerContext implements Context {
     this.now = deps.clock.now();
     this.listeningSince = deps.listeningSince;
     this.event = event;
+    this.caller = event.caller ?? ANONYMOUS;
     this.#deps = deps;
     this.#handler = handler;
     this.#emissions = new Emissions(deps, handler, { metadata: event, identity }, this.now, span, (key) =>

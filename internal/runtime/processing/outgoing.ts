@@ -1,5 +1,6 @@
 import { type Envelope, MAX_EVENT_BYTES, sourceOf } from '../../../streams/envelope.ts';
 import type { EventType } from '../../../streams/event.ts';
+import { writeCaller } from '../api/caller.ts';
 import type { EmitOptions, EventMetadata } from '../api/context.ts';
 import { encode, handlerFault } from '../api/encode.ts';
 import { Rejection } from '../api/errors.ts';
@@ -12,7 +13,10 @@ import { keyIn } from './incoming.ts';
 
 export type EmitDependencies = Pick<Dependencies, 'service' | 'clock' | 'loops' | 'maxPayload'>;
 
-export type Cause = Pick<EventMetadata, 'id' | 'type' | 'correlationid' | 'traceparent' | 'depth' | 'chain' | 'loop'>;
+export type Cause = Pick<
+  EventMetadata,
+  'id' | 'type' | 'correlationid' | 'traceparent' | 'depth' | 'chain' | 'loop' | 'caller'
+>;
 
 /** The broker's limit includes headers. */
 const HEADER_ROOM = 256;
@@ -147,6 +151,7 @@ export function eventRow(
     depth: cause.depth + 1,
     chain,
     loop,
+    calledby: event.external ? writeCaller(cause.caller) : undefined,
     data,
   };
   const body = JSON.stringify(envelope);

@@ -100,6 +100,18 @@ export const lastChange = z.object({
 
 export type LastChange = z.infer<typeof lastChange>;
 
+export const RESOLUTIONS = ['delivered', 'returned', 'recovered', 'lost'] as const;
+
+export const resolution = z.object({
+  outcome: z
+    .enum(RESOLUTIONS)
+    .describe('The recipient has the package, the sender has it, the operator has it, or the search has ended'),
+  note: z.string().optional(),
+  time: moment,
+});
+
+export type Resolution = z.infer<typeof resolution>;
+
 /** A delivery as its owner sees it. */
 export const delivery = booking.extend({
   status: z.enum(STATUSES),
@@ -112,6 +124,9 @@ export const delivery = booking.extend({
   confirmation: confirmation.optional(),
   failure: failure.optional(),
   lastChange: lastChange.optional(),
+  late: z.boolean().optional().describe('True if the package was dropped off after the deadline'),
+  packageLost: z.boolean().optional().describe('True if its drone was lost, and may have had the package'),
+  resolution: resolution.optional(),
 });
 
 export type Delivery = z.infer<typeof delivery>;

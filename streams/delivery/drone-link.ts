@@ -1,7 +1,7 @@
 // The messages between the drone service and a drone or its ground station. They use plain NATS, and no stream.
 import { z } from 'zod';
 import { booking } from './booking.ts';
-import { point } from './place.ts';
+import { type Point, point } from './place.ts';
 
 /** Percent-encoding keeps any id to one word of a subject. */
 const subjectWord = (droneId: string) =>
@@ -20,13 +20,18 @@ export function droneIdIn(subject: string): string {
   return new URLSearchParams(`id=${word}`).get('id') ?? word;
 }
 
+const leg = z.array(point).describe('The points to fly through in order: the start, each corner, and the end');
+
 export const mission = z.object({
   id: z.string(),
   deliveryId: z.string(),
   depot: point,
   pickup: point,
   dropOff: point,
+  waypoints: z.object({ toPickup: leg, toDropOff: leg, toDepot: leg }),
   speedKmh: z.number(),
+  pickupMinutes: z.number().describe('The time that the plan allows on the ground at the pickup'),
+  dropOffMinutes: z.number().describe('The same at the drop-off'),
   packageInfo: booking.shape.packageInfo,
 });
 
@@ -44,12 +49,26 @@ export const orders = z.object({
 
 export type Orders = z.infer<typeof orders>;
 
+/** Many JSON encoders write a field that has no value as null. */
+const optional = <T>(schema: z.ZodType<T>) =>
+  schema
+    .nullable()
+    .transform((value) => value ?? undefined)
+    .optional();
+
+export const reportedPoint = point
+  .extend({ altitude: z.number().nullish() })
+  .transform(({ altitude, ...place }): Point => (altitude == null ? place : { ...place, altitude }));
+
+const STEPS = ['ready', 'arrived', 'pickedUp', 'droppedOff', 'returned'] as const;
+const FAILURES = ['notReady', 'pickupFailed', 'dropOffFailed', 'aborted'] as const;
+
 /** A request, to be repeated until it is answered. With no event it only asks for the current orders. */
 export const report = z.object({
-  missionId: z.string().optional(),
-  event: z.enum(['ready', 'arrived', 'pickedUp', 'droppedOff', 'returned', 'aborted']).optional(),
-  position: point.optional(),
-  reason: z.string().max(200).optional(),
+  missionId: optional(z.string()),
+  event: optional(z.enum([...STEPS, ...FAILURES])),
+  position: optional(reportedPoint),
+  reason: optional(z.string().max(200)),
 });
 
 export type Report = z.infer<typeof report>;

@@ -61,7 +61,7 @@ export const DroneAssigned = event('delivery.drone.assigned', 'A drone is reserv
 export const DroneRefused = event(
   'delivery.drone.refused',
   'No drone can serve the booking, or finish it.',
-  booking.extend({ failure, position: position.optional() }),
+  booking.extend({ failure, droneId: z.string().optional(), position: position.optional() }),
   { failure: true },
 );
 export const RescheduleRefused = event(
@@ -77,6 +77,25 @@ export const DroneArrived = event(
 );
 export const PackagePickedUp = event('delivery.drone.pickedup', 'The drone has the package.', flight);
 export const PackageDroppedOff = event('delivery.drone.droppedoff', 'The package is at the drop-off.', flight);
+export const DroneDelayed = event('delivery.drone.delayed', 'The flight can no longer meet its deadline.', flight);
+
+// The drone service's events about the fleet. They share the deliveries' stream, as hosted brokers limit the streams.
+const fleetEvent = <const Type extends string>(type: Type, summary: string) =>
+  defineEvent({
+    type,
+    summary,
+    key: 'droneId',
+    outcome,
+    data: z.object({
+      droneId: z.string(),
+      reason: z.string().optional(),
+      grounded: z.number().describe('How many drones are now grounded'),
+      drones: z.number().describe('How many the fleet has'),
+    }),
+  });
+
+export const DroneGrounded = fleetEvent('delivery.fleet.grounded', 'A drone is out of service.');
+export const DroneRestored = fleetEvent('delivery.fleet.restored', 'A drone is back in service.');
 
 // Delivery
 export const DeliveryScheduled = event('delivery.scheduled', 'The delivery has a drone and ETAs.', planned, {
@@ -91,6 +110,9 @@ export const PickupCleared = event(
   z.object({ deliveryId: id, assignment: plan.shape.assignment }),
 );
 export const DeliveryProgressed = event('delivery.progressed', 'It has reached its next status.', planned, { outcome });
+export const DeliveryDelayed = event('delivery.delayed', 'It will miss its deadline, and has new ETAs.', planned, {
+  outcome,
+});
 export const CancelRefused = event('delivery.cancel.refused', 'The cancel came too late.', refusedChange, { outcome });
 export const DeliveryCompleted = event(
   'delivery.completed',
@@ -107,4 +129,16 @@ export const DeliveryFailed = event(
   'It cannot be done, and `failure` says why.',
   delivery.required({ failure: true }),
   { outcome, failure: true },
+);
+export const PackageLost = event(
+  'delivery.package.lost',
+  'A drone that may have the package is lost, and a person must find it.',
+  delivery.required({ failure: true }),
+  { outcome },
+);
+export const DeliveryResolved = event(
+  'delivery.resolved',
+  "It is known what became of a failed delivery's package.",
+  delivery.required({ failure: true, resolution: true }),
+  { outcome },
 );

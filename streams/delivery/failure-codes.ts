@@ -18,3 +18,8 @@ export const FailureCode = {
   notConfirmed: 'not_confirmed',
   tooLate: 'too_late',
 } as const;
+
+const AFTER_PICKUP: unknown[] = [FailureCode.dropOffFailed, FailureCode.recoveryNeeded, FailureCode.notConfirmed];
+
+/** Whether a delivery that failed with this code has had its package picked up, or may have. */
+export const isAfterPickup = (code: string | undefined): boolean => AFTER_PICKUP.includes(code);

@@ -1,7 +1,7 @@
 // The schemas of clients' requests. They accept loose input, and return the canonical form.
 import { z } from 'zod';
 import { field, flag, isBlank, looseKeys, number, oneOf, readText, text } from '../coercion.ts';
-import { type Booking, CONFIRMATION_TYPES, SIZES } from './booking.ts';
+import { type Booking, CONFIRMATION_TYPES, RESOLUTIONS, SIZES } from './booking.ts';
 import { place } from './place.ts';
 import { pickupTime, time } from './time.ts';
 
@@ -67,4 +67,11 @@ export const rescheduleRequest = looseKeys({
 export const confirmationRequest = looseKeys({
   confirmationType: oneOf(CONFIRMATION_TYPES),
   confirmationBlob: text(MAX_BLOB_CHARACTERS),
+});
+
+export const resolutionRequest = looseKeys({
+  outcome: oneOf(RESOLUTIONS),
+  note: field({ type: ['string', 'null'], maxLength: 1000 }, (note) =>
+    isBlank(note) ? undefined : readText(note, 1000),
+  ).optional(),
 });

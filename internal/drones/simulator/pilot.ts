@@ -3,10 +3,12 @@ import { match } from 'ts-pattern';
 import { ACTIONS, droneSubject, type Mission, type Orders, type Report } from '../../../streams/delivery/drone-link.ts';
 import type { Point } from '../../../streams/delivery/place.ts';
 import { ask, type Bus, type Clock } from '../../platform/index.ts';
+import { kmBetween, restOf } from '../services/drone/legs.ts';
 
 const { WGS84 } = geodesy.Geodesic;
 const REPORT_TIMEOUT_MS = 2000;
 const REPORT_RETRY_MS = 500;
+const SAME_PLACE_KM = 0.001;
 
 interface Link {
   bus: Bus;
@@ -34,16 +36,20 @@ export class Pilot {
   }
 
   /** Within a mission orders only move forward, so an earlier one is a late copy. */
-  follow(action: Orders['action']): void {
+  follow(action: Orders['action'], { waypoints, pickupMinutes, dropOffMinutes }: Mission): void {
     if (ACTIONS.indexOf(action) <= ACTIONS.indexOf(this.#action)) return;
     this.#action = action;
-    this.#cancelStep();
+    this.#hold();
+    const after = (minutes: number, event: Report['event']) => () => {
+      if (minutes === 0) this.#report(event);
+      else this.#cancelStep = this.#clock.after(Math.ceil(minutes * 60_000), () => this.#report(event));
+    };
     match(action)
       .with('prepare', () => this.#report('ready'))
-      .with('flyToPickup', () => this.#fly(this.mission.pickup, 'arrived'))
-      .with('pickUp', () => this.#report('pickedUp'))
-      .with('flyToDropOff', () => this.#fly(this.mission.dropOff, 'droppedOff'))
-      .with('return', () => this.#fly(this.mission.depot, 'returned'))
+      .with('flyToPickup', () => this.#fly(waypoints.toPickup, after(0, 'arrived')))
+      .with('pickUp', after(pickupMinutes, 'pickedUp'))
+      .with('flyToDropOff', () => this.#fly(waypoints.toDropOff, after(dropOffMinutes, 'droppedOff')))
+      .with('return', () => this.#return(waypoints.toDepot))
       .with('wait', 'standBy', () => {})
       .exhaustive();
   }
@@ -53,7 +59,31 @@ export class Pilot {
     this.#cancelBeacon();
   }
 
-  #fly(to: Point, then: Report['event']): void {
+  #hold(): void {
+    const here = this.#position();
+    this.#cancelStep();
+    this.#position = () => here;
+  }
+
+  /** A way home that starts elsewhere was planned from an old position, so the drone asks for one from where it is. */
+  #return(leg: Point[]): void {
+    const fly = (leg: Point[]) => this.#fly(leg, () => this.#report('returned'));
+    if (leg[0] && kmBetween(leg[0], this.#position()) <= SAME_PLACE_KM) fly(leg);
+    else {
+      this.#report(undefined, (orders) => {
+        if (orders.mission?.id === this.mission.id && orders.action === 'return') fly(orders.mission.waypoints.toDepot);
+        else this.#link.onOrders(orders);
+      });
+    }
+  }
+
+  /** Flies what is left of the leg, which after a restart is not all of it. */
+  #fly(leg: Point[], then: () => void): void {
+    const next = ([to, ...rest]: Point[]): void => (to ? this.#flyTo(to, () => next(rest)) : then());
+    next(restOf(leg, this.#position()).slice(1));
+  }
+
+  #flyTo(to: Point, then: () => void): void {
     const from = this.#position();
     const { s12: metres = 0, azi1 = 0 } = WGS84.Inverse(from.latitude, from.longitude, to.latitude, to.longitude);
     const metresPerMs = this.mission.speedKmh / 3600;
@@ -66,12 +96,12 @@ export class Pilot {
     this.#cancelStep = this.#clock.after(Math.ceil(metres / metresPerMs), () => {
       // A timer may fire a millisecond early by the clock, which would leave a fast drone short of the place.
       this.#position = () => ({ latitude: to.latitude, longitude: to.longitude });
-      this.#report(then);
+      then();
     });
   }
 
-  #report(event: Report['event']): void {
-    const { bus, droneId, onOrders } = this.#link;
+  #report(event: Report['event'], onOrders = this.#link.onOrders): void {
+    const { bus, droneId } = this.#link;
     const report: Report = { missionId: this.mission.id, event, position: this.#position() };
     let wanted = true;
     this.#cancelStep = () => {
@@ -80,7 +110,7 @@ export class Pilot {
     ask<Orders>(bus, droneSubject(droneId, 'report'), report, REPORT_TIMEOUT_MS).then(
       (orders) => wanted && onOrders(orders),
       () => {
-        if (wanted) this.#cancelStep = this.#clock.after(REPORT_RETRY_MS, () => this.#report(event));
+        if (wanted) this.#cancelStep = this.#clock.after(REPORT_RETRY_MS, () => this.#report(event, onOrders));
       },
     );
   }

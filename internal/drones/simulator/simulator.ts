@@ -52,6 +52,6 @@ export class Simulator {
     const link = { bus: this.#bus, droneId, positionEvery: this.#positionEvery, onOrders: this.#onOrders };
     pilot ??= new Pilot(this.#clock, link, mission, from);
     this.#pilots.set(droneId, pilot);
-    pilot.follow(action);
+    pilot.follow(action, mission);
   };
 }

@@ -2,14 +2,21 @@ import type { Position } from '../../../../streams/delivery/booking.ts';
 import { droneSubject, type Orders } from '../../../../streams/delivery/drone-link.ts';
 import type { Point } from '../../../../streams/delivery/place.ts';
 import type { Context, Reader } from '../../../runtime/index.ts';
-import { loadDrone } from './flight-records.ts';
+import type { Airspace } from './fleet/airspace/airspace.ts';
+import { type Flight, loadDrone, updateDrone } from './flight-records.ts';
+import { homeward } from './way-home.ts';
 
 /**
  * Sends drones their orders, and keeps each drone's last contact and position in memory. Positions arrive too often to
  * store each one, so the flight monitor saves the latest periodically.
  */
 export class DroneLink {
+  readonly #roster: { readonly airspace: Airspace };
   readonly #contacts = new Map<string, { at: number; position: Position | undefined }>();
+
+  constructor(roster: { readonly airspace: Airspace }) {
+    this.#roster = roster;
+  }
 
   recordContact(droneId: string, at: number, point: Point | undefined): void {
     const position = point ? { ...point, time: new Date(at).toISOString() } : this.#contacts.get(droneId)?.position;
@@ -25,13 +32,30 @@ export class DroneLink {
   }
 
   orders(db: Reader, droneId: string): Orders {
-    const { flight } = loadDrone(db, droneId);
+    const { lost, flight = lost } = loadDrone(db, droneId);
     const position = this.position(db, droneId) ?? null;
-    if (!flight || flight.stage === 'turnAround') return { droneId, action: 'standBy', mission: null, position };
+    if (!flight || flight.stage === 'turnAround' || flight.declinedUntil !== undefined) {
+      return { droneId, action: 'standBy', mission: null, position };
+    }
     return { droneId, action: flight.stage, mission: flight.mission, position };
   }
 
   sendOrders({ db, notify }: Context<never, never>, droneId: string): void {
     notify(droneSubject(droneId, 'orders'), this.orders(db, droneId));
+  }
+
+  /** The flight with a way home from the drone's last position, if it has sent one in the flight's stage. */
+  homeward({ db, now }: Context<never, never>, droneId: string, flight: Flight): Flight {
+    const position = this.position(db, droneId);
+    const isRecent = position && Date.parse(position.time) >= (flight.stageSince ?? flight.since);
+    return homeward(this.#roster.airspace, flight, isRecent ? position : undefined, now);
+  }
+
+  /** Orders a drone that is in the air to fly home. For one that already does, it plans the way anew. */
+  recall(context: Context<never, never>, droneId: string): void {
+    const { flight } = loadDrone(context.db, droneId);
+    if (!flight) return;
+    updateDrone(context.db, droneId, { flight: this.homeward(context, droneId, flight) });
+    this.sendOrders(context, droneId);
   }
 }

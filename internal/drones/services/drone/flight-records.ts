@@ -1,7 +1,8 @@
 // What the service stores about each drone and its flight.
-import type { Position } from '../../../../streams/delivery/booking.ts';
+import type { Plan, Position } from '../../../../streams/delivery/booking.ts';
 import type { Mission, Orders } from '../../../../streams/delivery/drone-link.ts';
 import type { Db, Reader } from '../../../runtime/index.ts';
+import { straightLegs } from './legs.ts';
 import type { Booked, Slot } from './records.ts';
 
 /** A mission from when it is due until the drone is ready again. It holds its slot throughout, even if recalled. */
@@ -11,6 +12,14 @@ export interface Flight {
   slot: Slot;
   /** When it was offered; from take-off on, when it took off; in the turnaround, when it landed. */
   since: number;
+  /** When its stage began, from take-off on. */
+  stageSince?: number;
+  /** The drone has reported `notReady`, and is not asked again before this time. */
+  declinedUntil?: number | undefined;
+  /** The deadline that it has announced it will miss. */
+  misses?: string;
+  /** The delivery that has failed with its package still on the drone. */
+  aboard?: Plan | undefined;
 }
 
 export interface DroneState {
@@ -20,10 +29,22 @@ export interface DroneState {
   linked?: boolean;
   position?: Position | undefined;
   flight?: Flight | undefined;
+  /** It has not taken up a mission, and gets bookings only if no other drone can serve them, until it reports. */
+  passedOver?: boolean | undefined;
+  /** The latest deliveries that it has not taken up although it was in contact. */
+  missed?: string[];
+  /** The flight on which it was given up as lost. If it is heard again, it is told the way home. */
+  lost?: Flight | undefined;
 }
 
 export function loadDrone(db: Reader, droneId: string): DroneState {
-  return JSON.parse(db.get<{ state: string }>('SELECT state FROM drones WHERE id = ?', droneId)?.state ?? '{}');
+  const state = JSON.parse(db.get<{ state: string }>('SELECT state FROM drones WHERE id = ?', droneId)?.state ?? '{}');
+  // Earlier versions flew straight legs, with no time on the ground.
+  const mission = state.flight?.mission;
+  if (mission && !mission.waypoints) {
+    Object.assign(mission, { waypoints: straightLegs(mission), pickupMinutes: 0, dropOffMinutes: 0 });
+  }
+  return state;
 }
 
 export function updateDrone(db: Db, droneId: string, changes: DroneState): void {

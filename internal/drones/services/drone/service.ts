@@ -39,7 +39,7 @@ const dronePage = z.object({ offset: z.number(), limit: z.number() });
 
 export function droneService({ fleet, droneSilence }: DroneSettings) {
   const roster = new Roster();
-  const link = new DroneLink();
+  const link = new DroneLink(roster);
   const assignments = new Assignments(roster, link);
   const bookings = new Bookings(roster, assignments);
   const groundings = new Groundings(assignments);

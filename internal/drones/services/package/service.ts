@@ -1,5 +1,5 @@
 import type { Booking } from '../../../../streams/delivery/booking.ts';
-import { FailureCode } from '../../../../streams/delivery/failure-codes.ts';
+import { isAfterPickup } from '../../../../streams/delivery/failure-codes.ts';
 import {
   DeliveryCancelled,
   DeliveryFailed,
@@ -19,9 +19,6 @@ const migrations = [
 
 const columnsOf = ({ deliveryId, ownerId, packageInfo: { packageId, size, weight, tag } }: Booking) =>
   [packageId, ownerId, deliveryId, size, weight, tag] as const;
-
-/** The package was flown, or may have been, so there is nothing to undo. */
-const FAILURES_AFTER_PICKUP: string[] = [FailureCode.notConfirmed, FailureCode.recoveryNeeded];
 
 /** If this comes before the request, the row is a tombstone, and the request is ignored. */
 function withdraw(booking: Booking, { db }: Context<never, never>): void {
@@ -58,7 +55,7 @@ export const packageService = defineService({
       },
     ),
     on(DeliveryFailed, {}, (delivery, context) => {
-      if (!FAILURES_AFTER_PICKUP.includes(delivery.failure?.code ?? '')) withdraw(delivery, context);
+      if (!isAfterPickup(delivery.failure?.code)) withdraw(delivery, context);
     }),
     on(DeliveryCancelled, {}, withdraw),
     findPackage,

@@ -1,6 +1,7 @@
 import type { Mission } from '../../../../../streams/delivery/drone-link.ts';
 import type { DroneLink } from '../drone-link.ts';
 import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
+import { straightLegs } from '../legs.ts';
 import { type Booked, jobIn } from '../records.ts';
 import type { Assignments, PlanningContext } from '../scheduling/assignments.ts';
 import { allowForDelay } from '../scheduling/delays.ts';
@@ -58,7 +59,19 @@ export class FlightMonitor {
     const [pickup, dropOff] = [this.#roster.locate(plan.pickupLocation), this.#roster.locate(plan.dropOffLocation)];
     if (!pickup || !dropOff) throw new Error(`delivery ${deliveryId} names a place that the fleet file has lost`);
     const depot = { latitude, longitude };
-    return { id: `${deliveryId}/${assignment}`, deliveryId, depot, pickup, dropOff, speedKmh, packageInfo };
+    const waypoints = straightLegs({ depot, pickup, dropOff });
+    return {
+      id: `${deliveryId}/${assignment}`,
+      deliveryId,
+      depot,
+      pickup,
+      dropOff,
+      waypoints,
+      speedKmh,
+      pickupMinutes: 0,
+      dropOffMinutes: 0,
+      packageInfo,
+    };
   }
 
   /** Silence and lateness count only from `listeningSince`, so an outage of this service grounds no drone. */

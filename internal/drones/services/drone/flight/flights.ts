@@ -47,7 +47,7 @@ export class Flights {
     }
     if (!current) return;
     const advance = (changes: Partial<Flight>, emitted: FlightEvent) =>
-      this.#advance(context, drone, { ...flight, ...changes }, emitted);
+      this.#advance(context, drone, { ...flight, ...changes, stageSince: context.now }, emitted);
     // Each stage ends with one report, and ignores the others.
     match(flight.stage)
       .with('prepare', () => event === 'ready' && advance({ stage: 'flyToPickup', since: context.now }, DroneDeparted))
@@ -76,7 +76,7 @@ export class Flights {
     const job = jobIn(db, flight.slot);
     if (!job) throw new Error(`the flight of ${drone.id} has no booking`);
     updateDrone(db, drone.id, { flight, position: this.#link.position(db, drone.id) });
-    const { position, ...times } = tracking(db, this.#link, job, now) ?? {};
+    const { position, ...times } = tracking(flight, job.plan, this.#link.position(db, drone.id), now);
     const plan = { ...job.plan, ...times };
     const delivered = flight.stage === 'return';
     saveJob(db, plan.deliveryId, delivered ? { state: 'over', answered: job.answered } : { ...job, plan });

@@ -3,7 +3,7 @@ import { DroneAssigned, DroneRefused, PickupCleared } from '../../../../../strea
 import { point } from '../../../../../streams/delivery/place.ts';
 import { command, on, onTimer, query, type Reader, z } from '../../../../runtime/index.ts';
 import type { DroneLink } from '../drone-link.ts';
-import { dronesOnMissions, loadDrone } from '../flight-records.ts';
+import { dronesOnMissions, flightOf, loadDrone } from '../flight-records.ts';
 import { loadJob } from '../records.ts';
 import type { Assignments } from '../scheduling/assignments.ts';
 import type { Roster } from '../scheduling/roster.ts';
@@ -33,7 +33,9 @@ export function flightControl({ roster, link, assignments, groundings, droneSile
   const calls = {
     whereabouts: query('whereabouts', deliveryAt, ({ deliveryId, now }, db) => {
       const job = loadJob(db, deliveryId);
-      return job?.state === 'booked' ? tracking(db, link, job, now) : undefined;
+      if (job?.state !== 'booked') return undefined;
+      const flight = flightOf(db, job);
+      return flight && tracking(flight, job.plan, link.position(db, job.plan.droneId), now);
     }),
   };
 

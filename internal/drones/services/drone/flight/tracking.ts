@@ -1,22 +1,16 @@
-import type { Reader } from '../../../../runtime/index.ts';
-import type { DroneLink } from '../drone-link.ts';
-import { flightTime, kilometres, toCartesian } from '../fleet/geodesy.ts';
-import { flightOf } from '../flight-records.ts';
-import type { Booked } from '../records.ts';
+import { match } from 'ts-pattern';
+import type { Plan, Position } from '../../../../../streams/delivery/booking.ts';
+import type { Flight } from '../flight-records.ts';
+import { forecast } from '../forecast.ts';
 
 const iso = (time: number) => new Date(time).toISOString();
 
-/** The position of a job's drone, and the ETAs from there. Undefined until it has taken off. */
-export function tracking(db: Reader, link: DroneLink, job: Booked, now: number) {
-  const flight = flightOf(db, job);
-  if (!flight || flight.stage === 'prepare') return undefined;
-  const { depot, pickup, dropOff, speedKmh } = flight.mission;
-  const position = link.position(db, job.plan.droneId);
-  const timeFor = (from = depot, to = dropOff) =>
-    Math.round(flightTime(kilometres(toCartesian(from), toCartesian(to)), speedKmh));
-  if (flight.stage === 'flyToDropOff' || flight.stage === 'return') {
-    return { position, pickupETA: job.plan.pickupETA, deliveryETA: iso(now + timeFor(position)) };
-  }
-  const pickupAt = Math.max(now + timeFor(position, pickup), Date.parse(job.plan.pickupTime ?? '') || 0);
-  return { position, pickupETA: iso(pickupAt), deliveryETA: iso(pickupAt + timeFor(pickup)) };
+/** The position of a flight's drone, and the ETAs from there. The ETA of a step that it has passed no longer changes. */
+export function tracking(flight: Flight, plan: Plan, position: Position | undefined, now: number) {
+  const { pickupAt, dropOffAt } = forecast(flight, position, now);
+  const pickupETA = match(flight.stage)
+    .with('prepare', 'flyToPickup', 'wait', () => iso(Math.max(pickupAt, Date.parse(plan.pickupTime ?? '') || 0)))
+    .with('pickUp', 'flyToDropOff', 'return', 'turnAround', () => plan.pickupETA)
+    .exhaustive();
+  return { position, pickupETA, deliveryETA: iso(Math.max(dropOffAt, Date.parse(pickupETA))) };
 }

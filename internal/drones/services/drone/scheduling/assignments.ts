@@ -88,8 +88,7 @@ export class Assignments {
     } else if (flight.stage === 'prepare') {
       this.endFlight(context, drone, flight);
     } else {
-      updateDrone(context.db, drone.id, { flight: { ...flight, stage: 'return' } });
-      this.#link.sendOrders(context, drone.id);
+      this.#link.recall(context, drone.id);
     }
   }
 

@@ -1,6 +1,7 @@
 import { SIZES } from '../../../../../streams/delivery/booking.ts';
 import type { Place, Point } from '../../../../../streams/delivery/place.ts';
 import { Rejection } from '../../../../runtime/index.ts';
+import { Airspace } from '../fleet/airspace/airspace.ts';
 import { type Depot, type Fleet, type Model, nameKey } from '../fleet/fleet.ts';
 import { type Cartesian, toCartesian } from '../fleet/geodesy.ts';
 import { Calendar } from './calendar.ts';
@@ -32,6 +33,7 @@ const smallestFirst = (a: Model, b: Model) =>
 
 /** A fleet file, arranged in memory for the scheduler. Its calendars start empty and closed. */
 export class Roster {
+  airspace = Airspace.of({ depots: [], models: [], drones: [] });
   readonly drones = new Map<string, Drone>();
   /** The models that have drones, smallest first. */
   modelGroups: ModelGroup[] = [];

@@ -1,0 +1,24 @@
+// A leg is the points of one part of a mission, from its start through its corners to its end.
+import type { Mission } from '../../../../streams/delivery/drone-link.ts';
+import type { Point } from '../../../../streams/delivery/place.ts';
+import { kilometres, toCartesian } from './fleet/geodesy.ts';
+
+export const kmBetween = (from: Point, to: Point): number => kilometres(toCartesian(from), toCartesian(to));
+
+export const kmAlong = (leg: Point[]): number => leg.reduce((km, to, i) => km + kmBetween(leg[i - 1] ?? to, to), 0);
+
+/** What is left of a leg: the position, and the points from the end of the segment that it is on or nearest to. */
+export function restOf(leg: Point[], position: Point): Point[] {
+  const detours = leg.map((to, i) => {
+    const from = leg[i - 1] ?? to;
+    return kmBetween(from, position) + kmBetween(position, to) - kmBetween(from, to);
+  });
+  return [position, ...leg.slice(detours.lastIndexOf(Math.min(...detours)))];
+}
+
+/** The legs of a mission that meets no zone. */
+export const straightLegs = ({ depot, pickup, dropOff }: Pick<Mission, 'depot' | 'pickup' | 'dropOff'>) => ({
+  toPickup: [depot, pickup],
+  toDropOff: [pickup, dropOff],
+  toDepot: [dropOff, depot],
+});

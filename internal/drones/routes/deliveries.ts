@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { looseKeys, oneOf } from '../../../streams/coercion.ts';
 import { booking, confirmation, STATUSES } from '../../../streams/delivery/booking.ts';
-import { ownerId } from '../../../streams/delivery/request.ts';
+import { ownerId, resolutionRequest } from '../../../streams/delivery/request.ts';
 import {
+  CHANGE_TIMEOUT,
   MAX_STREAMS,
   notFound,
   optional,
@@ -14,12 +15,14 @@ import {
   trace,
   unavailable,
 } from '../../platform/index.ts';
+import { resolveDelivery } from '../services/delivery/lost-packages.ts';
 import { findConfirmation } from '../services/ingestion/service.ts';
 import { findPackage, packageService } from '../services/package/service.ts';
 import type { ApiContext } from './context.ts';
-import { deliveryView } from './delivery-views.ts';
+import { deliveryView, viewOf } from './delivery-views.ts';
 import { streamEvents } from './event-stream.ts';
 import { standingOf } from './explain.ts';
+import { delivery as deliveryService } from './services.ts';
 
 export function deliveryRoutes(gateway: ApiContext) {
   const { deliveries, directory, ingestion } = gateway;
@@ -73,6 +76,19 @@ export function deliveryRoutes(gateway: ApiContext) {
         await deliveries.find(id, caller);
         const found = await ingestion.call(findConfirmation, { deliveryId: id });
         return { items: found ? [found] : [] };
+      },
+    }),
+    route({
+      method: 'POST',
+      path: '/api/deliveries/{id}/resolution',
+      summary: "Record what became of a failed delivery's package. The same outcome again changes nothing",
+      audience: 'operator',
+      body: resolutionRequest,
+      answer: deliveryView,
+      async handle({ id, body, caller }) {
+        await deliveries.find(id, caller);
+        const input = { deliveryId: id, resolution: body };
+        return viewOf(await directory.call(deliveryService, resolveDelivery, input, CHANGE_TIMEOUT));
       },
     }),
     route({

@@ -62,7 +62,7 @@ function viewOfRequest({ booking, time, rescheduled }: StoredRequest, status: 'p
   return withoutTrip;
 }
 
-const viewOf = (known: Delivery): DeliveryView => ({ id: known.deliveryId, ...known });
+export const viewOf = (known: Delivery): DeliveryView => ({ id: known.deliveryId, ...known });
 
 export interface Found {
   delivery: DeliveryView;
@@ -102,7 +102,8 @@ export class Deliveries {
   /** With its drone's latest position, and any dead letter that holds it up. */
   async view(deliveryId: string, caller: Caller): Promise<DeliveryView> {
     const { delivery, unavailable } = await this.find(deliveryId, caller);
-    const flying = delivery.status === 'headedToPickup' || delivery.status === 'headedToDropoff';
+    const isOverdue = delivery.status === 'scheduled' && Date.parse(delivery.pickupETA ?? '') < Date.now();
+    const flying = isOverdue || delivery.status === 'headedToPickup' || delivery.status === 'headedToDropoff';
     const mayBeHeldUp = !isFinal(delivery.status) || delivery.failure?.code === FailureCode.timedOut;
     const [whereabouts, deadLetters] = await Promise.all([
       flying ? this.#whereabouts(deliveryId, unavailable) : undefined,

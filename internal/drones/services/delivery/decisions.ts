@@ -14,18 +14,18 @@ import {
   CancelRefused,
   DeliveryCancelled,
   DeliveryCompleted,
+  DeliveryDelayed,
   DeliveryFailed,
   DeliveryProgressed,
   DeliveryRescheduled,
   DeliveryScheduled,
-  type DroneRefused,
   PickupCleared,
   type RescheduleRefused,
 } from '../../../../streams/delivery/index.ts';
 import type { DataOf, Emitter } from '../../../runtime/index.ts';
-import type { ActiveSaga, ActiveStatus, Saga } from './sagas.ts';
+import { type ActiveSaga, type ActiveStatus, type Saga, withoutPlan } from './sagas.ts';
 
-export type PlanEmitter = Emitter<typeof DeliveryScheduled | typeof DeliveryRescheduled>;
+export type PlanEmitter = Emitter<typeof DeliveryScheduled | typeof DeliveryRescheduled | typeof DeliveryDelayed>;
 type ProgressEmitter = Emitter<typeof DeliveryProgressed>;
 export type Flight = Plan & { position?: Position | undefined };
 
@@ -61,30 +61,59 @@ export const noteRefusal = (
   { revision, failure }: Pick<DataOf<typeof RescheduleRefused>, 'revision' | 'failure'>,
 ): Saga => noteChange(saga, { type: 'reschedule', revision, status: 'refused', ...failure });
 
-/** Adopts a newer plan, unless the delivery has ended. The drone service then frees the slot on the final event. */
-export function adopt(saga: Saga, plan: Plan, { emit }: PlanEmitter): Saga {
-  if (plan.assignment <= saga.assignment) return saga;
+/**
+ * Adopts a newer plan, unless the delivery has ended. The drone service then frees the slot on the final event. A new
+ * assignment starts the flight anew. A new revision of the same one is a change that the flight under way still fits.
+ */
+export function adopt(saga: Saga, plan: Plan, emitter: PlanEmitter): Saga {
   const { assignment, revision, droneId, pickupETA, deliveryETA, distanceKm } = plan;
-  const announce = (event: typeof DeliveryScheduled | typeof DeliveryRescheduled, options = {}): Saga => {
-    const { createdAt, lastChange } = noteChange(saga, { type: 'reschedule', revision, status: 'applied' }).delivery;
-    const delivery = Object.assign(bookingIn(plan), {
-      status: 'scheduled' as const,
-      createdAt,
-      droneId,
-      pickupETA,
-      deliveryETA,
-      distanceKm,
-      lastChange,
-    });
-    emit(event, delivery, options);
-    return { delivery, assignment, cleared: false };
+  const isRevised = revision > (saga.revision ?? saga.delivery.lastChange?.revision ?? 0);
+  if (assignment < saga.assignment || (assignment === saga.assignment && !isRevised)) return saga;
+  const { createdAt, lastChange } = noteChange(saga, { type: 'reschedule', revision, status: 'applied' }).delivery;
+  const delivery = Object.assign(bookingIn(plan), {
+    status: 'scheduled' as const,
+    createdAt,
+    droneId,
+    pickupETA,
+    deliveryETA,
+    distanceKm,
+    lastChange,
+  });
+  const anew = { delivery, assignment, revision, cleared: false, misses: saga.misses };
+  const revised = (current: ActiveSaga): ActiveSaga => ({
+    ...current,
+    revision,
+    delivery: { ...current.delivery, ...delivery, status: current.delivery.status },
+  });
+  const announce = (event: typeof DeliveryScheduled | typeof DeliveryRescheduled, next: ActiveSaga, options = {}) => {
+    emitter.emit(event, next.delivery, options);
+    return noteDelay(next, emitter);
   };
   return match(saga)
-    .with(pending, () => announce(DeliveryScheduled, once(saga)))
-    .with(active, () => announce(DeliveryRescheduled))
+    .with(pending, () => announce(DeliveryScheduled, anew, once(saga)))
+    .with(active, (current) => announce(DeliveryRescheduled, assignment > saga.assignment ? anew : revised(current)))
     .with(ended, () => noteRefusal(saga, { revision, failure: tooLate('The delivery is already over.') }))
     .exhaustive();
 }
+
+export const isPastDeadline = ({ deliveryETA, deadline }: Pick<Plan, 'deliveryETA' | 'deadline'>): boolean =>
+  deadline !== null && Date.parse(deliveryETA) > Date.parse(deadline);
+
+/** Announces, once for each deadline, that the ETA lies past it. */
+function noteDelay(saga: ActiveSaga, { emit }: Emitter<typeof DeliveryDelayed>): ActiveSaga {
+  const { delivery, misses } = saga;
+  if (!isPastDeadline(delivery) || misses === delivery.deadline) return saga;
+  emit(DeliveryDelayed, delivery);
+  return { ...saga, misses: delivery.deadline ?? undefined };
+}
+
+/** The flight under way will miss its deadline. */
+export const delay = (saga: Saga, flight: Flight, emitter: PlanEmitter): Saga =>
+  ifActive(adopt(saga, flight, emitter), (current) =>
+    flight.assignment === current.assignment
+      ? noteDelay({ ...current, delivery: { ...current.delivery, ...trackingIn(flight) } }, emitter)
+      : current,
+  );
 
 export const trackingIn = ({ pickupETA, deliveryETA, position }: Flight) => ({ pickupETA, deliveryETA, position });
 
@@ -105,10 +134,10 @@ export const pickUp = (saga: Saga, flight: Flight, emitter: ProgressEmitter): Sa
   progress(saga, flight, 'headedToDropoff', emitter);
 
 /** Lets the drone pick up. This service decides cancels too, so exactly one of the two succeeds. */
-export function clear({ delivery, assignment }: ActiveSaga, { emit }: Emitter<typeof PickupCleared>): Saga {
-  const { deliveryId } = delivery;
+export function clear({ clearanceDeferred: _, ...saga }: ActiveSaga, { emit }: Emitter<typeof PickupCleared>): Saga {
+  const [{ deliveryId }, assignment] = [saga.delivery, saga.assignment];
   emit(PickupCleared, { deliveryId, assignment }, { identity: `${deliveryId}/${assignment}` });
-  return { delivery, assignment, cleared: true };
+  return { ...saga, cleared: true };
 }
 
 export function cancel(
@@ -127,22 +156,18 @@ export function cancel(
     .with(ended, ({ delivery }) => refused(`The delivery has already ${delivery.status}.`))
     .with(pending, active, ({ assignment, cleared }) => {
       if (cleared) return refused('The drone has already been cleared to pick the package up.');
-      const delivery = { ...applied().delivery, status: 'cancelled' as const };
+      const delivery = withoutPlan({ ...applied().delivery, status: 'cancelled' as const });
       emit(DeliveryCancelled, delivery, once(saga));
       return { delivery, assignment, cleared };
     })
     .exhaustive();
 }
 
-export const fail = (
-  saga: Saga,
-  { failure, position = saga.delivery.position }: Pick<DataOf<typeof DroneRefused>, 'failure' | 'position'>,
-  { emit }: Emitter<typeof DeliveryFailed>,
-): Saga =>
+export const fail = (saga: Saga, { failure }: { failure: Failure }, { emit }: Emitter<typeof DeliveryFailed>): Saga =>
   match(saga)
     .with(ended, () => saga)
     .with(pending, active, ({ assignment, cleared }) => {
-      const delivery = { ...saga.delivery, status: 'failed' as const, failure, position };
+      const delivery = withoutPlan({ ...saga.delivery, status: 'failed' as const, failure });
       emit(DeliveryFailed, delivery, once(saga));
       return { delivery, assignment, cleared };
     })

@@ -1,4 +1,5 @@
 import { type Delivery, type FINAL_STATUSES, id, STATUSES, type Status } from '../../../../streams/delivery/booking.ts';
+import { FailureCode } from '../../../../streams/delivery/failure-codes.ts';
 import type { DeliveryScheduled } from '../../../../streams/delivery/index.ts';
 import { type DataOf, type Db, query, type Reader, z } from '../../../runtime/index.ts';
 
@@ -6,6 +7,10 @@ interface SagaOf<State extends Delivery> {
   delivery: State;
   /** The number of the newest plan received, or 0. Events about older plans are ignored. */
   assignment: number;
+  /** The latest reschedule that its plan includes. Absent from what earlier versions stored. */
+  revision?: number;
+  /** The deadline that it has announced it will miss. */
+  misses?: string | undefined;
   /** The drone has been told that it may pick up, so a cancel is too late. */
   cleared: boolean;
   /** The drone of this assignment waits at the pickup, and a timer will clear it. */
@@ -30,11 +35,40 @@ export const migrations = [
    CREATE INDEX deliveries_by_status ON deliveries (status, id);
    CREATE INDEX deliveries_past_booking ON deliveries (owner_id, status, id)
      WHERE status != 'pending' AND status != 'scheduled'`,
+
+  // The deliveries whose package is lost and not yet resolved, so that a status need not search for them.
+  'CREATE TABLE lost_packages (delivery_id TEXT PRIMARY KEY) WITHOUT ROWID',
 ];
+
+/**
+ * Takes from a failed or cancelled delivery the parts of its plan that will not happen. It keeps the drone and its
+ * position if they lead to a lost package, and the times if the package was dropped off.
+ */
+export function withoutPlan<D extends Delivery>(delivery: D): D {
+  if (delivery.status !== 'failed' && delivery.status !== 'cancelled') return delivery;
+  const code = delivery.failure?.code;
+  const shown = { ...delivery };
+  if (code !== FailureCode.recoveryNeeded && !delivery.packageLost) {
+    delete shown.droneId;
+    delete shown.position;
+  }
+  if (code !== FailureCode.notConfirmed) {
+    delete shown.pickupETA;
+    delete shown.deliveryETA;
+  }
+  return shown;
+}
+
+/** Earlier versions stored a failed or cancelled delivery with its plan. */
+function parse(stored: string): Saga {
+  const saga = JSON.parse(stored);
+  saga.delivery = withoutPlan(saga.delivery);
+  return saga;
+}
 
 export function load(db: Reader, deliveryId: string): Saga | undefined {
   const row = db.get<{ saga: string }>('SELECT saga FROM deliveries WHERE id = ?', deliveryId);
-  return row && JSON.parse(row.saga);
+  return row && parse(row.saga);
 }
 
 export function save(db: Db, saga: Saga): void {
@@ -78,5 +112,5 @@ export const listDeliveries = query('list', filter, (wanted, db): Delivery[] => 
   ].filter(Boolean);
   const values = [ownerId, status, among && JSON.stringify(among), before].filter((value) => value !== undefined);
   const sql = `SELECT saga FROM deliveries WHERE ${conditions.join(' AND ')} ORDER BY id DESC LIMIT ?`;
-  return db.all<{ saga: string }>(sql, ...values, limit).map(({ saga }) => JSON.parse(saga).delivery);
+  return db.all<{ saga: string }>(sql, ...values, limit).map(({ saga }) => parse(saga).delivery);
 });

@@ -4,23 +4,28 @@ import {
   ConfirmationReceived,
   DeliveryCancelled,
   DeliveryCompleted,
+  DeliveryDelayed,
   DeliveryFailed,
   DeliveryProgressed,
   DeliveryRequested,
   DeliveryRescheduled,
+  DeliveryResolved,
   DeliveryScheduled,
   DeliveryVetoed,
   DroneArrived,
   DroneAssigned,
+  DroneDelayed,
   DroneDeparted,
   DroneRefused,
   PackageDroppedOff,
+  PackageLost,
   PackagePickedUp,
   PickupCleared,
   RescheduleRefused,
 } from '../../../../streams/delivery/index.ts';
 import { type Context, type DataOf, defineService, on, onDeadline, onTimer } from '../../../runtime/index.ts';
-import { adopt, cancel, depart, fail, noteRefusal, pickUp, wait } from './decisions.ts';
+import { adopt, cancel, delay, depart, fail, noteRefusal, pickUp, wait } from './decisions.ts';
+import { failOrLose, lostPackages, resolveDelivery } from './lost-packages.ts';
 import { findDelivery, listDeliveries, migrations } from './sagas.ts';
 import { BookingTimeout, Handover, PickupClearance, resume, stepsWith } from './steps.ts';
 import { arrive, clearDeferred, type DeliverySettings, waits } from './waits.ts';
@@ -29,7 +34,7 @@ import { arrive, clearDeferred, type DeliverySettings, waits } from './waits.ts'
 const sets = [BookingTimeout];
 const joins = { sets: [BookingTimeout, Handover] };
 // Every report from a flight carries its plan, as it may arrive before the assignment.
-const planned = [DeliveryScheduled, DeliveryRescheduled];
+const planned = [DeliveryScheduled, DeliveryRescheduled, DeliveryDelayed];
 
 export function deliveryService(settings: DeliverySettings) {
   const step = stepsWith(settings.bookingTimeout);
@@ -40,10 +45,11 @@ export function deliveryService(settings: DeliverySettings) {
     name: 'delivery',
     summary: "Keeps each delivery's status, and gives it its one outcome.",
     migrations,
+    health: lostPackages,
     handlers: [
       on(DeliveryRequested, { sets, awaits: [DroneAssigned, DroneRefused] }, step(wait)),
       on(DroneAssigned, { sets, emits: planned }, step(adopt)),
-      on(DroneRefused, { sets, emits: [DeliveryFailed] }, step(fail)),
+      on(DroneRefused, { sets, emits: [DeliveryFailed, PackageLost] }, step(failOrLose)),
       // The drone service refuses a change that is vetoed, and the booking then stands.
       on(DeliveryVetoed, { sets, emits: [DeliveryFailed] }, (veto, context) => {
         if (context.event.answers?.type === DeliveryRequested.type) failVetoed(veto, context);
@@ -61,10 +67,11 @@ export function deliveryService(settings: DeliverySettings) {
         resume(id, context, (saga) => clearDeferred(saga, context)),
       ),
       on(PackagePickedUp, { sets, emits: [DeliveryProgressed] }, step(pickUp)),
+      on(DroneDelayed, { sets, emits: planned }, step(delay)),
 
       on(
         PackageDroppedOff,
-        { ...joins, emits: [DeliveryProgressed, DeliveryCompleted], awaits: [ConfirmationReceived] },
+        { ...joins, emits: [DeliveryProgressed, DeliveryCompleted, DeliveryResolved], awaits: [ConfirmationReceived] },
         step(dropOff),
       ),
       on(ConfirmationReceived, { ...joins, emits: [DeliveryCompleted], awaits: [PackageDroppedOff] }, step(confirm)),
@@ -74,6 +81,7 @@ export function deliveryService(settings: DeliverySettings) {
         ({ key, parts }, context) => resume(key, context, (saga) => missHandover(saga, 'droppedOff' in parts, context)),
       ),
 
+      resolveDelivery,
       findDelivery,
       listDeliveries,
     ],

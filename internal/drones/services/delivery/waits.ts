@@ -6,6 +6,7 @@ import type {
   DeliveryCompleted,
   DeliveryFailed,
   DeliveryProgressed,
+  DeliveryResolved,
   PickupCleared,
 } from '../../../../streams/delivery/index.ts';
 import type { Context, DataOf } from '../../../runtime/index.ts';
@@ -16,10 +17,12 @@ import {
   type Flight,
   fail,
   ifActive,
+  isPastDeadline,
   type PlanEmitter,
   progress,
   trackingIn,
 } from './decisions.ts';
+import { noteLateDropOff } from './lost-packages.ts';
 import type { Saga } from './sagas.ts';
 import { BookingTimeout, Handover, PickupClearance } from './steps.ts';
 
@@ -76,10 +79,15 @@ export const waits = ({ bookingTimeout, confirmationTimeout }: DeliverySettings)
   },
 
   dropOff(
-    saga: Saga,
+    before: Saga,
     flight: Flight,
-    context: Context<typeof DeliveryProgressed | typeof DeliveryCompleted, typeof Handover>,
+    context: Context<typeof DeliveryProgressed | typeof DeliveryCompleted | typeof DeliveryResolved, typeof Handover>,
   ): Saga {
+    if (before.delivery.packageLost) return noteLateDropOff(before, context);
+    // At the drop-off, the ETA is the time of the drop-off.
+    const saga = isPastDeadline(flight)
+      ? ifActive(before, (current) => ({ ...current, delivery: { ...current.delivery, late: true } }))
+      : before;
     if (flight.confirmationRequired === 'None') return complete(saga, trackingIn(flight), context);
     const both = context.arrive(Handover, flight.deliveryId, { droppedOff: true }, context.now + confirmationTimeout);
     if (!both) return progress(saga, flight, 'awaitingConfirmation', context);

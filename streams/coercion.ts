@@ -76,9 +76,12 @@ export const text = (longest: number) =>
 // Each digit can match in one place only, or a long run of them would take quadratic time to refuse.
 const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 
+/** The number that the text is, in decimal notation. */
+export const readDecimal = (text: string): number | undefined => (NUMBER.test(text) ? Number(text) : undefined);
+
 export function readNumber(value: unknown, least: number, most: number, what = ''): number {
   const written = typeof value === 'string' ? value.trim().replace('−', '-') : undefined;
-  const number = written !== undefined && NUMBER.test(written) ? Number(written) : value;
+  const number = readDecimal(written ?? '') ?? value;
   if (number == null) refuse(`${what}is required`);
   if (typeof number !== 'number') {
     refuse(`${what}${quoted(value)} is not a number${written?.includes(',') ? '; write decimals with a point' : ''}`);

@@ -4,7 +4,7 @@ import { posix } from 'node:path';
 /** From the bottom up. A file belongs to the longest entry that its path starts with, and imports only from those before. */
 const LAYERS = [
   'streams/',
-  ...['version.ts', 'api/', 'index.ts', 'bus/', 'store/', 'processing/', 'sync/', 'admin/', 'host.ts'].map(
+  ...['version.ts', 'api/', 'index.ts', 'bus/', 'store/', 'processing/', 'routing/', 'sync/', 'admin/', 'host.ts'].map(
     (part) => `internal/runtime/${part}`,
   ),
   'internal/testing/',

@@ -3,10 +3,12 @@ import { assertFields, mistake } from '../../../streams/declaring.ts';
 import type { Clock } from '../../runtime/api/clock.ts';
 import type { Service } from '../../runtime/api/service.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
+import type { RouteTable } from '../../runtime/routing/table.ts';
 import { SETTINGS, type Setting, type Settings, type SettingTable, type ValuesOf } from '../config/settings.ts';
 import type { Api, Gateway } from '../http/gateway.ts';
 import type { Directory } from '../inspect/directory.ts';
 import type { Findings, Standing } from '../inspect/trace.ts';
+import { asDeclared, withRoutes } from './routes.ts';
 
 /** A service that is imported only by the process that runs it, and that may depend on settings. */
 export interface LazyService<S> {
@@ -22,7 +24,7 @@ export interface GatewayExtension<S> {
   readonly service?: string;
   /** The NATS subjects that `open` answers on, for permissions and service discovery. */
   readonly calls?: readonly { subject: string; kind: 'command' | 'query' }[];
-  open(gateway: Gateway<S>): Promise<Api> | Api;
+  open?(gateway: Gateway<S>): Promise<Api> | Api;
 }
 
 /** The plain NATS subjects that a client may use. */
@@ -65,6 +67,8 @@ export interface Application<Table extends SettingTable = SettingTable, S = Sett
   readonly name: string;
   readonly summary?: string;
   readonly services: readonly (Service | LazyService<S>)[];
+  /** HTTP routes to commands, queries and external events, like `{ 'POST /orders': placeOrder }`. */
+  readonly routes?: RouteTable;
   /** Each becomes a flag and a variable, like the platform's own. */
   readonly settings?: Table;
   readonly gateway?: GatewayExtension<S>;
@@ -104,10 +108,11 @@ export const RESERVED_NAMES = ['gateway', 'keys', 'cli', 'up'];
 
 const NAME = /^[a-z][a-z0-9-]{0,39}$/;
 const FIELDS =
-  'name summary services settings gateway console workers commands clients plainSubjects check explain greet';
+  'name summary services routes settings gateway console workers commands clients plainSubjects check explain greet';
 
-export function defineApp<Table extends SettingTable = Record<never, never>>(app: Application<Table>): App {
-  if (typeof app !== 'object' || app === null) mistake('defineApp takes one object: { name, services }');
+export function defineApp<Table extends SettingTable = Record<never, never>>(given: Application<Table>): App {
+  if (typeof given !== 'object' || given === null) mistake('defineApp takes one object: { name, services }');
+  const app = asDeclared(given);
   const { name, services, workers = [], gateway, settings = {} } = app;
   if (typeof name !== 'string' || !NAME.test(name)) {
     mistake(
@@ -138,7 +143,7 @@ export function defineApp<Table extends SettingTable = Record<never, never>>(app
     mistake(`${name}: write the setting ${setting} like { value: '<time>', read: duration, fallback: '1m', help }`);
   }
   // The platform reads this table and passes the values back, so the types that are dropped here still hold.
-  return app as unknown as App;
+  return withRoutes(app) as unknown as App;
 }
 
 /** The gateway's process may run a service, and then either name means that service. */

@@ -1,12 +1,9 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { ANONYMOUS, type Caller, OPERATOR } from '../../runtime/api/caller.ts';
+import { ANONYMOUS, type Audience, type Caller, OPERATOR } from '../../runtime/api/caller.ts';
 import { isUnavailable } from '../../runtime/api/errors.ts';
 import type { KeyCache } from '../keys/key-cache.ts';
 import type { Key } from '../keys/keys.ts';
 import { HttpProblem } from './problem.ts';
-
-export const AUDIENCES = ['anyone', 'owner', 'operator'] as const;
-export type Audience = (typeof AUDIENCES)[number];
 
 /** Open event streams for each key, and for all callers together while there are no keys. */
 export const MAX_STREAMS = 1000;

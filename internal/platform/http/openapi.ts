@@ -13,6 +13,11 @@ const AUDIENCES = {
   operator: "Needs an operator's key.",
 };
 
+type Shown = Route & { params?: z.ZodType };
+
+const asShown = (route: Route): Shown =>
+  route.documented ? { ...route, query: undefined, body: undefined, ...route.documented() } : route;
+
 function responseOf(description: string, answer: Route['answer']) {
   if (answer === undefined) return z.undefined().describe(description);
   const [mediaType, schema] = typeof answer === 'string' ? [answer, z.unknown()] : ['application/json', answer];
@@ -24,12 +29,13 @@ function schemaOf({
   path,
   summary,
   audience,
+  params,
   query,
   body,
   headers = {},
   status = 200,
   answer,
-}: Route): FastifySchema {
+}: Shown): FastifySchema {
   const headerFields = Object.entries(headers).map(([name, help]) => [name, z.string().optional().describe(help)]);
   return {
     operationId:
@@ -38,6 +44,7 @@ function schemaOf({
     description: AUDIENCES[audience],
     security: audience === 'anyone' ? [] : [{ key: [] }],
     headers: z.object(Object.fromEntries(headerFields)),
+    ...(params && { params }),
     ...(query && { querystring: query }),
     ...(body && { body }),
     response: { [status]: responseOf(summary, answer) },
@@ -45,12 +52,12 @@ function schemaOf({
 }
 
 /** `app` is a new instance that never listens: @fastify/swagger describes only the routes that are added after it. */
-export async function openApiDocument(app: FastifyInstance, routes: Route[], description: string) {
+export async function openApiDocument(app: FastifyInstance, routes: Route[], title: string, description?: string) {
   const { $schema: _, ...schema }: Record<string, unknown> = z.toJSONSchema(problem);
   await app.register(swagger, {
     openapi: {
       openapi: '3.1.0',
-      info: { title: 'Quadrille', version: VERSION, description },
+      info: { title, version: VERSION, description },
       components: {
         securitySchemes: { key: { type: 'http', scheme: 'bearer' } },
         responses: { Problem: { description: 'What went wrong', content: { 'application/problem+json': { schema } } } },
@@ -59,7 +66,7 @@ export async function openApiDocument(app: FastifyInstance, routes: Route[], des
     transform: jsonSchemaTransform,
     convertConstToEnum: false,
   });
-  const shown = routes.filter(({ hidden }) => !hidden);
+  const shown = routes.filter(({ hidden }) => !hidden).map(asShown);
   for (const it of shown) app.route({ method: it.method, url: urlOf(it.path), schema: schemaOf(it), handler() {} });
   await app.ready();
   const document = app.swagger();

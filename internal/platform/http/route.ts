@@ -1,11 +1,12 @@
 import type { FastifyReply, FastifyRequest, FastifySchemaCompiler, RouteOptions } from 'fastify';
 import type { z } from 'zod';
 import { looseKeys } from '../../../streams/coercion.ts';
-import type { Caller } from '../../runtime/api/caller.ts';
+import { AUDIENCES, type Audience, type Caller } from '../../runtime/api/caller.ts';
 import { type CloudEvent, type HeaderReader, type Message, readMessage } from '../../runtime/api/cloud-event.ts';
 import { isRejection, Rejection, UserError } from '../../runtime/api/errors.ts';
 import { parseJson, validate } from '../../runtime/api/json.ts';
-import { type Access, AUDIENCES, type Audience } from './access.ts';
+import type { Method } from '../../runtime/routing/table.ts';
+import type { Access } from './access.ts';
 
 export const MAX_BODY_BYTES = 64 * 1024;
 export const bodyTooLarge = (limit: number): string => `the body is larger than the limit of ${limit} bytes`;
@@ -28,7 +29,7 @@ export interface Exchange<Query, Body> {
 
 /** One declaration gives the route, its guard, its validation and its part of the OpenAPI document. */
 export interface Route<Query = unknown, Body = unknown> {
-  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  method: Method;
   path: string;
   summary: string;
   audience: Audience;
@@ -37,6 +38,8 @@ export interface Route<Query = unknown, Body = unknown> {
   /** Takes the place of `body` for an operator, who may have to give fields that an owner's key implies. */
   operatorsBody?: z.ZodType<Body>;
   bodyLimit?: number;
+  /** What the OpenAPI document shows in place of `query` and `body`, for a route that validates its input itself. */
+  documented?(): { params?: z.ZodType; query?: z.ZodType; body?: z.ZodType };
   /** The body may also be the data of a CloudEvent, in structured or binary mode. */
   takesCloudEvents?: boolean;
   /** Request headers, with what each does. */
@@ -109,10 +112,28 @@ export function toFastifyRoute(declared: Route, access: Access): RouteOptions {
       const header = (name: string) => (headers[name.toLowerCase()] as string | undefined) || undefined;
       const { body, event } = readBody(declared, request, header);
       reply.code(status);
-      const answer = declared.handle({ id, query, body, event, header, caller, request, reply });
-      return answer === undefined && !reply.sent ? reply.send() : answer;
+      return answerOf(reply, () => declared.handle({ id, query, body, event, header, caller, request, reply }));
     },
   };
+}
+
+/**
+ * What to hand Fastify for a handler's result. `reply.sent` stays false while a stream is being sent, so a handler that
+ * has called `send` and returned nothing would otherwise get a second, empty answer that cuts the first off.
+ */
+function answerOf(reply: FastifyReply, handle: () => unknown): unknown {
+  const { send } = reply;
+  let answered = false;
+  reply.send = (...payload) => {
+    answered = true;
+    return send.apply(reply, payload);
+  };
+  const settle = (result: unknown) => {
+    if (result !== undefined) return result;
+    return answered || reply.sent ? reply : reply.send();
+  };
+  const result = handle();
+  return result instanceof Promise ? result.then(settle) : settle(result);
 }
 
 /** Fastify's validators see only the value, but a body's schema depends on the caller and its format on the headers. */

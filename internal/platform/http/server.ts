@@ -107,7 +107,7 @@ function createApp(gateway: Gateway, api: Api, about: About): FastifyInstance {
       answer: 'application/json',
       async handle() {
         const { openApiDocument } = await import('./openapi.ts');
-        document ??= openApiDocument(newFastify(), routes, about.summary ?? about.name);
+        document ??= openApiDocument(newFastify(), routes, about.name, about.summary);
         return document;
       },
     }),

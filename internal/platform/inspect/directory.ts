@@ -1,12 +1,11 @@
-import { callSubject } from '../../../streams/topology.ts';
 import type { Operations } from '../../runtime/admin/operations.ts';
 import type { ServiceDescription } from '../../runtime/api/description.ts';
 import { isRejection, isUnavailable, messageOf, Unavailable } from '../../runtime/api/errors.ts';
 import type { Command, Query } from '../../runtime/api/handlers.ts';
-import type { Service } from '../../runtime/api/service.ts';
+import { type Service, subjectOfCall } from '../../runtime/api/service.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
 import type { Host } from '../../runtime/host.ts';
-import { ask } from '../../runtime/processing/calls.ts';
+import { ask, type CallOptions } from '../../runtime/processing/calls.ts';
 import { registeredServices } from '../../runtime/sync/registry.ts';
 
 type Call = Command<never, unknown> | Query<never, unknown> | Command | Query;
@@ -14,6 +13,14 @@ export type InputOf<C> = C extends { handle(input: infer Input, context: never):
 type Returned<C> = C extends { handle(input: never, context: never): infer Result } ? Result : never;
 /** JSON has no `undefined`. */
 export type ResultOf<C> = undefined extends Returned<C> ? NonNullable<Returned<C>> | null : Returned<C>;
+
+/** Enough of a command or a query to call it. */
+type Named = Pick<Call, 'kind' | 'name'> & Pick<Command, 'subject'>;
+
+export interface SendOptions extends CallOptions {
+  /** In milliseconds. */
+  timeout?: number | undefined;
+}
 
 export interface Gathered<T> {
   answers: { service: string; answer: T }[];
@@ -35,6 +42,10 @@ export interface DirectoryOptions {
 const QUERY_TIMEOUT = 2000;
 const COMMAND_TIMEOUT = 10_000;
 const REGISTRY_CACHE_MS = 2000;
+
+/** How the bus says that the broker has delivered a request to nobody. */
+const NOBODY_LISTENS = / is not there$/;
+const IN_DOUBT = '. The command may have taken effect: repeat it only with the same Idempotency-Key';
 
 /** How an observer finds the services and asks them things. Services never use it: they know only events. */
 export class Directory {
@@ -67,23 +78,37 @@ export class Directory {
     return this.#reading.services;
   }
 
-  /** Calls one of a service's commands or queries. */
-  call<C extends Call>(service: Service, call: C, input: InputOf<C>, timeout?: number): Promise<ResultOf<C>> {
-    return this.request(service.name, call.name, input, timeout);
+  /** Calls one of a service's commands or queries. A number in place of the options is the timeout. */
+  call<C extends Call>(
+    service: Service,
+    call: C,
+    input: InputOf<C>,
+    options?: number | SendOptions,
+  ): Promise<ResultOf<C>> {
+    return this.send(service.name, call, input, typeof options === 'number' ? { timeout: options } : options);
+  }
+
+  /** The same for input that is already JSON. If a command may have reached its service, `Unavailable` says so. */
+  async send<Result = unknown>(
+    service: string,
+    call: Named,
+    input: unknown,
+    options: SendOptions = {},
+  ): Promise<Result> {
+    const { bus } = this;
+    const wasConnected = bus.connected;
+    try {
+      return await ask(bus, subjectOfCall(service, call as Command), input, options.timeout ?? QUERY_TIMEOUT, options);
+    } catch (error) {
+      if (!isUnavailable(error)) throw error;
+      const isInDoubt = call.kind === 'command' && wasConnected && !NOBODY_LISTENS.test(error.message);
+      throw new Unavailable(`the ${service} service is unavailable: ${error.message}${isInDoubt ? IN_DOUBT : ''}`);
+    }
   }
 
   /** The same by name, for a caller that has no declaration. */
-  async request<Result = unknown>(
-    service: string,
-    name: string,
-    input: unknown,
-    timeout = QUERY_TIMEOUT,
-  ): Promise<Result> {
-    try {
-      return await ask(this.bus, callSubject(service, name), input, timeout);
-    } catch (error) {
-      throw isUnavailable(error) ? new Unavailable(`the ${service} service is unavailable: ${error.message}`) : error;
-    }
+  request<Result = unknown>(service: string, name: string, input: unknown, timeout?: number): Promise<Result> {
+    return this.send(service, { kind: 'query', name }, input, { timeout });
   }
 
   /** Calls one of the operations that every service has. */

@@ -1,9 +1,11 @@
 // What each participant may publish and subscribe to, derived from the same declarations as its consumers.
 
+import { isPattern } from '../../../streams/declaring.ts';
 import type { CellNames } from '../../../streams/jetstream.ts';
 import {
   type ConsumerFilter,
   callSubject,
+  covers,
   REGISTRY,
   REPLAYS,
   registrySubject,
@@ -56,9 +58,11 @@ function consuming({ stream, name, subjects }: ConsumerFilter, names: CellNames)
   };
 }
 
+const callsOf = ({ handlers }: Declared): string[] =>
+  handlers.filter(({ kind }) => kind === 'command' || kind === 'query').map(({ trigger }) => trigger);
+
 export function forService(service: Declared, names: CellNames): Permissions {
   const { name, handlers } = service;
-  const calls = handlers.filter(({ kind }) => kind === 'command' || kind === 'query').map(({ trigger }) => trigger);
   const says = [
     ...emittedSubjects(service),
     ...handlers.flatMap(({ notifies }) => notifies),
@@ -79,7 +83,7 @@ export function forService(service: Declared, names: CellNames): Permissions {
     { publish: api(['STREAM.PURGE'], streamsOf(service), names) },
     { subscribe: [registrySubject.membership, registrySubject.claim('*')].map(names.subject) },
     { publish: [...says.map(names.subject), ...api(streamCalls, [REGISTRY, ...streamsOf(service)], names)] },
-    { subscribe: [...calls, callSubject(name, 'runtime.*')].map(names.subject), publish: ['_INBOX.>'] },
+    { subscribe: [...callsOf(service), callSubject(name, 'runtime.*')].map(names.subject), publish: ['_INBOX.>'] },
     { subscribe: DISCOVERY.flatMap((verb) => [verb, `${verb}.${name}`, `${verb}.${name}.*`]) },
   );
 }
@@ -111,6 +115,12 @@ export const forGateway = (
   merged(own ? forService(own, names) : connection('gateway', names), observing(all, names), watching(app, names), {
     publish: [
       ...app.map(({ name }) => names.subject(callSubject(name, '*'))),
+      // Those with a dot in their name or a subject of their own. No route can name a pattern.
+      ...app
+        .flatMap(callsOf)
+        .flatMap((subject) =>
+          isPattern(subject) || covers(callSubject('*', '*'), subject) ? [] : names.subject(subject),
+        ),
       ...(calls.length > 0 ? ['_INBOX.>'] : []),
     ],
     subscribe: calls.map(names.subject),
@@ -136,6 +146,18 @@ export function forOperator(external: string[], app: Declared[], all: Declared[]
       ...api(['STREAM.PURGE'], [REGISTRY], names),
       ...api(['STREAM.DELETE'], streams, names),
       ...DISCOVERY.flatMap((verb) => [verb, `${verb}.>`]),
+    ],
+  });
+}
+
+/** A program that uses `quadrille/client`: it calls services, publishes `external` events, and reads events. */
+export function forProgram(external: string[], all: Declared[], names: CellNames): Permissions {
+  const streams = [REGISTRY, ...streamsOf(...all).filter((stream) => stream !== REPLAYS)];
+  const calls = all.flatMap(callsOf).filter((subject) => !isPattern(subject));
+  return merged(connection('client', names), watching(all, names), {
+    publish: [
+      ...[...external, ...calls, callSubject('*', 'runtime.history')].map(names.subject),
+      ...api(['STREAM.INFO', 'STREAM.MSG.GET'], streams, names),
     ],
   });
 }

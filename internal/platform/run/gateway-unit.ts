@@ -2,10 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Service } from '../../runtime/api/service.ts';
 import { requiredServices } from '../app/application.ts';
 import { withAppServices } from '../app/descriptions.ts';
+import { bindRoutes } from '../app/routes.ts';
 import { busFor } from '../data/bus.ts';
 import { refuseHalfRestored } from '../data/data-folder.ts';
 import { Access } from '../http/access.ts';
 import type { Gateway } from '../http/gateway.ts';
+import { tableRoute } from '../http/routes/application.ts';
 import { listen } from '../http/server.ts';
 import { Directory } from '../inspect/directory.ts';
 import { traceOf } from '../inspect/trace.ts';
@@ -41,9 +43,14 @@ export function startGateway(service: Service | undefined, surroundings: Surroun
   const brokerIsSlow = sleep(BROKER_TIMEOUT_MS).then(
     () => bus.connected && sleep(CHECK_TIMEOUT_MS, true, { ref: false }),
   );
-  const server = Promise.all([app.gateway?.open(gateway), Promise.race([unit.ready, unit.failed, brokerIsSlow])]).then(
-    ([api = { routes: [] }]) => listen(gateway, api, app),
-  );
+  const server = Promise.all([
+    bindRoutes(app, settings),
+    app.gateway?.open?.(gateway),
+    Promise.race([unit.ready, unit.failed, brokerIsSlow]),
+  ]).then(([table, api]) => {
+    const routes = [...table.map((declared) => tableRoute(declared, gateway)), ...(api?.routes ?? [])];
+    return listen(gateway, { routes, start: api?.start?.bind(api) }, app);
+  });
 
   return {
     name: 'gateway',

@@ -5,6 +5,10 @@ export type Caller =
 export const ANONYMOUS: Caller = Object.freeze({ kind: 'anonymous' });
 export const OPERATOR: Caller = Object.freeze({ kind: 'operator' });
 
+/** Whom a route admits. `owner` admits operators too. */
+export const AUDIENCES = ['anyone', 'owner', 'operator'] as const;
+export type Audience = (typeof AUDIENCES)[number];
+
 /** True for an operator, and for that owner. */
 export const maySee = (caller: Caller, ownerId: string | null | undefined): boolean =>
   caller.kind === 'operator' || (caller.kind === 'owner' && caller.ownerId === ownerId);

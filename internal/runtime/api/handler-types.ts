@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import type { EventType } from '../../../streams/event.ts';
+import type { Caller } from './caller.ts';
 import type { AsyncContext, Context, Join, Reader, Timer } from './context.ts';
 
 /** Anything but a promise: what comes after an `await` would run outside the transaction. */
@@ -102,11 +103,15 @@ export interface Command<Input = unknown, Result = unknown> extends Effects {
   handle(input: Input, context: Context): Result;
 }
 
+export interface QueryContext {
+  readonly caller: Caller;
+}
+
 export interface Query<Input = unknown, Result = unknown> {
   readonly kind: 'query';
   readonly name: string;
   readonly input: z.ZodType<Input>;
-  handle(input: Input, db: Reader): Result;
+  handle(input: Input, db: Reader, context?: QueryContext): Result;
 }
 
 export type Listener = EventHandler | AsyncHandler;

@@ -10,6 +10,7 @@ import type {
   Gated,
   Limits,
   Query,
+  QueryContext,
   Retrying,
   Schedule,
   ScheduleHandler,
@@ -92,5 +93,5 @@ export const command = <Input, Result, Emits extends EventType = never, Sets ext
 export const query = <Input, Result>(
   name: string,
   input: z.ZodType<Input>,
-  handle: (input: Input, db: Reader) => Result,
+  handle: (input: Input, db: Reader, context: QueryContext) => Result,
 ): Query<Input, Result> => ({ kind: 'query', name, input, handle });

@@ -1,3 +1,4 @@
+import { ANONYMOUS, type Caller, readCaller, writeCaller } from '../api/caller.ts';
 import {
   InternalError,
   isRejection,
@@ -11,18 +12,46 @@ import type { Command, Query } from '../api/handlers.ts';
 import { parseJson, toJson, validate } from '../api/json.ts';
 import { subjectOfCall } from '../api/service.ts';
 import type { Log } from '../api/telemetry.ts';
-import type { Bus, Incoming } from '../bus/bus.ts';
+import type { Bus, Headers, Incoming } from '../bus/bus.ts';
+import type { AnswerId } from '../store/answers.ts';
 import type { Committer } from './committer.ts';
 import type { Dependencies } from './dependencies.ts';
 import { type ContextDependencies, HandlerContext } from './handler-context.ts';
+import { assertIdempotencyKey, earlierAnswer, fingerprintsOf } from './idempotency.ts';
 import { metadataWithoutEnvelope } from './incoming.ts';
 
 type CallDependencies = ContextDependencies & Pick<Dependencies, 'log' | 'tally'>;
 
-export interface CallOrigin {
-  subject?: string | undefined;
+/** What a call says of itself, beside its input. */
+export interface CallOptions {
+  /** Anonymous if absent. */
+  caller?: Caller | undefined;
+  /** A caller's commands with one key are one request: a repeat gets the first answer, and has no effect. */
+  idempotencyKey?: string | undefined;
   traceparent?: string | undefined;
 }
+
+export interface CallOrigin extends CallOptions {
+  subject?: string | undefined;
+  /** The input as it came, before the schema read it. */
+  sent?: unknown;
+}
+
+const CALLER_HEADER = 'Quadrille-Caller';
+const KEY_HEADER = 'Idempotency-Key';
+
+/** The headers that a call's options travel in. Whatever passes a call on must pass these on too. */
+export function headersFor({ caller, idempotencyKey, traceparent }: CallOptions): Headers | undefined {
+  const all = { [CALLER_HEADER]: writeCaller(caller), [KEY_HEADER]: idempotencyKey, traceparent };
+  const given = Object.entries(all).filter((entry): entry is [string, string] => entry[1] !== undefined);
+  return given.length > 0 ? Object.fromEntries(given) : undefined;
+}
+
+export const optionsIn = ({ header }: Incoming): CallOptions => ({
+  caller: readCaller(header(CALLER_HEADER)),
+  idempotencyKey: header(KEY_HEADER),
+  traceparent: header('traceparent'),
+});
 
 /** The headers by which any NATS service says that its answer is an error. The code is a number, as in HTTP. */
 const ERROR_HEADER = 'Nats-Service-Error';
@@ -62,13 +91,13 @@ function answerCall<Input, Result>(
   committer: Committer,
   call: Command<Input, Result> | Query<Input, Result>,
   input: Input,
-  { subject, traceparent }: CallOrigin,
+  origin: CallOrigin,
 ): Promise<Answer<Result>> {
   const trigger = subjectOfCall(deps.service.name, call);
   const answer =
     call.kind === 'query'
-      ? runQuery(deps, call, input)
-      : runCommand(deps, committer, call, input, subject ?? trigger, traceparent);
+      ? runQuery(deps, call, input, origin)
+      : runCommand(deps, committer, call, input, origin.subject ?? trigger, origin);
   if (!isOperation(call)) {
     answer.then(
       () => deps.tally.of(trigger).handled++,
@@ -78,8 +107,13 @@ function answerCall<Input, Result>(
   return answer;
 }
 
-async function runQuery<Input, Result>({ store: { db } }: CallDependencies, call: Query<Input, Result>, input: Input) {
-  const result = db.scoped(() => call.handle(input, db.reader));
+async function runQuery<Input, Result>(
+  { store: { db } }: CallDependencies,
+  call: Query<Input, Result>,
+  input: Input,
+  { caller = ANONYMOUS }: CallOrigin,
+) {
+  const result = db.scoped(() => call.handle(input, db.reader, { caller }));
   return answerOf<Result>(call, result instanceof Promise ? await result : result);
 }
 
@@ -89,7 +123,7 @@ function runCommand<Input, Result>(
   call: Command<Input, Result>,
   input: Input,
   subject: string,
-  traceparent: string | undefined,
+  { caller, idempotencyKey, traceparent, sent }: CallOrigin,
 ): Promise<Answer<Result>> {
   return new Promise((resolve, reject) => {
     const metadata = metadataWithoutEnvelope(subject, '', {
@@ -97,21 +131,37 @@ function runCommand<Input, Result>(
       time: deps.clock.now(),
       traceparent,
     });
-    let context: HandlerContext;
+    metadata.caller = caller;
+    let once: { id: AnswerId; fingerprints: string[] } | undefined;
+    if (idempotencyKey !== undefined) {
+      assertIdempotencyKey(idempotencyKey);
+      metadata.idempotencyKey = idempotencyKey;
+      const fingerprints = fingerprintsOf(subject, { sent, read: input });
+      once = { id: [writeCaller(caller) ?? '', call.name, idempotencyKey], fingerprints };
+    }
+    let ran: HandlerContext | undefined;
     let answer: Answer<Result>;
     let failure: { error: unknown } | undefined;
     committer.submit({
       run() {
         failure = undefined;
-        context = new HandlerContext(deps, call, metadata);
+        ran = undefined;
+        const earlier = once && earlierAnswer(deps.store.answers, once.id, once.fingerprints);
+        if (earlier !== undefined) {
+          answer = { result: JSON.parse(earlier), json: earlier };
+          return;
+        }
+        const context = new HandlerContext(deps, call, metadata);
         answer = answerOf(call, context.run(() => call.handle(input, context)) as Result);
+        if (once) deps.store.answers.add(once.id, { ...once, json: answer.json }, metadata.time);
+        ran = context;
       },
       recover(error) {
         failure = { error };
       },
       settle(fault) {
         if (fault || failure) return reject(fault ?? failure?.error);
-        context.sendNotifications();
+        ran?.sendNotifications();
         resolve(answer);
       },
     });
@@ -146,15 +196,22 @@ function serveJson(bus: Bus, log: Log, subject: string, answer: (request: Incomi
 export function serveCall(deps: CallDependencies, committer: Committer, call: Command | Query): () => void {
   return serveJson(deps.bus, deps.log, subjectOfCall(deps.service.name, call), async (request) => {
     const body = request.bytes.length === 0 ? {} : parseJson(request.bytes);
-    const origin = { subject: request.subject, traceparent: request.header('traceparent') };
+    const origin = { ...optionsIn(request), subject: request.subject, sent: body };
     if (call.name !== 'runtime.status') deps.tally.lastActive = deps.clock.now();
     return (await answerCall(deps, committer, call, validate(call.input, body), origin)).json;
   });
 }
 
 /** The other end of `serve`. Throws the `Rejection` that the service threw, `Unavailable` or `InternalError`. */
-export async function ask<Result>(bus: Bus, subject: string, input: unknown, timeout: number): Promise<Result> {
-  const { bytes, headers } = await bus.request(subject, JSON.stringify(input), timeout);
+export async function ask<Result>(
+  bus: Bus,
+  subject: string,
+  input: unknown,
+  timeout: number,
+  options: CallOptions = {},
+): Promise<Result> {
+  if (options.idempotencyKey !== undefined) assertIdempotencyKey(options.idempotencyKey);
+  const { bytes, headers } = await bus.request(subject, JSON.stringify(input), timeout, headersFor(options));
   const status = headers?.[ERROR_CODE_HEADER];
   const answer = readAnswer(subject, bytes);
   if (status === undefined) return answer;

@@ -43,4 +43,9 @@ export const RUNTIME_MIGRATIONS = [
 
    UPDATE runtime_inbox SET time = 9007199254740991 WHERE instr(id, ' ') > 0;
    DELETE FROM runtime_notes WHERE name LIKE 'caught up %';`,
+
+  `CREATE TABLE runtime_answers (
+     caller TEXT NOT NULL, command TEXT NOT NULL, key TEXT NOT NULL, fingerprints TEXT NOT NULL, json TEXT NOT NULL,
+     time INTEGER NOT NULL, UNIQUE (caller, command, key));
+   CREATE INDEX runtime_answers_by_time ON runtime_answers (time);`,
 ];

@@ -1,6 +1,7 @@
 import type { Clock } from '../api/clock.ts';
 import { UserError } from '../api/errors.ts';
 import type { Service } from '../api/service.ts';
+import { Answers } from './answers.ts';
 import type { Database } from './database.ts';
 import { DeadLetters } from './dead-letters.ts';
 import { Failures } from './failures.ts';
@@ -47,6 +48,7 @@ export function openStore(db: Database, service: Service, clock: Clock) {
     timers: new Timers(db),
     joins: new Joins(db),
     failures: new Failures(db),
+    answers: new Answers(db),
     deadLetters: new DeadLetters(db),
   };
 }

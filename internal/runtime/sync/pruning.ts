@@ -44,6 +44,7 @@ export class Pruner {
     for (;;) {
       const holdsUp = await this.report(session);
       await this.#prune(session);
+      while (this.#deps.store.answers.prune(this.#deps.clock.now())) await session.sleep(BETWEEN_STEPS);
       const rest = holdsUp ? 0 : Math.min(this.#retention / 10, LONGEST_BETWEEN_ROUNDS);
       await session.sleep(Math.max(rest, checkpointEvery));
     }

@@ -1,0 +1,70 @@
+// Serves the routes of an application's table.
+import { z } from 'zod';
+import { isEventType } from '../../../../streams/event.ts';
+import { validate } from '../../../runtime/api/json.ts';
+import { validTraceparent } from '../../../runtime/api/telemetry.ts';
+import { bodyFor, callOf, successOf } from '../../../runtime/routing/answer.ts';
+import { inputOf, type RequestParts } from '../../../runtime/routing/input.ts';
+import { receipt } from '../../../runtime/routing/intake.ts';
+import { type DeclaredRoute, schemaOf } from '../../../runtime/routing/table.ts';
+import type { Gateway } from '../gateway.ts';
+import { CHANGE_TIMEOUT, type Route, route } from '../route.ts';
+
+/** A route, with the name of the service that answers it. */
+export type BoundRoute = DeclaredRoute & { readonly service: string };
+
+/** Long enough for a service that `--idle` has stopped to start. */
+const READ_TIMEOUT = 10_000;
+
+const IDEMPOTENCY = {
+  'Idempotency-Key': 'A repeat with the same key gets the first answer, and has no effect. With other input: 422',
+};
+
+export function tableRoute(declared: BoundRoute, { directory, host }: Gateway): Route {
+  const { method, path, audience, target, fields, service } = declared;
+  const call = callOf(declared);
+  const changes = call.kind === 'command';
+  const local = host?.service.name === service ? host : undefined;
+  return route({
+    method,
+    path,
+    audience,
+    summary: declared.summary ?? (isEventType(target) ? target.summary : `The ${call.kind} ${call.name} of ${service}`),
+    query: z.unknown(),
+    body: z.unknown(),
+    documented: () => documentedInput(declared),
+    ...(changes && { headers: IDEMPOTENCY }),
+    status: successOf(declared),
+    answer: isEventType(target) ? receipt : 'application/json',
+    async handle({ body, query, request, header, caller, reply }) {
+      const sent = inputOf(fields, { body, query, params: request.params } as RequestParts);
+      const input = validate(call.input, sent);
+      const idempotencyKey = changes ? header('idempotency-key') : undefined;
+      const origin = { caller, idempotencyKey, traceparent: validTraceparent(header('traceparent')) };
+      const result = local
+        ? await local.call(call, input, { ...origin, sent })
+        : await directory.send(service, call, sent, { ...origin, timeout: changes ? CHANGE_TIMEOUT : READ_TIMEOUT });
+      const json = JSON.stringify(bodyFor(call, result));
+      // Fastify would send a result that is a string as plain text.
+      reply.type('application/json; charset=utf-8');
+      return json;
+    },
+  });
+}
+
+/** Any field may come in any part of a request. The document shows each in its usual place. */
+function documentedInput({ method, parameters, fields: { named }, target }: DeclaredRoute) {
+  const isOptional = (name: string) => (named.get(name)?.length ?? 0) > 1 && !parameters.includes(name);
+  const fieldOf = (name: string) => {
+    const [first = z.string(), ...more] = named.get(name) ?? [];
+    const field = more.length > 0 ? z.union([first, ...more]) : first;
+    return isOptional(name) ? z.optional(field) : field;
+  };
+  const objectOf = (names: readonly string[]) =>
+    z.object(Object.fromEntries(names.map((name) => [name, fieldOf(name)])));
+  const params = objectOf(parameters);
+  const rest = objectOf([...named.keys()].filter((name) => !parameters.includes(name)));
+  if (method === 'GET' || method === 'DELETE') return { params, query: rest };
+  const body = parameters.length > 0 ? rest : schemaOf(target);
+  return { params, body: body.safeParse({}).success ? body.optional() : body };
+}

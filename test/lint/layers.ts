@@ -20,6 +20,8 @@ const LAYERS = [
     'permissions/',
     'run/',
     'supervisor/',
+    'dev/',
+    'init/',
     'backup/',
     'ambassador/',
     'cli/',

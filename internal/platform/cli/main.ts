@@ -13,7 +13,7 @@ import { addExtending } from './commands/extending.ts';
 import { addObserving } from './commands/observing.ts';
 import { addOperating } from './commands/operating.ts';
 import { addRunning } from './commands/running.ts';
-import { createCli } from './program.ts';
+import { createCli, UNLOADED } from './program.ts';
 
 /** Runs the command line on the application that `--app` or the project names, or else on the default one. Then ends the process. */
 export async function main(defaultApp: App): Promise<void> {
@@ -23,7 +23,19 @@ export async function main(defaultApp: App): Promise<void> {
     // The application brings flags and commands of its own, so it is loaded before the arguments are parsed.
     const { named, data } = chooseApp();
     const appModule = named ? resolve(named) : undefined;
-    const cli = createCli({ app: named ? await loadApp(named) : defaultApp, appModule, defaultApp }, data);
+    let loadError: unknown;
+    const app = await (named ? loadApp(named) : Promise.resolve(defaultApp)).catch((error) => {
+      // `dev` shows the error itself, and waits for it to be mended.
+      if (process.argv[2] !== 'dev') throw error;
+      loadError = error;
+      return UNLOADED;
+    });
+    const cli = createCli({ app, appModule, defaultApp }, data);
+    // A flag that is unknown now may be one of the application's own.
+    if (loadError)
+      cli.program.exitOverride(() => {
+        throw loadError;
+      });
     for (const add of [addRunning, addObserving, addOperating, addExtending, addDeploying, addApplication]) add(cli);
     await cli.parse(process.argv);
   } catch (error) {
@@ -38,6 +50,7 @@ export async function main(defaultApp: App): Promise<void> {
 
 /** The application's module, and the project's data folder if it is the project that names the module. */
 function chooseApp(): { named: string | undefined; data?: string | undefined } {
+  if (process.argv[2] === 'init') return { named: undefined };
   const given = appFlagIn(process.argv) ?? process.env[variableOf('app')]?.trim();
   if (given) return { named: given };
   const project = findProject();

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { UserError } from '../../runtime/api/errors.ts';
 import { VERSION } from '../../runtime/version.ts';
-import { type AppSettings, isServiceOf } from '../app/application.ts';
+import { type App, type AppSettings, isServiceOf } from '../app/application.ts';
 import {
   flagOf,
   helpOf,
@@ -14,6 +14,9 @@ import {
 } from '../config/settings.ts';
 
 export type Cli = ReturnType<typeof createCli>;
+
+/** Takes the place of an application whose code does not load. */
+export const UNLOADED: App = { name: 'unloaded', services: [] };
 
 /** Every command takes every setting, so that one set of flags or variables serves them all. */
 export function createCli(
@@ -47,6 +50,7 @@ export function createCli(
   }
 
   program.hook('preAction', async (_, command) => {
+    if (command.name() === 'init' || app === UNLOADED) return;
     // These read only the application's code, so the folder matters only as a sign that --app was forgotten.
     if (appModule && (command.name() === 'permissions' || command.opts().offline)) return;
     const current = settings();

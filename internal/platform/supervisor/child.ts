@@ -21,7 +21,7 @@ export interface ChildOptions {
 /** glibc otherwise gives each of V8's helper threads a heap of its own, and never hands those back. */
 const MALLOC_ENV = { MALLOC_ARENA_MAX: '1' };
 
-/** One `quadrille run` under `quadrille up`. */
+/** One `quadrille run` under `quadrille up` or `quadrille dev`. */
 export class Child {
   readonly #bus: NatsBus | undefined;
   readonly #log: Log;
@@ -61,6 +61,7 @@ export class Child {
   stop(): Promise<void> {
     this.#stopped = true;
     this.#activator?.close();
+    for (const unserve of this.#services.values()) unserve?.();
     return this.#supervised.stop();
   }
 

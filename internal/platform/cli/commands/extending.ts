@@ -5,6 +5,12 @@ import { type Cli, repeated } from '../program.ts';
 export function addExtending({ program, settings }: Cli): void {
   program.commandsGroup('Extending:');
 
+  program
+    .command('init <dir>')
+    .description('make a TypeScript project with a small working application')
+    .option('--example <name>', 'the application to start from: starter or shop', 'starter')
+    .action(async (dir, { example }) => (await import('../../init/init.ts')).init(dir, example, settings().defaultApp));
+
   const ambassador = program
     .command('ambassador')
     .description('join an HTTP service to the flow')

@@ -14,6 +14,21 @@ export function addRunning({ program, settings, app }: Cli): void {
       await up(process.argv[1] as string, modulesFrom(options.with, settings()), settings());
     });
 
+  program
+    .command('dev')
+    .description('the same as "up", and restart the processes whose code you edit')
+    .option('--with <module>', 'also run the services in this module; may be repeated', repeated)
+    .action(async (options) => {
+      const { dev } = await import('../../dev/dev.ts');
+      await dev(process.argv[1] as string, modulesFrom(options.with, settings()), settings());
+    });
+
+  // `dev` runs this in a new process after each save.
+  program.command('plan-processes [module...]', { hidden: true }).action(async (modules) => {
+    await (await import('../flow.ts')).refuseCycles(modules, settings());
+    await (await import('../../dev/plan.ts')).answerWithPlan(modules, settings());
+  });
+
   // `up` runs this in a process of its own, so that it never loads the modules itself.
   program
     .command('check-cycles [module...]', { hidden: true })

@@ -1,4 +1,5 @@
 import { type Clock, idPrefix } from '../runtime/api/clock.ts';
+import { RealWork } from './real-work.ts';
 
 interface ScheduledCall {
   readonly time: number;
@@ -10,11 +11,11 @@ const promisesSettled = () => new Promise<void>((resolve) => process.nextTick(re
 
 /** Time that passes only when asked to, and jumps from one scheduled call to the next. */
 export class SimulatedClock implements Clock {
+  readonly realWork = new RealWork();
   #now: number;
   #ids = 0;
   /** The latest first, so that the next is cheap to take. Those at one time keep the order they were made in. */
   readonly #queue: ScheduledCall[] = [];
-  readonly #realWork = new Set<Promise<unknown>>();
 
   constructor(start: number) {
     this.#now = start;
@@ -49,16 +50,6 @@ export class SimulatedClock implements Clock {
     this.soon(act);
   }
 
-  /** Time stands still until this work, which may do real I/O, has ended or has had that much real time. */
-  waitFor(work: Promise<unknown>, timeout: number): void {
-    const waiting: Promise<unknown> = new Promise<void>((resolve) => {
-      const timer = setTimeout(resolve, timeout);
-      const end = () => resolve(clearTimeout(timer));
-      work.then(end, end);
-    }).then(() => this.#realWork.delete(waiting));
-    this.#realWork.add(waiting);
-  }
-
   /** Passes time up to a limit, or only until `done` holds with nothing more due at that moment. Says whether it did. */
   async run(limit: number, done: () => boolean = () => false): Promise<boolean> {
     await promisesSettled();
@@ -67,8 +58,8 @@ export class SimulatedClock implements Clock {
       while (this.#queue.length > 0 && !this.#queue.at(-1)?.act) this.#queue.pop();
       const next = this.#queue.at(-1);
       if (!next || next.time > this.#now) {
-        if (this.#realWork.size > 0) {
-          await Promise.race(this.#realWork);
+        if (this.realWork.isUnderWay) {
+          await this.realWork.anyEnds();
           continue;
         }
         if (done()) return true;

@@ -131,8 +131,7 @@ export class SimulatedProcess {
       return {
         ...handler,
         handle(data: unknown, context: AsyncContext) {
-          const work = Promise.resolve(handler.handle(data, context));
-          clock.waitFor(work, handler.timeout ?? DEFAULT_TIMEOUT);
+          const work = clock.realWork.run(() => handler.handle(data, context), handler.timeout ?? DEFAULT_TIMEOUT);
           return work.then(injectError);
         },
       };

@@ -1,5 +1,8 @@
 import type { Envelope } from '../../streams/envelope.ts';
 import type { DataOf, EventType } from '../../streams/event.ts';
+import type { App } from '../platform/app/application.ts';
+import { servicesOfApp } from '../platform/app/catalogue.ts';
+import { withDefaults } from '../platform/app/descriptions.ts';
 import { type DeadLetter, presentLetter } from '../runtime/admin/dead-letter-operations.ts';
 import type { Reader } from '../runtime/api/context.ts';
 import { encode } from '../runtime/api/encode.ts';
@@ -19,6 +22,8 @@ export interface SimulationOptions {
   faults?: boolean;
   /** When the clock starts. The first moment of 2030, in UTC, if absent. */
   start?: Date;
+  /** Values for an application's settings, as its loaders get them. The others have their defaults. */
+  settings?: Readonly<Record<string, unknown>>;
 }
 
 /** Attributes to set by hand, such as the `id` of an earlier event, or an older `schemaversion`. */
@@ -31,8 +36,9 @@ const nameOf = (service: ServiceSource | string) => (typeof service === 'string'
 const MINUTE = 60_000;
 const DAY = 24 * 60 * MINUTE;
 
-/** Starts these services on the real runtime, with a simulated broker and clock, and waits until they listen. */
-export async function simulate(services: ServiceSource[], options: SimulationOptions = {}): Promise<Simulation> {
+/** Starts an application, or these services, on the real runtime, with a simulated broker and clock, and waits until they listen. */
+export async function simulate(what: App | ServiceSource[], options: SimulationOptions = {}): Promise<Simulation> {
+  const services = Array.isArray(what) ? what : await servicesOfApp({ ...withDefaults(what), ...options.settings });
   const simulation = new Simulation(services, options);
   await simulation.settle();
   return simulation;
@@ -105,6 +111,17 @@ export class Simulation {
   /** Kills a service, which stays down until `restart`. The others can settle without it. */
   stop(service: ServiceSource | string): void {
     this.#process(nameOf(service)).stop();
+  }
+
+  /** For a fake that an `onAsync` handler calls: resolves once that much simulated time has passed. `settle` waits for it. */
+  sleep(milliseconds: number): Promise<void> {
+    const world = this.#world;
+    return world.clock.realWork.pause((resume) => world.later(milliseconds, resume));
+  }
+
+  /** Like `Math.random`, but decided by the seed. */
+  random(): number {
+    return this.#world.faults.chance.fraction();
   }
 
   /** Kills a service and starts it on the same store, or starts a new one. It may be another version. */

@@ -7,7 +7,6 @@ const LAYERS = [
   ...['version.ts', 'api/', 'index.ts', 'bus/', 'store/', 'processing/', 'routing/', 'sync/', 'admin/', 'host.ts'].map(
     (part) => `internal/runtime/${part}`,
   ),
-  'internal/testing/',
   ...[
     'config/',
     'broker/',
@@ -27,6 +26,7 @@ const LAYERS = [
     'cli/',
     'index.ts',
   ].map((part) => `internal/platform/${part}`),
+  'internal/testing/',
   'internal/index.ts',
   'internal/console/',
   'streams/delivery/',

@@ -15,8 +15,7 @@ const TSCONFIG = `{
     "verbatimModuleSyntax": true,
     "skipLibCheck": true,
     "types": ["node"]
-  },
-  "include": ["src", "test"]
+  }
 }
 `;
 

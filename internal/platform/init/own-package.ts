@@ -15,7 +15,7 @@ export const OWN_MANIFEST: {
   files: string[];
   dependencies: Record<string, string>;
   devDependencies: Record<string, string>;
-} = require('quadrille/package.json');
+} = require(join(PACKAGE_FOLDER, 'package.json'));
 
 export const TARBALL = `quadrille-${OWN_MANIFEST.version}.tgz`;
 

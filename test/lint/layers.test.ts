@@ -70,6 +70,9 @@ test('no way of writing an import hides it', () => {
     'await import(`../../drones/a.ts`);',
     "await import(/* lazily */ '../../drones/a.ts');",
     "export * as a from '../../drones/a.js';",
+    "const a = createRequire(import.meta.url)('../../drones/a.ts');",
+    "module.createRequire(new URL('.', import.meta.url))(\n'../../drones/a.ts',\n);",
+    "const load = createRequire(import.meta.url);\nload('../../drones/a.ts');",
   ]) {
     assert.equal(checkLayers({ 'internal/runtime/api/a.ts': text }).length, 1, text);
   }

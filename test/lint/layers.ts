@@ -45,6 +45,8 @@ function layerOf(path: string): number {
 
 function objectionTo(file: string, specifier: string): string | undefined {
   const service = SERVICE.exec(file)?.[0];
+  // Its path differs between the source and the build.
+  if (specifier === 'quadrille/package.json') return undefined;
   if (/^quadrille(\/|$)/.test(specifier)) return 'inside the package, import by path';
   if (!specifier.startsWith('.')) {
     const isNats = /^(nats$|nats\/|@nats-io\/)/.test(specifier);
@@ -64,11 +66,18 @@ function objectionTo(file: string, specifier: string): string | undefined {
     : undefined;
 }
 
-const IMPORT = /\b(?:from|import|require)\s*\(?\s*(?:\/\*.*?\*\/\s*)?['"`]([^'"`\n]+)['"`]/g;
+/** A call of `createRequire`, whose argument may itself hold a call. */
+const CREATE_REQUIRE = String.raw`createRequire\s*\((?:[^()]|\([^()]*\))*\)`;
+const NAMED_REQUIRE = new RegExp(String.raw`(\w+)\s*(?::[^=\n]+)?=\s*(?:\w+\.)?${CREATE_REQUIRE}(?!\s*[(.])`, 'g');
+const SPECIFIER = /\s*\(?\s*(?:\/\*.*?\*\/\s*)?['"`]([^'"`\n]+)['"`]/.source;
 
 /** TypeScript also reads `./a.js` as `./a.ts`. */
-const specifiersIn = (text: string): string[] =>
-  [...text.matchAll(IMPORT)].map(([, specifier]) => specifier.replace(/^(\..*)\.js$/, '$1.ts'));
+function specifiersIn(text: string): string[] {
+  const named = [...text.matchAll(NAMED_REQUIRE)].map(([, name]) => name);
+  const loaders = ['from', 'import', 'require', CREATE_REQUIRE, ...named];
+  const loads = text.matchAll(new RegExp(String.raw`\b(?:${loaders.join('|')})${SPECIFIER}`, 'g'));
+  return [...loads].map(([, specifier]) => specifier.replace(/^(\..*)\.js$/, '$1.ts'));
+}
 
 /** Takes each file's text by its path, and gives a line for each import against the layers and each circle of folders. */
 export function checkLayers(sources: Record<string, string>): string[] {

@@ -1,7 +1,9 @@
 import type { z } from 'zod';
 import { isRejection, messageOf, Rejection } from './errors.ts';
-import { isIterable, MAX_JSON_DEPTH, validate } from './json.ts';
-import { attempt, differenceOf, mayDropDeclaredFields, roundTrip, toSchemaInput } from './schema-input.ts';
+import { compiled, isIterable, MAX_JSON_DEPTH } from './json.ts';
+import { lostField, mayDropDeclaredFields } from './lost-fields.ts';
+import { attempt, differenceOf, roundTrip, toSchemaInput } from './schema-input.ts';
+import { type Fields, withoutFallbacks } from './schema-parts.ts';
 
 /** A fault in a handler's own code. Another attempt would repeat it, and a caller is not to blame for it. */
 export const handlerFault = (message: string): Rejection => new Rejection(message, { code: 'internal' });
@@ -11,36 +13,49 @@ export const handlerFault = (message: string): Rejection => new Rejection(messag
  * name. Throws, naming `what`, if there is none.
  */
 export function encode(what: string, schema: z.ZodType, value: unknown): unknown {
-  const parsed = attempt(() => validate(schema, value));
-  if (parsed && isUnchangedJson(parsed.value, value, MAX_JSON_DEPTH - 1)) {
-    if (!mayDropDeclaredFields(schema) || isUnchangedJson(value, parsed.value, MAX_JSON_DEPTH - 1)) return parsed.value;
+  const parsed = attempt(() => compiled(schema).safeParse(value))?.value;
+  if (parsed?.success && isUnchangedJson(parsed.data, value, MAX_JSON_DEPTH - 1, !mayDropDeclaredFields(schema))) {
+    return parsed.data;
   }
   try {
-    const { input, meant } = toSchemaInput(schema, value);
+    const strict = withoutFallbacks(schema);
+    const { input, meant } = toSchemaInput(strict, value);
+    if (strict !== schema) roundTrip(strict, input);
     const { json, read } = roundTrip(schema, input);
-    const path = differenceOf(read, meant);
-    if (!path) return json;
-    throw new Error(`${path.join('.') || 'the value'} would not be read back as it was given`);
+    const changed = differenceOf(read, meant);
+    if (changed) throw new Error(`${nameOf(changed)} would not be read back as it was given`);
+    // A field that was never written can still be read, as its default.
+    const lost = lostField([schema], value, meant) ?? lostField([schema], value, read);
+    if (!lost) return json;
+    throw new Error(
+      `${nameOf(lost)} would be lost, though the schema declares it: look for a transform that removes it, or a ` +
+        'union with an option that fits without it (put the fuller option first, or use z.discriminatedUnion)',
+    );
   } catch (error) {
     throw handlerFault(`${what} ${isRejection(error) ? 'does not fit its schema' : 'is refused'}: ${messageOf(error)}`);
   }
 }
 
-type Fields = Record<string, unknown>;
+const nameOf = (path: string[]) => path.join('.') || 'the value';
 
-/** The common case, which needs no round trip: plain JSON that parsing has at most removed fields from. */
-function isUnchangedJson(parsed: unknown, given: unknown, depthLeft: number): boolean {
+/** The common case, which needs no round trip: plain JSON that parsing has left alone, but for fields it may strip. */
+function isUnchangedJson(parsed: unknown, given: unknown, depthLeft: number, mayStrip: boolean): boolean {
   if (typeof parsed === 'number') return parsed === given && Number.isFinite(parsed);
   if (typeof parsed === 'string' || typeof parsed === 'boolean' || parsed === null) return parsed === given;
   if (typeof parsed !== 'object' || typeof given !== 'object' || given === null || depthLeft === 0) return false;
   if (Array.isArray(parsed)) {
     if (!Array.isArray(given) || parsed.length !== given.length) return false;
-    return parsed.findIndex((item, i) => !isUnchangedJson(item, given[i], depthLeft - 1)) < 0;
+    return parsed.findIndex((item, i) => !isUnchangedJson(item, given[i], depthLeft - 1, mayStrip)) < 0;
   }
   if (parsed.constructor !== Object || (parsed === given && isIterable(parsed))) return false;
   for (const field in parsed) {
     const [ours, theirs] = [(parsed as Fields)[field], (given as Fields)[field]];
-    if ((ours !== undefined || theirs !== undefined) && !isUnchangedJson(ours, theirs, depthLeft - 1)) return false;
+    if ((ours !== undefined || theirs !== undefined) && !isUnchangedJson(ours, theirs, depthLeft - 1, mayStrip))
+      return false;
   }
-  return true;
+  if (mayStrip) return true;
+  for (const field in given) {
+    if (!Object.hasOwn(parsed, field) && (given as Fields)[field] !== undefined) return false;
+  }
+  return given.constructor === Object;
 }

@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import { messageOf, Rejection } from './errors.ts';
+import { withCertainDates, withWantedDates } from './json-dates.ts';
+import { perSchema } from './schema-parts.ts';
 
 export const MAX_JSON_DEPTH = 32;
 export const TOO_DEEP = `nested more than ${MAX_JSON_DEPTH} levels deep`;
@@ -59,37 +61,16 @@ function unfitForJson(value: unknown, depthLeft: number): { path: string[]; what
   return undefined;
 }
 
-const compiledSchemas = new WeakMap<z.ZodType, z.ZodType>();
-
-function compiled<T>(schema: z.ZodType<T>): z.ZodType<T> {
-  const known = compiledSchemas.get(schema) ?? z.compile(schema);
-  if (!compiledSchemas.has(schema)) compiledSchemas.set(schema, known);
-  return known as z.ZodType<T>;
-}
+export const compiled = perSchema((schema) => z.compile(schema as z.ZodType));
 
 /** Parses JSON's values with a schema, or rejects with a message that names each field at fault. */
 export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
-  let result = compiled(schema).safeParse(value);
-  if (!result.success && datePaths(result.error.issues).length > 0) {
-    result = schema.safeParse(datePaths(result.error.issues).reduce(withDateAt, structuredClone(value)));
-  }
-  if (result.success) return result.data;
+  const input = withCertainDates(schema, value, MAX_JSON_DEPTH);
+  let result = compiled(schema).safeParse(input);
+  const dated = result.success ? undefined : withWantedDates(result.error.issues, input);
+  if (dated !== undefined) result = schema.safeParse(dated);
+  if (result.success) return result.data as T;
   const problems = result.error.issues.slice(0, 5).map(({ path, message }) => ({ field: path.join('.'), message }));
   const text = problems.map(({ field, message }) => (field ? `${field}: ${message}` : message)).join('; ');
   throw new Rejection(text.slice(0, 1000), { field: problems[0]?.field || undefined });
-}
-
-/** Where the schema wants a Date, which JSON holds as text. */
-const datePaths = (issues: readonly z.core.$ZodIssue[]): PropertyKey[][] =>
-  issues.flatMap((issue) => {
-    if (issue.code === 'invalid_union') return datePaths(issue.errors.flat()).map((path) => [...issue.path, ...path]);
-    return issue.code === 'invalid_type' && issue.expected === 'date' ? [issue.path] : [];
-  });
-
-const isoTime = z.iso.datetime({ offset: true });
-
-function withDateAt(value: unknown, [field, ...rest]: PropertyKey[]): unknown {
-  if (field === undefined) return isoTime.safeParse(value).success ? new Date(value as string) : value;
-  if (typeof value !== 'object' || value === null || !Object.hasOwn(value, field)) return value;
-  return Object.assign(value, { [field]: withDateAt(Reflect.get(value, field), rest) });
 }

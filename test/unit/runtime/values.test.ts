@@ -98,6 +98,14 @@ for (const [what, schema, value, expected = value] of [
   ['text that is parsed to a date', z.string().transform((text) => new Date(text)), day],
   ['text that is trimmed', z.string().trim(), ' a ', 'a'],
   ['a default', z.number().default(3), undefined, 3],
+  ['an omitted value with a fallback', z.number().catch(3), undefined, 3],
+  ['a date with a fallback', z.date().catch(new Date(0)), day],
+  ['a date in the fuller option of a union', z.union([z.object({ day: z.date() }), z.object({})]), { day }],
+  ['a date in an open intersection', z.object({ day: z.date() }).and(z.looseObject({})), { day, more: 1 }],
+  ['text that could be a date', z.union([z.date(), z.string()]), day.toISOString()],
+  ['a tuple without its default', z.tuple([z.int(), z.int().default(3)]), [1], [1, 3]],
+  ['a tuple without a default that it would refuse', z.tuple([z.int(), z.email().default('')]), [1], [1, '']],
+  ['a tuple without its optional item', z.tuple([z.date(), z.int().optional()]), [day]],
 ] as [string, z.ZodType, unknown, unknown?][]) {
   test(`${what} comes back as it was meant`, async () => {
     const { got, letters } = await send(z.object({ value: schema }), { value });
@@ -111,6 +119,8 @@ for (const [what, schema, value] of [
   ['a Map', z.map(z.string(), z.int()), new Map([['a', 1]])],
   ['a Date where anything may be', z.unknown(), { at: day }],
   ['a Date where text fits too', z.union([z.string(), z.date()]), day],
+  ['a Date that an object would empty', z.union([z.object({}), z.date()]), day],
+  ['a list that a fallback would replace', z.union([z.object({}).catch({}), z.array(z.int())]), []],
   ['NaN', z.any(), Number.NaN],
   ['a gap in a list', z.array(z.int().optional()), [undefined]],
   ['bytes', z.instanceof(Uint8Array), new Uint8Array(1)],
@@ -148,20 +158,47 @@ for (const [what, schema, value, reason] of [
   ['an iterator', z.any(), [1].values(), /value is an iterator/],
   ['an iterable', z.any(), { *[Symbol.iterator]() {} }, /value is an iterator/],
   ['a bad number with a fallback', z.int().catch(0), 0.5, /does not fit its schema: value: .*expected int/],
-  ['a bad object with a fallback', Short.partial().catch({}), { a: 1 }, /value: a: .*expected string/],
+  ['a bad object with a fallback', Short.partial().catch({}), { a: 1 }, /value\.a: .*expected string/],
   ['a field that a union would lose', z.union([Short, Long]), { a: 'x', b: 1 }, /value\.b would be lost/],
   [
-    'a field beside a date in a union',
-    z.union([Short.extend({ day: z.date() }), Short]),
-    { a: 'x', day },
-    /day would be lost/,
+    'a field that a union in an intersection would lose',
+    z.union([Short, Long]).and(z.object({})),
+    { a: 'x', b: 1 },
+    /value\.b would be lost/,
+  ],
+  [
+    'a bad field that a shorter option would hide',
+    z.union([Long, Short]),
+    { a: 'x', b: 0.5 },
+    /value\.b would be lost/,
+  ],
+  ['a field that a pipe would drop', Long.pipe(Short), { a: 'x', b: 1 }, /schema: value\.b/],
+  ['an optional field that a pipe would drop', Long.partial().pipe(Short), { a: 'x', b: 1 }, /value\.b would be lost/],
+  ['a bad number with a fallback in a pipe', z.number().pipe(z.int().catch(0)), 0.5, /value: .*expected int/],
+  [
+    'a field that a pipe would reset',
+    Short.pipe(Long.extend({ b: z.int().default(0) })),
+    { a: 'x', b: 1 },
+    /value\.b would not/,
+  ],
+  [
+    'a bad field that a default would hide',
+    z.union([z.object({ b: z.int().default(0) }), z.object({})]),
+    { b: 0.5 },
+    /value\.b would be lost/,
+  ],
+  [
+    'a Map that an object would empty',
+    z.union([z.object({}), z.map(z.int(), z.int())]),
+    new Map([[1, 1]]),
+    /value would be lost/,
   ],
   ['a missing field that could be coerced', z.object({ text: z.coerce.string() }), {}, /schema: value\.text/],
   [
     'a field that a transform would empty',
     Short.partial().transform(({ a }) => ({ b: a })),
     { b: 'x' },
-    /value\.b would not/,
+    /value\.b would be lost/,
   ],
   ['a bad field beside a codec', z.object({ big, n: z.int() }), { big: 1n, n: 'x' }, /schema: value\.n: [^;]*$/],
   ['deep nesting', z.unknown(), JSON.parse('['.repeat(31) + ']'.repeat(31)), /deep, which is the limit for a message/],
@@ -187,6 +224,28 @@ test('a union keeps a field whose codec reads an enum', async () => {
 
 test('a union still drops a field that none of its options declares', async () => {
   assert.deepEqual((await send(z.union([Long, Short]), { a: 'x', b: 1, c: 2 })).got, [{ a: 'x', b: 1 }]);
+});
+
+test('a deep recursive union is not tried once for each path through it', async () => {
+  const unseen = z.preprocess((it) => it, z.date());
+  for (const at of [z.date(), z.date().catch(new Date(0)), z.date().or(z.string().max(3)), unseen]) {
+    let checks = 0;
+    const counted = z.int().refine(() => assert.ok(++checks < 20_000) ?? true);
+    const Tree = z.lazy(() =>
+      z.union(['a', 'b'].map((name) => z.object({ next: Tree.optional(), at, [name]: counted }))),
+    );
+    const value = Array.from({ length: 28 }).reduce((next) => ({ next, at: day, b: 1 }), { at: day, a: 1 });
+    const { got, letters } = await send(Tree, value);
+    assert.deepEqual([letters, got], [[], [value]]);
+  }
+});
+
+test('a value that holds itself is refused', async () => {
+  const Tree = z.lazy(() => z.union([z.date(), z.array(Tree)]));
+  const value: unknown[] = [];
+  value.push(value, value);
+  for (const schema of [Tree, Tree.pipe(z.any())])
+    assert.match((await send(schema, value)).letters.join(), /^writer: .*deep/);
 });
 
 test("a query's answer cannot be an iterator", async () => {

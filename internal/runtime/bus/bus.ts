@@ -110,11 +110,12 @@ export interface Incoming {
   readonly subject: string;
   readonly bytes: Uint8Array;
   header(name: string): string | undefined;
+  readonly wantsAnswer: boolean;
   /** Does nothing if the sender wants no answer. */
   respond(body: string, headers?: Headers): void;
 }
 
-export interface ConsumedMessage extends Omit<Incoming, 'respond'> {
+export interface ConsumedMessage extends Omit<Incoming, 'respond' | 'wantsAnswer'> {
   readonly seq: number;
   readonly stamp: number;
   /** The consumer numbers its deliveries from 1, repeats included. */

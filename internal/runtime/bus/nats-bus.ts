@@ -180,6 +180,7 @@ export class NatsBus extends NatsStreams implements Bus {
           subject: names.localSubject(message.subject),
           bytes: message.data,
           header: (name) => headerOf(message, name),
+          wantsAnswer: Boolean(message.reply),
           respond: (body, headers) =>
             this.connected &&
             !isAimedAtPeer(message) &&

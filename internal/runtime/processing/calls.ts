@@ -57,6 +57,8 @@ export const optionsIn = ({ header }: Incoming): CallOptions => ({
 const ERROR_HEADER = 'Nats-Service-Error';
 const ERROR_CODE_HEADER = 'Nats-Service-Error-Code';
 const MAX_HEADER_LENGTH = 200;
+const REFUSAL_LOG_INTERVAL_MS = 60_000;
+const MAX_LOGGED_REFUSALS = 100;
 
 /** A result, and the same as JSON. */
 interface Answer<Result> {
@@ -193,13 +195,33 @@ function serveJson(bus: Bus, log: Log, subject: string, answer: (request: Incomi
   });
 }
 
+/** The sender of a message that wants no answer never sees its refusal, so that is logged: once a minute a subject. */
+function refusalLog({ log, clock }: CallDependencies) {
+  const logged = new Set<string>();
+  let since = 0;
+  return (subject: string, reason: string): void => {
+    if (clock.now() - since >= REFUSAL_LOG_INTERVAL_MS) logged.clear();
+    if (logged.size === 0) since = clock.now();
+    if (logged.has(subject) || logged.size >= MAX_LOGGED_REFUSALS) return;
+    logged.add(subject);
+    log.warn({ subject, reason }, 'message refused');
+  };
+}
+
 export function serveCall(deps: CallDependencies, committer: Committer, call: Command | Query): () => void {
-  return serveJson(deps.bus, deps.log, subjectOfCall(deps.service.name, call), async (request) => {
+  const logRefusal = refusalLog(deps);
+  async function answer(request: Incoming) {
     const body = request.bytes.length === 0 ? {} : parseJson(request.bytes);
     const origin = { ...optionsIn(request), subject: request.subject, sent: body };
     if (call.name !== 'runtime.status') deps.tally.lastActive = deps.clock.now();
     return (await answerCall(deps, committer, call, validate(call.input, body), origin)).json;
-  });
+  }
+  return serveJson(deps.bus, deps.log, subjectOfCall(deps.service.name, call), (request) =>
+    answer(request).catch((error) => {
+      if (!request.wantsAnswer && isRejection(error)) logRefusal(request.subject, error.message);
+      throw error;
+    }),
+  );
 }
 
 /** The other end of `serve`. Throws the `Rejection` that the service threw, `Unavailable` or `InternalError`. */

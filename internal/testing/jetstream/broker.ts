@@ -16,7 +16,7 @@ export interface Conditions {
 export interface Subscriber {
   readonly shared: boolean;
   hears(subject: string): boolean;
-  take(subject: string, body: string, respond: Incoming['respond'], headers?: Headers): void;
+  take(subject: string, body: string, respond?: Incoming['respond'], headers?: Headers): void;
 }
 
 /** One nats-server in memory: what it stores, and whom it routes to. Clients reach it through a `SimulatedBus`. */
@@ -48,7 +48,7 @@ export class SimulatedBroker {
     const stream = this.#existing(streamOf(message.subject));
     const seq = stream.append(message);
     for (const consumer of this.consumers.values()) if (consumer.hears(message.subject)) consumer.wake();
-    this.route(message.subject, message.body, () => {});
+    this.route(message.subject, message.body);
     this.conditions.onStored(message);
     return seq;
   }
@@ -74,7 +74,7 @@ export class SimulatedBroker {
   }
 
   /** Plain NATS. Says whether anyone listens. */
-  route(subject: string, body: string, respond: Incoming['respond'], headers?: Headers): boolean {
+  route(subject: string, body: string, respond?: Incoming['respond'], headers?: Headers): boolean {
     const listening = [...this.subscribers].filter((subscriber) => subscriber.hears(subject));
     const chosen = listening.find(({ shared }) => shared);
     for (const subscriber of listening) {

@@ -119,12 +119,12 @@ export class SimulatedBus implements Bus {
       shared,
       hears: (subject) => wanted(subject) && this.connected,
       take: (subject, body, answer, headers = {}) => {
-        const respond: Incoming['respond'] = (...reply) => this.#connection.send('broker', () => answer(...reply));
+        const respond: Incoming['respond'] = (...reply) => this.#connection.send('broker', () => answer?.(...reply));
         const header = (name: string) =>
           Object.entries(headers).find(([its]) => its.toLowerCase() === name.toLowerCase())?.[1];
         this.#connection.send('client', () => {
           if (!shared && !this.#subscribers.has(subscriber)) return;
-          listener({ subject, bytes: Buffer.from(body), header, respond });
+          listener({ subject, bytes: Buffer.from(body), header, wantsAnswer: answer !== undefined, respond });
         });
       },
     };
@@ -136,7 +136,7 @@ export class SimulatedBus implements Bus {
   }
 
   notify(subject: string, body: string): void {
-    this.#connection.send('broker', () => this.#broker.route(subject, body, () => {}));
+    this.#connection.send('broker', () => this.#broker.route(subject, body));
   }
 
   request(subject: string, body: string, timeout: number, headers?: Headers): Promise<Reply> {

@@ -13,6 +13,7 @@ const LAYERS = [
     'keys/',
     'inspect/',
     'data/',
+    'client/',
     'telemetry/',
     'http/',
     'app/',

@@ -1,14 +1,12 @@
 import { callSubject } from '../../../streams/topology.ts';
 import { UserError } from '../../runtime/api/errors.ts';
-import { parseJson } from '../../runtime/api/json.ts';
 import { withAppDirectory } from '../app/app-directory.ts';
 import type { AppSettings } from '../app/application.ts';
 import { printJson } from '../config/terminal.ts';
+import { jsonIn, optionsFrom, type RequestFlags } from './request.ts';
 import { serviceNamed } from './service-named.ts';
 
-const TIMEOUT = 10_000;
-
-export const callService = (name: string, call: string, json: string, settings: AppSettings) =>
+export const callService = (name: string, call: string, source: string, flags: RequestFlags, settings: AppSettings) =>
   withAppDirectory(settings, async (directory) => {
     const service = await serviceNamed(name, directory);
     const prefix = callSubject(service.name, '');
@@ -18,5 +16,7 @@ export const callService = (name: string, call: string, json: string, settings: 
     if (!calls.includes(call)) {
       throw new UserError(`${name} has no query or command ${call}. It has: ${calls.join(', ') || 'none'}.`);
     }
-    printJson(await directory.request(service.name, call, parseJson(Buffer.from(json)), TIMEOUT));
+    const isCommand = service.handlers.some(({ kind, trigger }) => kind === 'command' && trigger === prefix + call);
+    const kind = isCommand ? 'command' : 'query';
+    printJson(await directory.send(service.name, { kind, name: call }, jsonIn(source), optionsFrom(flags)));
   });

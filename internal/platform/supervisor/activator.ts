@@ -1,5 +1,6 @@
 import type { Incoming } from '../../runtime/bus/bus.ts';
 import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
+import { headersFor, optionsIn } from '../../runtime/processing/calls.ts';
 import type { WakeConditions } from '../run/supervision.ts';
 
 /** A process is woken this long before its timer, so that the timer fires on time. */
@@ -96,8 +97,9 @@ export class Activator {
     }
   }
 
-  #forward({ subject, bytes, respond }: Incoming): void {
-    this.#bus.request(subject, Buffer.from(bytes).toString(), CALL_TIMEOUT_MS).then(
+  #forward(call: Incoming): void {
+    const { subject, bytes, respond } = call;
+    this.#bus.request(subject, Buffer.from(bytes).toString(), CALL_TIMEOUT_MS, headersFor(optionsIn(call))).then(
       (answer) => respond(Buffer.from(answer.bytes).toString(), answer.headers),
       () => {},
     );

@@ -21,14 +21,17 @@ export interface FallbackMetadata {
   readonly id: string;
   readonly time: number;
   readonly traceparent?: string | undefined;
-  readonly header?: HeaderReader;
+  readonly header?: HeaderReader | undefined;
 }
 
 const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
 
+/** A longer key is cut to this. */
+export const MAX_KEY_LENGTH = 512;
+
 export function keyIn(event: EventType | undefined, data: unknown): string | undefined {
   const key = event?.key && isRecord(data) ? data[event.key] : undefined;
-  return typeof key === 'string' || typeof key === 'number' ? String(key).slice(0, 512) : undefined;
+  return typeof key === 'string' || typeof key === 'number' ? String(key).slice(0, MAX_KEY_LENGTH) : undefined;
 }
 
 const NO_SOURCE = '/outside';

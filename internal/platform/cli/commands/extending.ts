@@ -21,10 +21,19 @@ export function addExtending({ program, settings }: Cli): void {
     else ambassador.option(flag, helpOf(option));
   }
 
-  program
-    .command('call <service> <name> [json]')
-    .description("call a service's query or command, and print the answer")
-    .action(async (service, name, json = '{}') =>
-      (await import('../call.ts')).callService(service, name, json, settings()),
-    );
+  const sending = (usage: string, description: string) =>
+    program
+      .command(usage)
+      .description(`${description}; the JSON may also be a file, or - for standard input`)
+      .option('--owner <id>', 'act as this owner, and not as an operator')
+      .option('--idempotency-key <key>', 'a repeat with the same key has no effect');
+
+  sending('call <service> <name> [json]', "call a service's query or command, and print the answer").action(
+    async (service, name, json = '{}', flags) =>
+      (await import('../call.ts')).callService(service, name, json, flags, settings()),
+  );
+
+  sending('publish <type> [json]', 'check an external event against its schema, and publish it')
+    .option('--with <module>', 'also look for the event in this module; may be repeated', repeated)
+    .action(async (type, json, flags) => (await import('../publish.ts')).publish(type, json, flags, settings()));
 }

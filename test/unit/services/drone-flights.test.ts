@@ -5,6 +5,7 @@ import {
   DroneArrived,
   DroneAssigned,
   DroneDeparted,
+  DroneGrounded,
   DroneRefused,
   PackageCreated,
   PackageDroppedOff,
@@ -81,7 +82,7 @@ test('a drone that goes silent before the pickup is grounded and replaced', asyn
   await service.whenTimePasses(MINUTE - 1000);
   service.thenEmitted();
   await service.whenTimePasses(12_000);
-  service.thenEmitted([DroneAssigned, { droneId: 'd2', assignment: 2 }]);
+  service.thenEmitted(DroneGrounded, [DroneAssigned, { droneId: 'd2', assignment: 2 }]);
   assert.equal((await find('d1')).groundedBecause, 'it has gone silent');
 });
 
@@ -90,7 +91,7 @@ test('a drone that first connects long after its mission was offered is watched 
   await service.whenTimePasses(10 * MINUTE);
   await report('d1', 'ready');
   await service.whenTimePasses(71_000);
-  service.thenEmitted(DroneDeparted, [DroneAssigned, { droneId: 'd2' }]);
+  service.thenEmitted(DroneDeparted, DroneGrounded, [DroneAssigned, { droneId: 'd2' }]);
 });
 
 test('silence counts only from when the service is listening again', async () => {
@@ -104,7 +105,7 @@ test('silence counts only from when the service is listening again', async () =>
 test('an abort with the package aboard calls for a person', async () => {
   const { service, report, held } = await carrying();
   await report('d1', 'aborted');
-  service.thenEmitted([DroneRefused, { failure: { code: 'recovery_needed' } }]);
+  service.thenEmitted(DroneGrounded, [DroneRefused, { failure: { code: 'recovery_needed' } }]);
   assert.deepEqual(await held('d1'), []);
 });
 
@@ -112,7 +113,7 @@ test('a drone that the operator grounds still delivers what it carries', async (
   const { service, calls, report } = await carrying();
   await service.call(calls.ground, { droneId: 'd1', reason: 'rust' });
   await report('d1', 'droppedOff');
-  service.thenEmitted(PackageDroppedOff);
+  service.thenEmitted(DroneGrounded, PackageDroppedOff);
 });
 
 test('a fleet that has never connected fails its bookings, and is not grounded', async () => {
@@ -137,7 +138,8 @@ test('a booking is reassigned after three faults and no more, and after any numb
   await service.given(PackageCreated, bookingOf('1', { pickupTime: at(HOUR) }));
   for (let i = 0; i < 5; i++) await service.call(calls.ground, { droneId: droneId(), reason: 'rust' });
   for (let i = 0; i < 4; i++) await report(droneId(), 'aborted');
-  service.thenEmitted(...Array(8).fill(DroneAssigned), [DroneRefused, { failure: { code: 'drone_lost' } }]);
+  const moves = Array(8).fill([DroneGrounded, DroneAssigned]).flat();
+  service.thenEmitted(...moves, DroneGrounded, [DroneRefused, { failure: { code: 'drone_lost' } }]);
 });
 
 test('a drone that is behind its calendar is passed over for one that is free', async () => {

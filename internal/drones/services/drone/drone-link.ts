@@ -2,9 +2,9 @@ import type { Position } from '../../../../streams/delivery/booking.ts';
 import { droneSubject, type Orders } from '../../../../streams/delivery/drone-link.ts';
 import type { Point } from '../../../../streams/delivery/place.ts';
 import type { Context, Reader } from '../../../runtime/index.ts';
+import { homeward } from './detours.ts';
 import type { Airspace } from './fleet/airspace/airspace.ts';
 import { type Flight, loadDrone, updateDrone } from './flight-records.ts';
-import { homeward } from './way-home.ts';
 
 /**
  * Sends drones their orders, and keeps each drone's last contact and position in memory. Positions arrive too often to
@@ -47,8 +47,11 @@ export class DroneLink {
   /** The flight with a way home from the drone's last position, if it has sent one in the flight's stage. */
   homeward({ db, now }: Context<never, never>, droneId: string, flight: Flight): Flight {
     const position = this.position(db, droneId);
-    const isRecent = position && Date.parse(position.time) >= (flight.stageSince ?? flight.since);
-    return homeward(this.#roster.airspace, flight, isRecent ? position : undefined, now);
+    if (!position || Date.parse(position.time) < (flight.stageSince ?? flight.since)) {
+      return homeward(this.#roster.airspace, flight, undefined, now);
+    }
+    const { time: _, ...point } = position;
+    return homeward(this.#roster.airspace, flight, point, now);
   }
 
   /** Orders a drone that is in the air to fly home. For one that already does, it plans the way anew. */

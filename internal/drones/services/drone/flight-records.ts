@@ -3,7 +3,7 @@ import type { Plan, Position } from '../../../../streams/delivery/booking.ts';
 import type { Mission, Orders } from '../../../../streams/delivery/drone-link.ts';
 import type { Db, Reader } from '../../../runtime/index.ts';
 import { straightLegs } from './legs.ts';
-import type { Booked, Slot } from './records.ts';
+import { type Booked, jobIn, type Slot } from './records.ts';
 
 /** A mission from when it is due until the drone is ready again. It holds its slot throughout, even if recalled. */
 export interface Flight {
@@ -18,21 +18,21 @@ export interface Flight {
   declinedUntil?: number | undefined;
   /** The deadline that it has announced it will miss. */
   misses?: string;
-  /** The delivery that has failed with its package still on the drone. */
+  /** The delivery that has failed while the drone had its package, or may have. */
   aboard?: Plan | undefined;
 }
 
 export interface DroneState {
   /** Why it is out of service. */
   grounded?: string | undefined;
-  /** It has reported at least once. Only such a drone is grounded for silence. */
+  /** It has reported at least once. */
   linked?: boolean;
   position?: Position | undefined;
   flight?: Flight | undefined;
   /** It has not taken up a mission, and gets bookings only if no other drone can serve them, until it reports. */
   passedOver?: boolean | undefined;
-  /** The latest deliveries that it has not taken up although it was in contact. */
-  missed?: string[];
+  /** The deliveries that it has lately not taken up although it was in contact. */
+  missed?: { deliveryId: string; at: number }[];
   /** The flight on which it was given up as lost. If it is heard again, it is told the way home. */
   lost?: Flight | undefined;
 }
@@ -62,4 +62,11 @@ export const dronesOnMissions = (db: Reader): string[] =>
 export function flightOf(db: Reader, job: Booked): Flight | undefined {
   const { flight } = loadDrone(db, job.plan.droneId);
   return flight?.slot.id === job.slot.id ? flight : undefined;
+}
+
+/** The job of a flight that has not yet turned for home. */
+export function jobOf(db: Reader, flight: Flight): Booked {
+  const job = jobIn(db, flight.slot);
+  if (!job) throw new Error(`mission ${flight.mission.id} has no booking`);
+  return job;
 }

@@ -1,9 +1,8 @@
 import { match } from 'ts-pattern';
 import type { Position } from '../../../../streams/delivery/booking.ts';
 import type { Point } from '../../../../streams/delivery/place.ts';
-import { flightTime } from './fleet/geodesy.ts';
 import type { Flight } from './flight-records.ts';
-import { kmAlong, restOf } from './legs.ts';
+import { kmAlong, restOf, timeAlong } from './legs.ts';
 
 /** A drone this near the end of a leg has reached it. */
 const ARRIVED_KM = 0.03;
@@ -23,7 +22,7 @@ export function forecast(flight: Flight, position: Position | undefined, now: nu
   const { stage, mission, since, stageSince = since } = flight;
   const { toPickup, toDropOff, toDepot } = mission.waypoints;
   const [loading, unloading] = [mission.pickupMinutes * 60_000, mission.dropOffMinutes * 60_000];
-  const timeFor = (leg: Point[]) => Math.round(flightTime(kmAlong(leg), mission.speedKmh));
+  const timeFor = (leg: Point[]) => timeAlong(leg, mission);
   const seenAt = position ? Date.parse(position.time) : 0;
   const left = (leg: Point[]) => (position && seenAt >= stageSince ? restOf(leg, position) : leg);
   const endOf = (leg: Point[]) => Math.max(seenAt, stageSince) + timeFor(left(leg));
@@ -49,3 +48,6 @@ export function forecast(flight: Flight, position: Position | undefined, now: nu
     .with('turnAround', () => ({ pickupAt: now, dropOffAt: now, homeAt: since }))
     .exhaustive();
 }
+
+/** How long a flight takes by its plan, from take-off to landing. */
+export const durationOf = (flight: Flight): number => forecast({ ...flight, stage: 'prepare' }, undefined, 0).homeAt;

@@ -1,11 +1,14 @@
 // A leg is the points of one part of a mission, from its start through its corners to its end.
 import type { Mission } from '../../../../streams/delivery/drone-link.ts';
 import type { Point } from '../../../../streams/delivery/place.ts';
-import { kilometres, toCartesian } from './fleet/geodesy.ts';
+import { flightTime, kilometres, toCartesian } from './fleet/geodesy.ts';
 
 export const kmBetween = (from: Point, to: Point): number => kilometres(toCartesian(from), toCartesian(to));
 
 export const kmAlong = (leg: Point[]): number => leg.reduce((km, to, i) => km + kmBetween(leg[i - 1] ?? to, to), 0);
+
+export const timeAlong = (leg: Point[], { speedKmh }: Mission): number =>
+  Math.round(flightTime(kmAlong(leg), speedKmh));
 
 /** What is left of a leg: the position, and the points from the end of the segment that it is on or nearest to. */
 export function restOf(leg: Point[], position: Point): Point[] {

@@ -11,6 +11,7 @@ import {
 import { command, defineService, on, onStart, query, z } from '../../../runtime/index.ts';
 import { DroneLink } from './drone-link.ts';
 import type { Fleet } from './fleet/fleet.ts';
+import { FLEET_EVENTS } from './fleet-health.ts';
 import { Groundings } from './flight/groundings.ts';
 import { flightControl } from './flight/handlers.ts';
 import { loadFleet, migrations } from './records.ts';
@@ -29,7 +30,7 @@ export interface DroneSettings {
 }
 
 const changesCalendar = { sets: [DroneTimer], notifies: [anyDrone('orders')] };
-const plans = { ...changesCalendar, emits: [DroneAssigned, DroneRefused] };
+const plans = { ...changesCalendar, emits: [DroneAssigned, DroneRefused, ...FLEET_EVENTS] };
 const undoes = { ...changesCalendar, emits: [RescheduleRefused], bounded: 'a job that is over stays over' };
 
 const byId = z.object({ droneId: z.string() });
@@ -42,7 +43,7 @@ export function droneService({ fleet, droneSilence }: DroneSettings) {
   const link = new DroneLink(roster);
   const assignments = new Assignments(roster, link);
   const bookings = new Bookings(roster, assignments);
-  const groundings = new Groundings(assignments);
+  const groundings = new Groundings(roster, assignments);
   const flight = flightControl({ roster, link, assignments, groundings, droneSilence });
 
   const calls = {
@@ -50,7 +51,7 @@ export function droneService({ fleet, droneSilence }: DroneSettings) {
       groundings.ground(context, roster.drone(droneId), reason, { fault: false });
       return summarise(context.db, link, roster.drone(droneId));
     }),
-    restore: command('restore', byId, changesCalendar, ({ droneId }, context) => {
+    restore: command('restore', byId, plans, ({ droneId }, context) => {
       groundings.restore(context, roster.drone(droneId));
       return summarise(context.db, link, roster.drone(droneId));
     }),

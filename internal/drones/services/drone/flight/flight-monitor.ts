@@ -1,114 +1,65 @@
-import type { Mission } from '../../../../../streams/delivery/drone-link.ts';
-import type { DroneLink } from '../drone-link.ts';
+import { match, P } from 'ts-pattern';
 import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
-import { straightLegs } from '../legs.ts';
-import { type Booked, jobIn } from '../records.ts';
-import type { Assignments, PlanningContext } from '../scheduling/assignments.ts';
-import { allowForDelay } from '../scheduling/delays.ts';
+import { jobIn } from '../records.ts';
 import * as refusals from '../scheduling/refusals.ts';
-import type { Drone, Roster } from '../scheduling/roster.ts';
-import { DroneTimer, setMissionTimer } from '../scheduling/slots.ts';
-import type { Groundings } from './groundings.ts';
-
-/** How far past its slot a mission may run, or wait to be taken up. */
-const OVERRUN_MS = 30 * 60_000;
+import type { Drone } from '../scheduling/roster.ts';
+import { DroneTimer } from '../scheduling/slots.ts';
+import type { Departures } from './departures.ts';
+import type { Losses } from './losses.ts';
+import { hasLapsed, isOverdue } from './missions.ts';
+import type { FlightContext, Parts } from './parts.ts';
+import { noteProgress } from './progress.ts';
 
 /** Handles each drone's timer: a mission comes due, a turnaround ends, a drone is silent or late. */
 export class FlightMonitor {
-  readonly #roster: Roster;
-  readonly #link: DroneLink;
-  readonly #assignments: Assignments;
-  readonly #groundings: Groundings;
-  readonly #silence: number;
+  readonly #parts: Parts;
+  readonly #departures: Departures;
+  readonly #losses: Losses;
 
-  constructor(roster: Roster, link: DroneLink, assignments: Assignments, groundings: Groundings, silence: number) {
-    this.#roster = roster;
-    this.#link = link;
-    this.#assignments = assignments;
-    this.#groundings = groundings;
-    this.#silence = silence;
+  constructor(parts: Parts, departures: Departures, losses: Losses) {
+    this.#parts = parts;
+    this.#departures = departures;
+    this.#losses = losses;
   }
 
-  readonly check = (droneId: string, context: PlanningContext): void => {
-    const drone = this.#roster.drone(droneId);
-    const { flight } = loadDrone(context.db, droneId);
-    if (!flight) this.#offerMission(context, drone);
-    else if (flight.stage === 'turnAround') this.#assignments.endFlight(context, drone, flight);
-    else this.#checkFlight(context, drone, flight);
+  readonly check = (droneId: string, context: FlightContext): void => {
+    const drone = this.#parts.roster.drone(droneId);
+    this.#losses.endRadioGap(context, drone);
+    const inTheAir = P.union('flyToPickup', 'wait', 'pickUp', 'flyToDropOff', 'return');
+    match(loadDrone(context.db, droneId).flight)
+      .with(undefined, () => this.#departures.offer(context, drone))
+      .with({ stage: 'prepare' }, (flight) => this.#departures.check(context, drone, flight))
+      .with({ stage: inTheAir }, (flight) => this.#checkFlight(context, drone, flight))
+      .with({ stage: 'turnAround' }, (flight) => this.#parts.assignments.endFlight(context, drone, flight))
+      .exhaustive();
   };
 
-  #offerMission(context: PlanningContext, drone: Drone): void {
-    const [slot] = drone.calendar.slots;
-    const job = slot && slot.from * 1000 <= context.now ? jobIn(context.db, slot) : undefined;
-    if (!job) {
-      setMissionTimer(context, drone);
-      return;
-    }
-    const flight: Flight = {
-      stage: 'prepare',
-      mission: this.#missionFor(drone, job),
-      slot: job.slot,
-      since: context.now,
-    };
-    updateDrone(context.db, drone.id, { flight });
-    this.#checkFlight(context, drone, flight);
-  }
-
-  #missionFor({ depot: { latitude, longitude }, model: { speedKmh } }: Drone, { plan }: Booked): Mission {
-    const { deliveryId, assignment, packageInfo } = plan;
-    const [pickup, dropOff] = [this.#roster.locate(plan.pickupLocation), this.#roster.locate(plan.dropOffLocation)];
-    if (!pickup || !dropOff) throw new Error(`delivery ${deliveryId} names a place that the fleet file has lost`);
-    const depot = { latitude, longitude };
-    const waypoints = straightLegs({ depot, pickup, dropOff });
-    return {
-      id: `${deliveryId}/${assignment}`,
-      deliveryId,
-      depot,
-      pickup,
-      dropOff,
-      waypoints,
-      speedKmh,
-      pickupMinutes: 0,
-      dropOffMinutes: 0,
-      packageInfo,
-    };
-  }
-
-  /** Silence and lateness count only from `listeningSince`, so an outage of this service grounds no drone. */
-  #checkFlight(context: PlanningContext, drone: Drone, flight: Flight): void {
+  #checkFlight(context: FlightContext, drone: Drone, flight: Flight): void {
     const { db, now } = context;
-    const { linked = false } = loadDrone(db, drone.id);
-    const job = jobIn(db, flight.slot);
-    const since = Math.max(flight.since, context.listeningSince);
-    const silent = linked && now - Math.max(since, this.#link.lastHeard(drone.id) ?? 0) > this.#silence;
-    const overdue = now - since > (flight.slot.to - flight.slot.from) * 1000 + OVERRUN_MS;
-    const pastDeadline = now > Date.parse(job?.plan.deadline ?? '');
-    if (silent) {
-      this.#groundings.declareLost(context, drone, 'it has gone silent');
-    } else if (job && flight.stage === 'prepare' && (overdue || pastDeadline)) {
-      this.#assignments.abandon(context, job, refusals.notFlown(drone.id));
-    } else if (job && flight.stage === 'wait' && overdue) {
+    const { assignments } = this.#parts;
+    if (this.#losses.checkSilence(context, drone, flight)) return;
+    const uncleared = flight.stage === 'flyToPickup' || flight.stage === 'wait' ? jobIn(db, flight.slot) : undefined;
+    if (uncleared && hasLapsed(flight, uncleared.plan, now)) {
+      assignments.abandon(context, uncleared, refusals.notFlown(drone.id));
+    } else if (uncleared && flight.stage === 'wait' && isOverdue(flight, context)) {
       // A drone that has waited this long for clearance is not at fault. It gets time to come home, and another tries.
       updateDrone(db, drone.id, { flight: { ...flight, since: now } });
-      this.#assignments.reassign(context, job, { fault: true });
-      this.#repeatOrders(context, drone, { ...flight, stage: 'return' }, linked);
-    } else if (overdue) {
-      this.#groundings.declareLost(context, drone, 'it is long overdue');
-    } else {
-      this.#repeatOrders(context, drone, flight, linked);
+      assignments.reassign(context, uncleared, { fault: true });
+    } else if (isOverdue(flight, context)) {
+      this.#losses.giveUp(context, drone, flight, 'it is long overdue');
+      return;
     }
+    this.#repeatOrders(context, drone);
   }
 
-  /** Orders can be lost, so they are repeated. For a drone that has never reported this backs off: it asks on connecting. */
-  #repeatOrders(context: PlanningContext, drone: Drone, flight: Flight, linked: boolean): void {
+  /** Orders can be lost, so they are repeated. */
+  #repeatOrders(context: FlightContext, drone: Drone): void {
     const { db, now } = context;
-    const position = linked ? this.#link.position(db, drone.id) : undefined;
-    if (linked) updateDrone(db, drone.id, { position });
-    this.#link.sendOrders(context, drone.id);
-    const interval = linked
-      ? Math.min(this.#silence / 3, 10_000)
-      : Math.min(OVERRUN_MS, 30_000 + 2 * (now - flight.since));
-    context.setTimer(DroneTimer, drone.id, now + interval);
-    allowForDelay(context, drone, { flight, position, nextCheck: now + interval });
+    const { link, droneSilence } = this.#parts;
+    updateDrone(db, drone.id, { position: link.position(db, drone.id) });
+    link.sendOrders(context, drone.id);
+    context.setTimer(DroneTimer, drone.id, now + Math.min(droneSilence / 3, 10_000));
+    const { flight } = loadDrone(db, drone.id);
+    if (flight) noteProgress(this.#parts, context, drone, flight);
   }
 }

@@ -1,5 +1,5 @@
 import { match } from 'ts-pattern';
-import type { Plan } from '../../../../../streams/delivery/booking.ts';
+import type { Failure, Plan } from '../../../../../streams/delivery/booking.ts';
 import type { Report } from '../../../../../streams/delivery/drone-link.ts';
 import {
   DroneArrived,
@@ -7,93 +7,136 @@ import {
   PackageDroppedOff,
   PackagePickedUp,
 } from '../../../../../streams/delivery/index.ts';
-import type { DroneLink } from '../drone-link.ts';
-import { type Flight, flightOf, loadDrone, updateDrone } from '../flight-records.ts';
-import { jobIn, loadJob, saveJob } from '../records.ts';
-import type { PlanningContext } from '../scheduling/assignments.ts';
-import { allowForDelay } from '../scheduling/delays.ts';
+import type { Context } from '../../../../runtime/index.ts';
+import { homeward, onward } from '../detours.ts';
+import { type Flight, flightOf, jobOf, loadDrone, updateDrone } from '../flight-records.ts';
+import { loadJob, saveJob } from '../records.ts';
 import type { Drone } from '../scheduling/roster.ts';
 import { type CalendarContext, DroneTimer, hold, release } from '../scheduling/slots.ts';
-import type { Groundings } from './groundings.ts';
+import type { Departures } from './departures.ts';
+import * as failures from './failures.ts';
+import type { Losses } from './losses.ts';
+import { hasLapsed } from './missions.ts';
+import type { FlightContext, Parts } from './parts.ts';
+import { noteProgress } from './progress.ts';
 import { tracking } from './tracking.ts';
 
 export const FLIGHT_EVENTS = [DroneDeparted, DroneArrived, PackagePickedUp, PackageDroppedOff];
 type FlightEvent = (typeof FLIGHT_EVENTS)[number];
+type ReportContext = FlightContext & CalendarContext<FlightEvent>;
 
 /** Takes a flight from one stage to the next, on the drone's reports and on the clearance to pick up. */
 export class Flights {
-  readonly #link: DroneLink;
-  readonly #groundings: Groundings;
+  readonly #parts: Parts;
+  readonly #departures: Departures;
+  readonly #losses: Losses;
 
-  constructor(link: DroneLink, groundings: Groundings) {
-    this.#link = link;
-    this.#groundings = groundings;
+  constructor(parts: Parts, departures: Departures, losses: Losses) {
+    this.#parts = parts;
+    this.#departures = departures;
+    this.#losses = losses;
   }
 
   /** A report that is repeated, or is about an earlier mission, changes nothing. */
-  report(
-    context: PlanningContext & CalendarContext<FlightEvent>,
-    drone: Drone,
-    { missionId, event, position, reason }: Report,
-  ): void {
-    const { flight, linked } = loadDrone(context.db, drone.id);
-    const current = flight !== undefined && flight.mission.id === missionId;
-    this.#link.recordContact(drone.id, context.now, position);
-    if (!linked) updateDrone(context.db, drone.id, { linked: true });
-    // A drone that has never reported is checked rarely, so its timer may be far off.
-    if (!linked && flight) context.setTimer(DroneTimer, drone.id, context.now);
-    if (event === 'aborted' && (current || !missionId)) {
-      this.#groundings.declareLost(context, drone, `it aborted: ${reason ?? 'no reason given'}`);
-    }
-    if (!current) return;
-    const advance = (changes: Partial<Flight>, emitted: FlightEvent) =>
-      this.#advance(context, drone, { ...flight, ...changes, stageSince: context.now }, emitted);
-    // Each stage ends with one report, and ignores the others.
-    match(flight.stage)
-      .with('prepare', () => event === 'ready' && advance({ stage: 'flyToPickup', since: context.now }, DroneDeparted))
-      .with('flyToPickup', () => event === 'arrived' && advance({ stage: 'wait' }, DroneArrived))
-      .with('pickUp', () => event === 'pickedUp' && advance({ stage: 'flyToDropOff' }, PackagePickedUp))
-      .with('flyToDropOff', () => event === 'droppedOff' && advance({ stage: 'return' }, PackageDroppedOff))
-      .with('return', () => event === 'returned' && this.#land(context, drone, flight))
-      .with('wait', 'turnAround', () => {}) // These end with the clearance, and with the timer.
-      .exhaustive();
+  report(context: ReportContext, drone: Drone, report: Report): void {
+    const { missionId, event, position, reason } = report;
+    this.#parts.link.recordContact(drone.id, context.now, position);
+    this.#losses.endRadioGap(context, drone);
+    this.#departures.noteReport(context, drone, event !== 'notReady');
+    const { lost, flight = lost } = loadDrone(context.db, drone.id);
+    const isCurrent = flight?.mission.id === missionId;
+    // Any other event means nothing without its mission.
+    const needsNoMission = event === undefined || event === 'aborted' || event === 'notReady';
+    if (missionId ? !isCurrent : !needsNoMission) return;
+    if (event === 'aborted') this.#losses.abort(context, drone, reason);
+    else if (event === 'notReady') this.#departures.decline(context, drone);
+    else if (lost && flight === lost) this.#losses.hearAgain(context, drone, lost, event);
+    else if (flight) this.#follow(context, drone, flight, report);
   }
 
   /** Moves the flight from `wait` to `pickUp`, if the clearance is for its assignment. */
   readonly clear = (
     { deliveryId, assignment }: Pick<Plan, 'deliveryId' | 'assignment'>,
-    context: CalendarContext,
+    context: Context<never, never>,
   ): void => {
-    const job = loadJob(context.db, deliveryId);
+    const { db, now } = context;
+    const job = loadJob(db, deliveryId);
     if (job?.state !== 'booked' || job.plan.assignment !== assignment) return;
-    const flight = flightOf(context.db, job);
-    if (flight?.stage !== 'wait') return;
-    updateDrone(context.db, job.plan.droneId, { flight: { ...flight, stage: 'pickUp' } });
-    this.#link.sendOrders(context, job.plan.droneId);
+    const flight = flightOf(db, job);
+    if (flight?.stage !== 'wait' || hasLapsed(flight, job.plan, now)) return;
+    updateDrone(db, job.plan.droneId, { flight: { ...flight, stage: 'pickUp', stageSince: now } });
+    this.#parts.link.sendOrders(context, job.plan.droneId);
   };
 
-  #advance({ db, now, emit }: CalendarContext<FlightEvent>, drone: Drone, flight: Flight, event: FlightEvent): void {
-    const job = jobIn(db, flight.slot);
-    if (!job) throw new Error(`the flight of ${drone.id} has no booking`);
-    updateDrone(db, drone.id, { flight, position: this.#link.position(db, drone.id) });
-    const { position, ...times } = tracking(flight, job.plan, this.#link.position(db, drone.id), now);
+  /** Each stage ends with its own reports, and ignores the others. */
+  #follow(context: ReportContext, drone: Drone, flight: Flight, { event, position, reason }: Report): void {
+    const { now } = context;
+    const { airspace } = this.#parts.roster;
+    const advance = (next: Flight | undefined, emitted: FlightEvent) =>
+      next && this.#advance(context, drone, next, emitted);
+    const missPickup = () => event === 'pickupFailed' && this.#fail(context, flight, failures.pickupFailed(reason));
+    match(flight.stage)
+      .with(
+        'prepare',
+        () => event === 'ready' && advance(this.#departures.takeOff(context, drone, flight), DroneDeparted),
+      )
+      .with('flyToPickup', () =>
+        event === 'arrived' ? advance({ ...flight, stage: 'wait', stageSince: now }, DroneArrived) : missPickup(),
+      )
+      .with('wait', missPickup)
+      .with('pickUp', () =>
+        event === 'pickedUp' ? advance(onward(airspace, flight, now), PackagePickedUp) : missPickup(),
+      )
+      .with('flyToDropOff', () => {
+        if (event === 'droppedOff') advance(homeward(airspace, flight, undefined, now), PackageDroppedOff);
+        if (event === 'dropOffFailed') this.#bringBack(context, drone, flight, reason);
+      })
+      .with('return', () => {
+        if (event === 'returned') this.#land(context, drone, flight);
+        // The drone may have flown on since the position from which its way home was planned.
+        else if (position && event !== 'droppedOff') this.#reroute(context, drone, flight);
+      })
+      .with('turnAround', () => {}) // It ends with the timer.
+      .exhaustive();
+  }
+
+  #advance(context: ReportContext, drone: Drone, flight: Flight, event: FlightEvent): void {
+    const { db, now, emit } = context;
+    const job = jobOf(context.db, flight);
+    const { position, ...times } = tracking(flight, job.plan, this.#parts.link.position(db, drone.id), now);
+    updateDrone(db, drone.id, { flight, position });
     const plan = { ...job.plan, ...times };
     const delivered = flight.stage === 'return';
     saveJob(db, plan.deliveryId, delivered ? { state: 'over', answered: job.answered } : { ...job, plan });
     // A report has no id, but each stage of a mission comes once, so the mission gives the event a stable id.
     emit(event, { ...plan, position }, { identity: flight.mission.id });
+    noteProgress(this.#parts, context, drone, flight);
+  }
+
+  /** Fails the delivery and calls the drone home. The drone is not at fault, and stays in service. */
+  #fail(context: ReportContext, flight: Flight, failure: Failure): void {
+    this.#parts.assignments.abandon(context, jobOf(context.db, flight), failure);
+  }
+
+  #bringBack(context: ReportContext, drone: Drone, flight: Flight, reason: string | undefined): void {
+    updateDrone(context.db, drone.id, { flight: { ...flight, aboard: jobOf(context.db, flight).plan } });
+    this.#fail(context, flight, failures.dropOffFailed(drone.id, drone.depot.id, reason));
+  }
+
+  #reroute(context: ReportContext, drone: Drone, flight: Flight): void {
+    updateDrone(context.db, drone.id, { flight: this.#parts.link.homeward(context, drone.id, flight) });
   }
 
   /** Frees what is left of the slot after the turnaround. */
-  #land(context: CalendarContext, drone: Drone, flight: Flight): void {
+  #land(context: ReportContext, drone: Drone, flight: Flight): void {
     const readyAt = context.now + drone.model.turnaroundMinutes * 60_000;
     const { from, to } = flight.slot;
     release(context, drone, flight.slot);
     const slot = hold(context, drone, '', from, Math.max(from + 1, Math.min(to, Math.ceil(readyAt / 1000))));
-    const position = this.#link.position(context.db, drone.id);
-    const landed: Flight = { ...flight, stage: 'turnAround', slot, since: context.now };
+    const position = this.#parts.link.position(context.db, drone.id);
+    const landed: Flight = { ...flight, stage: 'turnAround', slot, since: context.now, aboard: undefined };
     updateDrone(context.db, drone.id, { flight: landed, position });
-    allowForDelay(context, drone, { flight: landed });
     context.setTimer(DroneTimer, drone.id, readyAt);
+    noteProgress(this.#parts, context, drone, landed);
   }
 }

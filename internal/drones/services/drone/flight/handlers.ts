@@ -1,34 +1,27 @@
-import { anyDrone, droneIdIn, ROLL_CALL, report } from '../../../../../streams/delivery/drone-link.ts';
-import { DroneAssigned, DroneRefused, PickupCleared } from '../../../../../streams/delivery/index.ts';
-import { point } from '../../../../../streams/delivery/place.ts';
-import { command, on, onTimer, query, type Reader, z } from '../../../../runtime/index.ts';
-import type { DroneLink } from '../drone-link.ts';
+import { anyDrone, droneIdIn, ROLL_CALL, report, reportedPoint } from '../../../../../streams/delivery/drone-link.ts';
+import { DroneAssigned, DroneDelayed, DroneRefused, PickupCleared } from '../../../../../streams/delivery/index.ts';
+import { command, on, onTimer, query, type Reader, Rejection, z } from '../../../../runtime/index.ts';
+import { FLEET_EVENTS, fleetHealth } from '../fleet-health.ts';
 import { dronesOnMissions, flightOf, loadDrone } from '../flight-records.ts';
 import { loadJob } from '../records.ts';
-import type { Assignments } from '../scheduling/assignments.ts';
-import type { Roster } from '../scheduling/roster.ts';
 import { DroneTimer } from '../scheduling/slots.ts';
+import { Departures } from './departures.ts';
 import { FlightMonitor } from './flight-monitor.ts';
 import { FLIGHT_EVENTS, Flights } from './flights.ts';
-import type { Groundings } from './groundings.ts';
+import { Losses } from './losses.ts';
+import type { Parts } from './parts.ts';
 import { tracking } from './tracking.ts';
 
-interface Parts {
-  roster: Roster;
-  link: DroneLink;
-  assignments: Assignments;
-  groundings: Groundings;
-  droneSilence: number;
-}
-
 const notifies = [anyDrone('orders')];
-const plans = { sets: [DroneTimer], notifies, emits: [DroneAssigned, DroneRefused] };
+const plans = { sets: [DroneTimer], notifies, emits: [DroneAssigned, DroneRefused, DroneDelayed, ...FLEET_EVENTS] };
 const deliveryAt = z.object({ deliveryId: z.string(), now: z.number() });
 
 /** The part of the drone service that speaks with the drones and follows their flights. */
-export function flightControl({ roster, link, assignments, groundings, droneSilence }: Parts) {
-  const flights = new Flights(link, groundings);
-  const monitor = new FlightMonitor(roster, link, assignments, groundings, droneSilence);
+export function flightControl(parts: Parts) {
+  const { roster, link } = parts;
+  const [departures, losses] = [new Departures(parts), new Losses(parts)];
+  const flights = new Flights(parts, departures, losses);
+  const monitor = new FlightMonitor(parts, departures, losses);
 
   const calls = {
     whereabouts: query('whereabouts', deliveryAt, ({ deliveryId, now }, db) => {
@@ -56,15 +49,20 @@ export function flightControl({ roster, link, assignments, groundings, droneSile
         return link.orders(context.db, drone.id);
       },
     ),
-    command('position', point, { subject: anyDrone('position') }, (position, { event, now }) =>
-      link.recordContact(roster.drone(droneIdIn(event.type)).id, now, position),
-    ),
+    command('position', z.unknown(), { subject: anyDrone('position') }, (received, { event, now }) => {
+      const { data, error } = reportedPoint.safeParse(received);
+      // A drone that has lost its fix is still in contact.
+      link.recordContact(roster.drone(droneIdIn(event.type)).id, now, data);
+      const [issue] = error?.issues ?? [];
+      if (issue) throw new Rejection(`${['position', ...issue.path].join('.')}: ${issue.message}`);
+    }),
     command('rollCall', z.unknown(), { subject: ROLL_CALL, notifies }, (_, context) => {
       for (const droneId of dronesOnMissions(context.db)) link.sendOrders(context, droneId);
     }),
   ];
 
   const traits = {
+    health: (db: Reader) => fleetHealth(db, roster),
     // The last contact with a drone is kept only in memory, so after scaling to zero the drone would seem silent.
     staysAwake: (db: Reader) => dronesOnMissions(db).some((droneId) => loadDrone(db, droneId).linked),
   };

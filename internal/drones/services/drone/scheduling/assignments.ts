@@ -7,14 +7,17 @@ import {
 } from '../../../../../streams/delivery/booking.ts';
 import { DroneAssigned, DroneRefused } from '../../../../../streams/delivery/index.ts';
 import type { DroneLink } from '../drone-link.ts';
-import { type Flight, flightOf, updateDrone } from '../flight-records.ts';
+import type { FleetEvent } from '../fleet-health.ts';
+import { type Flight, flightOf, loadDrone, updateDrone } from '../flight-records.ts';
 import { type Booked, saveJob } from '../records.ts';
+import { allowForDelay } from './delays.ts';
 import * as refusals from './refusals.ts';
 import type { Drone, Roster } from './roster.ts';
 import { type Offer, schedule } from './scheduler.ts';
 import { type CalendarContext, hold, release, setMissionTimer } from './slots.ts';
+import type { Route } from './trip.ts';
 
-export type PlanningContext = CalendarContext<typeof DroneAssigned | typeof DroneRefused>;
+export type PlanningContext = CalendarContext<typeof DroneAssigned | typeof DroneRefused | FleetEvent>;
 
 /** What a job carries over from one plan to the next. */
 type History = Pick<Plan, 'assignment' | 'revision'> & Pick<Booked, 'answered' | 'reassignments'>;
@@ -71,6 +74,21 @@ export class Assignments {
     const history = { assignment: plan.assignment + 1, revision: plan.revision, answered, reassignments };
     if ('code' in offer) this.refuse(context, plan, answered, offer);
     else this.assign(context, plan, offer, history);
+  }
+
+  routeFor(_context: PlanningContext, { depot: { latitude, longitude } }: Drone, { plan }: Booked): Route | undefined {
+    const [pickup, dropOff] = [this.#roster.locate(plan.pickupLocation), this.#roster.locate(plan.dropOffLocation)];
+    if (!pickup || !dropOff) throw new Error(`delivery ${plan.deliveryId} names a place that the fleet file has lost`);
+    const leg = { waypoints: [] };
+    return { depot: { latitude, longitude }, pickup, dropOff, toPickup: leg, toDropOff: leg, toDepot: leg };
+  }
+
+  runsUntil(context: PlanningContext, drone: Drone, _readyAt: number): void {
+    allowForDelay(context, drone, loadDrone(context.db, drone.id));
+  }
+
+  tryMove(_context: PlanningContext, _job: Booked, _allowed: (drone: Drone) => boolean): boolean {
+    return false;
   }
 
   /** Gives up on a delivery that has a slot. */

@@ -51,3 +51,5 @@ export function setMissionTimer(context: CalendarContext, drone: Drone): void {
   if (next) setTimer(DroneTimer, drone.id, next.from * 1000);
   else cancel(DroneTimer, drone.id);
 }
+
+export function setPassedOver(_context: CalendarContext, _drone: Drone, _passedOver: boolean): void {}

@@ -1,0 +1,97 @@
+import { bookingIn } from '../../../../../streams/delivery/booking.ts';
+import type { Report } from '../../../../../streams/delivery/drone-link.ts';
+import { DroneRefused, PackageDroppedOff } from '../../../../../streams/delivery/index.ts';
+import { RADIO_GAP } from '../fleet-health.ts';
+import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
+import { forecast } from '../forecast.ts';
+import { jobIn } from '../records.ts';
+import * as refusals from '../scheduling/refusals.ts';
+import type { Drone } from '../scheduling/roster.ts';
+import type { CalendarContext } from '../scheduling/slots.ts';
+import type { FlightContext, Parts } from './parts.ts';
+
+/** A silent drone with a package is lost this many times `droneSilence` after it should have set the package down. */
+const SILENCES_UNTIL_LOST = 5;
+
+const isCleared = ({ stage }: Flight) => stage === 'pickUp' || stage === 'flyToDropOff';
+
+/** Decides when a drone is lost, and brings home one that is heard again. */
+export class Losses {
+  readonly #parts: Parts;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /**
+   * Grounds a drone in the air that is silent, and says whether it is lost. One with a package keeps its orders for a
+   * while, as it may only be out of radio range. Silence counts from `listeningSince`, so an outage grounds no drone.
+   */
+  checkSilence(context: FlightContext, drone: Drone, flight: Flight): boolean {
+    const { db, now, listeningSince } = context;
+    const { link, groundings, droneSilence } = this.#parts;
+    const heard = Math.max(flight.since, listeningSince, link.lastHeard(drone.id) ?? 0);
+    if (now - heard <= droneSilence) return false;
+    const { dropOffAt, homeAt } = forecast(flight, link.position(db, drone.id), heard);
+    const setsDownAt = isCleared(flight) ? dropOffAt : flight.aboard && homeAt;
+    if (setsDownAt === undefined || now - setsDownAt > SILENCES_UNTIL_LOST * droneSilence) {
+      this.giveUp(context, drone, flight, 'it has gone silent');
+      return true;
+    }
+    if (!loadDrone(db, drone.id).grounded) groundings.ground(context, drone, RADIO_GAP, { fault: false });
+    return false;
+  }
+
+  /** Restores a drone that was grounded for a radio gap, if that is over. */
+  endRadioGap(context: FlightContext, drone: Drone): void {
+    const { link, groundings, droneSilence } = this.#parts;
+    const isHeard = context.now - (link.lastHeard(drone.id) ?? 0) <= droneSilence;
+    if (isHeard && loadDrone(context.db, drone.id).grounded === RADIO_GAP) groundings.restore(context, drone);
+  }
+
+  /** Ends the flight of a drone that may still be in the air. Its orders are to fly home. */
+  giveUp(context: FlightContext, drone: Drone, flight: Flight, what: string): void {
+    const { db } = context;
+    const aboard = isCleared(flight) ? jobIn(db, flight.slot)?.plan : undefined;
+    const lost = { ...this.#parts.link.homeward(context, drone.id, flight), aboard };
+    updateDrone(db, drone.id, { lost });
+    this.#end(context, drone, what);
+  }
+
+  /** The drone itself says that it cannot go on, so it gets no orders. */
+  abort(context: FlightContext, drone: Drone, reason: string | undefined): void {
+    updateDrone(context.db, drone.id, { lost: undefined });
+    this.#end(context, drone, `it aborted: ${reason ?? 'no reason given'}`);
+  }
+
+  /** A report about the flight on which the drone was given up. It stays grounded until an operator restores it. */
+  hearAgain(
+    context: FlightContext & CalendarContext<typeof PackageDroppedOff>,
+    drone: Drone,
+    lost: Flight,
+    event: Report['event'],
+  ): void {
+    const { db, now, emit } = context;
+    const { link } = this.#parts;
+    const { aboard } = lost;
+    if (event === 'droppedOff' && aboard) {
+      const dropOff = { deliveryETA: new Date(now).toISOString(), position: link.position(db, drone.id) };
+      emit(PackageDroppedOff, { ...aboard, ...dropOff }, { identity: lost.mission.id });
+    }
+    const flown = { ...link.homeward(context, drone.id, lost), aboard: event === 'droppedOff' ? undefined : aboard };
+    updateDrone(db, drone.id, { lost: event === 'returned' ? undefined : flown });
+  }
+
+  #end(context: FlightContext, drone: Drone, what: string): void {
+    const { link, groundings } = this.#parts;
+    const aboard = loadDrone(context.db, drone.id).flight?.aboard;
+    groundings.declareLost(context, drone, what);
+    if (!aboard) return;
+    const whereabouts = { droneId: drone.id, position: link.position(context.db, drone.id) };
+    context.emit(DroneRefused, {
+      ...bookingIn(aboard),
+      failure: refusals.recoveryNeeded(drone.id, what),
+      ...whereabouts,
+    });
+  }
+}

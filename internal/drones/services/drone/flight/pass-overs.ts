@@ -1,0 +1,97 @@
+import type { Reader } from '../../../../runtime/index.ts';
+import { dronesOnMissions, loadDrone, updateDrone } from '../flight-records.ts';
+import { type Booked, jobIn } from '../records.ts';
+import type { Drone } from '../scheduling/roster.ts';
+import { DroneTimer, setPassedOver } from '../scheduling/slots.ts';
+import type { FlightContext, Parts } from './parts.ts';
+
+/** A drone's next bookings move when it is passed over. Later ones move when they fall due, if it has not reported. */
+const SOON_MS = 3_600_000;
+const MAX_MOVED_AT_ONCE = 10;
+/** For this long, a delivery does not go back to a drone that was in contact and did not take it up. */
+const MISSED_MS = 10 * 60_000;
+/** If this many drones were slow to get ready, the next would be too, so the delivery stays with the last. */
+const MAX_SLOW_DRONES = 3;
+
+const MISSED_BY = `SELECT drones.id FROM drones, json_each(state, '$.missed') AS miss
+                   WHERE miss.value ->> 'deliveryId' = ? AND miss.value ->> 'at' > ?`;
+
+/** Moves bookings from drones that do not take up their missions to drones that are known to be connected. */
+export class PassOvers {
+  readonly #parts: Parts;
+  #linked: Set<string> | undefined;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** Whether any drone has ever reported. Until then none is better than another. */
+  isAnyLinked(db: Reader): boolean {
+    return this.#linkedIn(db).size > 0;
+  }
+
+  noteReport(context: FlightContext, drone: Drone, isReady: boolean): void {
+    const { db, now } = context;
+    const { linked, passedOver } = loadDrone(db, drone.id);
+    if (!linked) {
+      // Until now the missions were checked rarely, so their timers may be far off.
+      if (!this.isAnyLinked(db)) for (const id of dronesOnMissions(db)) context.setTimer(DroneTimer, id, now);
+      updateDrone(db, drone.id, { linked: true });
+      this.#linkedIn(db).add(drone.id);
+      context.onRollback(() => this.#linked?.delete(drone.id));
+    }
+    if (passedOver && isReady) {
+      updateDrone(db, drone.id, { passedOver: undefined });
+      setPassedOver(context, drone, false);
+    }
+  }
+
+  /** Passes the drone over, and moves the mission that it has been offered. False if no other drone can take that. */
+  replace(context: FlightContext, drone: Drone, job: Booked, why: 'silent' | 'slow' | 'notReady'): boolean {
+    const { db, now } = context;
+    const { deliveryId } = job.plan;
+    const missedBy = new Set(db.all<{ id: string }>(MISSED_BY, deliveryId, now - MISSED_MS).map(({ id }) => id));
+    if (why !== 'silent' && !missedBy.has(drone.id)) {
+      const missed = loadDrone(db, drone.id).missed?.filter(({ at }) => at > now - MISSED_MS) ?? [];
+      updateDrone(db, drone.id, { missed: [...missed, { deliveryId, at: now }] });
+      missedBy.add(drone.id);
+    }
+    const stays = why === 'slow' && missedBy.size >= MAX_SLOW_DRONES;
+    const isMoved = !stays && this.#move(context, drone, job, missedBy);
+    this.passOver(context, drone);
+    return isMoved;
+  }
+
+  passOver(context: FlightContext, drone: Drone): void {
+    const { db, now } = context;
+    const { passedOver, flight } = loadDrone(db, drone.id);
+    if (passedOver) return;
+    updateDrone(db, drone.id, { passedOver: true });
+    setPassedOver(context, drone, true);
+    const next = drone.calendar.slots.slice(0, MAX_MOVED_AT_ONCE);
+    for (const slot of next.filter(({ id, from }) => id !== flight?.slot.id && from * 1000 < now + SOON_MS)) {
+      const job = jobIn(db, slot);
+      if (job) this.#move(context, drone, job, new Set());
+    }
+  }
+
+  /** An idle drone that has just been heard comes first, as it is surely switched on. */
+  #move(context: FlightContext, from: Drone, job: Booked, missedBy: Set<string>): boolean {
+    const { db, now } = context;
+    const { link, assignments, droneSilence } = this.#parts;
+    const linked = this.#linkedIn(db);
+    const isAble = ({ id }: Drone) =>
+      id !== from.id && linked.has(id) && !missedBy.has(id) && !loadDrone(db, id).passedOver;
+    const isOn = ({ id }: Drone) => now - (link.lastHeard(id) ?? 0) < droneSilence && !loadDrone(db, id).flight;
+    return (
+      assignments.tryMove(context, job, (drone) => isOn(drone) && isAble(drone)) ||
+      assignments.tryMove(context, job, isAble)
+    );
+  }
+
+  #linkedIn(db: Reader): Set<string> {
+    const sql = "SELECT id FROM drones WHERE state ->> 'linked'";
+    this.#linked ??= new Set(db.all<{ id: string }>(sql).map(({ id }) => id));
+    return this.#linked;
+  }
+}

@@ -10,6 +10,7 @@ export const hasFields = (value: unknown): value is Fields => typeof value === '
 export const isPlain = (value: unknown): value is Fields =>
   hasFields(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value) === null;
 export const isUntaggedUnion = (def: Definition): boolean => def.type === 'union' && !('discriminator' in def);
+const takesAnything = (schema: Schema) => ['any', 'unknown'].includes(definitionOf(schema).type);
 
 /** The entries of a definition that hold a schema or a list of them, beside an object's `shape` and a lazy `getter`. */
 const LINKS = 'innerType options left right in out element items rest catchall valueType'.split(' ');
@@ -83,7 +84,7 @@ export function alternativesOf(schemas: Schema[], side: 'json' | 'given', tags: 
     let inner: Schema[] = [];
     if (def.type === 'union') inner = likelyOptions(def, tags);
     else if (def.type === 'pipe' && side === 'json') inner = [def.in];
-    else if (def.type === 'pipe') inner = def.reverseTransform ? [def.out] : [def.in, def.out];
+    else if (def.type === 'pipe') inner = def.reverseTransform || takesAnything(def.in) ? [def.out] : [def.in, def.out];
     else if ('innerType' in def || def.type === 'lazy' || def.type === 'intersection') inner = partsOf(schema);
     else found.push(schema);
     for (const part of inner) all.add(part);
@@ -109,7 +110,7 @@ export function likelyOptions({ options }: z.core.$ZodUnionDef, value: unknown):
 /** What the schema declares for one field or item of `value`, if anything. */
 export function schemaAt(schema: Schema, value: object, name: string): Schema | undefined {
   const def = definitionOf(schema);
-  if (def.type === 'any' || def.type === 'unknown') return schema;
+  if (takesAnything(schema)) return schema;
   if (Array.isArray(value)) {
     if (def.type === 'tuple') return def.items[Number(name)] ?? def.rest ?? undefined;
     return def.type === 'array' ? def.element : undefined;

@@ -102,6 +102,7 @@ for (const [what, schema, value, expected = value] of [
   ['a date with a fallback', z.date().catch(new Date(0)), day],
   ['a date in the fuller option of a union', z.union([z.object({ day: z.date() }), z.object({})]), { day }],
   ['a date in an open intersection', z.object({ day: z.date() }).and(z.looseObject({})), { day, more: 1 }],
+  ['an object piped from anything', z.unknown().pipe(z.object({ a: z.int() })), { a: 1, b: 2 }, { a: 1 }],
   ['text that could be a date', z.union([z.date(), z.string()]), day.toISOString()],
   ['a tuple without its default', z.tuple([z.int(), z.int().default(3)]), [1], [1, 3]],
   ['a tuple without a default that it would refuse', z.tuple([z.int(), z.email().default('')]), [1], [1, '']],

@@ -1,8 +1,8 @@
 import { looseKeys, number, oneOf, text } from '../../../../../streams/coercion.ts';
 import { SIZES } from '../../../../../streams/delivery/booking.ts';
 import { z } from '../../../../runtime/index.ts';
-import { zones } from './airspace/zones.ts';
 import { hours } from './hours.ts';
+import { zones } from './zones.ts';
 
 /** Places, depots and models are found by name, whatever its letter case and spacing. */
 export const nameKey = (name: string): string => name.normalize('NFKC').trim().replace(/\s+/g, ' ').toLowerCase();

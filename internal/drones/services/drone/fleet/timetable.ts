@@ -1,4 +1,4 @@
-import { FixedOffsetZone, IANAZone, type Zone } from 'luxon';
+import { tzOffset } from '@date-fns/tz/tzOffset';
 import { DAYS, type Period } from './hours.ts';
 
 /** In epoch milliseconds. It includes `from` and not `until`. Either may be infinite. */
@@ -9,11 +9,13 @@ export interface Span {
 
 export const ALWAYS: Span = { from: Number.NEGATIVE_INFINITY, until: Number.POSITIVE_INFINITY };
 
-const MINUTE = 60_000;
+export const MINUTE = 60_000;
 export const DAY = 1440 * MINUTE;
 const WEEK = 7 * DAY;
 /** 5 January 1970. */
 const A_MONDAY = 4 * DAY;
+/** A little less than a Date can hold. */
+const LAST_MOMENT = 8e15;
 const CACHED_WEEKS = 64;
 
 /** Sorted, with spans that overlap or touch made one. */
@@ -31,21 +33,21 @@ function merged(spans: Span[]): Span[] {
 export class Timetable {
   /** From midnight before a Monday, on the local clock. */
   readonly #local: Span[];
-  readonly #zone: Zone;
+  readonly #zone: string;
   readonly #isAlways: boolean;
   readonly #weeks = new Map<number, Span[]>();
 
-  /** Takes at least one span, counted from midnight before a Monday, and an IANA name or minutes ahead of UTC. */
-  constructor(local: Span[], zone: string | number) {
+  /** Takes at least one span, counted from midnight before a Monday, and the IANA name of a time zone. */
+  constructor(local: Span[], zone: string) {
     this.#local = local;
-    this.#zone = typeof zone === 'string' ? IANAZone.create(zone) : FixedOffsetZone.instance(zone);
+    this.#zone = zone;
     this.#isAlways = merged(this.#repeated(0, 3 * WEEK, 0)).some(({ from, until }) => until - from >= WEEK);
   }
 
   /** The whole span that holds the moment, or else the next one. */
   spanFrom(moment: number): Span {
     if (this.#isAlways) return ALWAYS;
-    if (!Number.isFinite(moment)) return { from: moment, until: moment };
+    if (!(Math.abs(moment) < LAST_MOMENT)) return { from: moment, until: moment };
     for (let week = Math.floor(moment / WEEK); ; week++) {
       for (const span of this.#spansIn(week)) if (span.until > moment) return span;
     }
@@ -78,15 +80,18 @@ export class Timetable {
   }
 }
 
+/** How many milliseconds the local clock is ahead of UTC. */
+export const offsetAt = (zone: string, moment: number): number => tzOffset(zone, new Date(moment)) * MINUTE;
+
 type Offset = Span & { offset: number };
 
 /** Asking a zone for its offset is slow, so all timetables share the answers. */
 const offsetCache = new Map<string, Offset[]>();
 
-function offsetsDuring(zone: Zone, firstWeek: number, endWeek: number): Offset[] {
+function offsetsDuring(zone: string, firstWeek: number, endWeek: number): Offset[] {
   if (offsetCache.size > 10_000) offsetCache.clear();
   return Array.from({ length: endWeek - firstWeek }, (_, i) => firstWeek + i).flatMap((week) => {
-    const key = `${zone.name} ${week}`;
+    const key = `${zone} ${week}`;
     const offsets = offsetCache.get(key) ?? offsetsBetween(zone, week * WEEK, (week + 1) * WEEK);
     offsetCache.set(key, offsets);
     return offsets;
@@ -94,15 +99,15 @@ function offsetsDuring(zone: Zone, firstWeek: number, endWeek: number): Offset[]
 }
 
 /** Finds a clock change by halving, to the minute. */
-function offsetsBetween(zone: Zone, from: number, until: number): Offset[] {
-  const offset = zone.offset(from);
-  if (offset === zone.offset(until - MINUTE)) return [{ from, until, offset: offset * MINUTE }];
+function offsetsBetween(zone: string, from: number, until: number): Offset[] {
+  const offset = offsetAt(zone, from);
+  if (offset === offsetAt(zone, until - MINUTE)) return [{ from, until, offset }];
   const middle = from + Math.floor((until - from) / 2 / MINUTE) * MINUTE;
   return [...offsetsBetween(zone, from, middle), ...offsetsBetween(zone, middle, until)];
 }
 
 /** One span for each day. If `to` is not after `from`, it ends on the next day. Both count from midnight. */
-export const onDays = (days: Period['days'], from: number, to: number): Span[] =>
+const onDays = (days: Period['days'], from: number, to: number): Span[] =>
   days.map((day) => {
     const midnight = DAYS.indexOf(day) * DAY;
     return { from: midnight + from, until: midnight + to + (to > from ? 0 : DAY) };

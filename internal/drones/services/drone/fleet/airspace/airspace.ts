@@ -1,11 +1,17 @@
+import { createHash } from 'node:crypto';
 import type { Point } from '../../../../../../streams/delivery/place.ts';
 import type { Fleet } from '../fleet.ts';
-import { kilometres, toCartesian } from '../geodesy.ts';
+import { type Cartesian, kilometres, toCartesian, toPoint } from '../geodesy.ts';
+import type { Span } from '../timetable.ts';
+import { activityOf } from './activity.ts';
+import { areaOf, type Figure } from './areas.ts';
+import { Graph, type Site } from './graph.ts';
+import { longestRangeOf, type ZoneInReach, zonesInReach } from './reach.ts';
+import { shortestPath } from './search.ts';
+import { alongDegrees, between } from './sphere.ts';
+import { cached, Timeline, type ZoneSet } from './timeline.ts';
 
-/** The zones to avoid. Equal sets have the same key. */
-export interface ZoneSet {
-  readonly key: string;
-}
+export type { ZoneSet };
 
 export type Route =
   /** `waypoints` are the corners between the two ends. */
@@ -13,37 +19,129 @@ export type Route =
   /** `at` says whether the zone holds an end, or lies across a way that has no detour. */
   | { kind: 'blocked'; zone: string; at: 'from' | 'to' | 'between' };
 
-const NONE: ZoneSet = { key: '' };
+const lengthOf = (path: Cartesian[]) => path.reduce((km, to, i) => km + kilometres(path[i - 1] ?? to, to), 0);
 
-/** A fleet's no-fly zones, prepared for finding paths. */
+/** The two last asked for: the one in use, and one from a dry run. */
+const prepared = new Map<string, Airspace>();
+
+/** A fleet's no-fly zones, prepared for finding paths. Every answer depends only on the fleet and the question. */
 export class Airspace {
-  readonly isEmpty: boolean = true;
+  /** No drone can get to any zone. */
+  readonly isEmpty: boolean;
+  readonly #names: string[];
+  readonly #timeline: Timeline;
+  readonly #graph: Graph;
+  /** By latitude, which is cheaper to look up than a text. */
+  readonly #sites = new Map<number, Site & { id: number }>();
+  readonly #routes = new Map<number, { zones: ZoneSet; route: Route }>();
+  #siteCount = 0;
 
-  static of(_fleet: Fleet): Airspace {
-    return new Airspace();
+  /** Does all the slow work, so that no later question waits for it. Throws a `Rejection` past the limits. */
+  static of(fleet: Fleet): Airspace {
+    const parts = [zonesInReach(fleet), longestRangeOf(fleet), fleet.timeZone ?? 'UTC'] as const;
+    const key = createHash('sha256').update(JSON.stringify(parts)).digest('hex');
+    const airspace = prepared.get(key) ?? new Airspace(...parts);
+    prepared.delete(key);
+    prepared.set(key, airspace);
+    for (const old of [...prepared.keys()].slice(0, -2)) prepared.delete(old);
+    return airspace;
   }
 
-  activeDuring(_from: number, _until: number): ZoneSet {
-    return NONE;
+  private constructor(zones: ZoneInReach[], longestKm: number, timeZone: string) {
+    this.isEmpty = zones.length === 0;
+    this.#names = zones.map(({ zone }) => zone.properties.name);
+    const activities = zones.map(({ zone, figures }) =>
+      activityOf(zone.properties, toPoint((figures[0] as Figure).ball), timeZone),
+    );
+    this.#timeline = new Timeline(activities);
+    const areas = zones.flatMap(({ figures }, zone) => figures.map((figure) => areaOf(figure, zone)));
+    this.#graph = new Graph(areas, activities.map(Boolean), longestKm);
   }
 
-  nextChange(_after: number): number {
-    return Number.POSITIVE_INFINITY;
+  /** The zones that are active at any moment of the span, or at its start if it is empty. */
+  activeDuring(from: number, until: number): ZoneSet {
+    return this.#timeline.activeDuring(from, until);
   }
 
-  nextEnd(_after: number): number {
-    return Number.POSITIVE_INFINITY;
+  /** The next moment at which a zone begins or ends, or Infinity. */
+  nextChange(after: number): number {
+    return this.#timeline.nextChange(after);
   }
 
-  route(from: Point, to: Point, _zones: ZoneSet): Route {
-    return { kind: 'clear', km: kilometres(toCartesian(from), toCartesian(to)), waypoints: [] };
+  /** The next moment at which a zone ends, or Infinity. */
+  nextEnd(after: number): number {
+    return this.#timeline.nextEnd(after);
   }
 
-  zoneOn(_path: Point[], _zones: ZoneSet): string | undefined {
-    return undefined;
+  /** The shortest path that keeps a margin from the zones. One longer than `maxKm` is given as infinitely long. */
+  route(from: Point, to: Point, zones: ZoneSet, maxKm = Number.POSITIVE_INFINITY): Route {
+    const [origin, destination] = [this.#siteOf(from), this.#siteOf(to)];
+    const leg = origin.id * 2 ** 26 + destination.id;
+    if (this.#routes.get(leg)?.zones !== zones) this.#routes.delete(leg);
+    const { route } = cached(this.#routes, leg, () => ({ zones, route: this.#route(origin, destination, zones) }));
+    return route.kind === 'clear' && route.km > maxKm
+      ? { ...route, km: Number.POSITIVE_INFINITY, waypoints: [] }
+      : route;
   }
 
-  clearSpan(_path: Point[], _moment: number, _length: number): { from: number; until: number } | undefined {
-    return { from: Number.NEGATIVE_INFINITY, until: Number.POSITIVE_INFINITY };
+  /** The name of a zone that the path enters. */
+  zoneOn(path: Point[], { active }: ZoneSet): string | undefined {
+    return this.#names[this.#zonesOn(path, active)[0] ?? -1];
+  }
+
+  /** The first span from the moment on that has the length, and in which no zone on the path is active. */
+  clearSpan(path: Point[], moment: number, length: number): Span | undefined {
+    return this.#timeline.gapBetween(this.#zonesOn(path, this.#graph.everyZone), moment, length);
+  }
+
+  #siteOf({ latitude, longitude }: Point) {
+    if (this.#sites.get(latitude)?.point.longitude !== longitude) this.#sites.delete(latitude);
+    return cached(this.#sites, latitude, () => {
+      const point = { latitude, longitude };
+      // An id comes round again only long after both caches have forgotten it.
+      return { ...this.#graph.siteOf(toCartesian(point), point), id: this.#siteCount++ % 2 ** 26 };
+    });
+  }
+
+  #route(origin: Site, destination: Site, { active }: ZoneSet): Route {
+    const blocked = (zone: number, at: 'from' | 'to' | 'between'): Route => ({
+      kind: 'blocked',
+      zone: this.#names[zone] as string,
+      at,
+    });
+    for (const zone of origin.zones) if (active[zone]) return blocked(zone, 'from');
+    for (const zone of destination.zones) if (active[zone]) return blocked(zone, 'to');
+    const inTheWay = this.#graph.walls.crossed(origin.at, destination.at, active);
+    const corners = inTheWay < 0 ? [] : shortestPath(this.#graph, origin, destination, active);
+    if (!corners) return blocked(inTheWay, 'between');
+
+    const points = [origin.point, ...corners.map(({ point }) => point), destination.point];
+    const waypoints = points.flatMap((to, i) =>
+      i === 0 ? [] : [...this.#supports(points[i - 1] as Point, to, active), to],
+    );
+    return { kind: 'clear', km: lengthOf([origin.at, ...corners, destination.at]), waypoints: waypoints.slice(0, -1) };
+  }
+
+  /** Points along a long geodesic, if a drone that flew it straight in degrees would otherwise come too near a zone. */
+  #supports(from: Point, to: Point, active: readonly boolean[]): Point[] {
+    const bent = alongDegrees(from, to);
+    if (bent.length === 0 || this.#crossedBy([from, ...bent, to], active).length === 0) return [];
+    return bent.map((_, i) => toPoint(between(toCartesian(from), toCartesian(to), (i + 1) / (bent.length + 1))));
+  }
+
+  #zonesOn(path: Point[], active: readonly boolean[]): number[] {
+    const [first, last] = [path[0], path.at(-1)];
+    if (this.isEmpty || !first || !last) return [];
+    const atEnds = [...this.#siteOf(first).zones, ...this.#siteOf(last).zones].filter((zone) => active[zone]);
+    const inDegrees = path.flatMap((to, i) => [...alongDegrees(path[i - 1] ?? to, to), to]);
+    const readings = inDegrees.length > path.length ? [path, inDegrees] : [path];
+    return [...atEnds, ...readings.flatMap((points) => this.#crossedBy(points, active))];
+  }
+
+  #crossedBy(points: Point[], active: readonly boolean[]): number[] {
+    const path = points.map(toCartesian);
+    const zones: number[] = [];
+    for (const [i, to] of path.entries()) this.#graph.walls.crossed(path[i - 1] ?? to, to, active, zones);
+    return zones;
   }
 }

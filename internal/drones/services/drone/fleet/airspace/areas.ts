@@ -1,0 +1,102 @@
+// Turns the shapes of a zone into areas with simple outlines, which keep a margin from the zone on every side.
+import { difference, EndType, FillRule, inflatePaths, JoinType, type Paths64, union } from 'clipper2-ts';
+import simplify from 'simplify-js';
+import { match } from 'ts-pattern';
+import type { Point } from '../../../../../../streams/delivery/place.ts';
+import { type Cartesian, MEAN_RADIUS, toCartesian, toPoint } from '../geodesy.ts';
+import type { Position, Shape } from '../zones.ts';
+import { alongDegrees, type Ball, ballAround, type Flat, Plane } from './sphere.ts';
+
+/** Clipper works in whole numbers, which here are decimetres. */
+const UNITS_PER_KM = 10_000;
+/** Finer detail is dropped. With half a metre each for the bend of an edge and of a leg, the walls keep 5 m clear. */
+const TOLERANCE = 40;
+const WALL_OFFSET = 100;
+const OUTLINE_OFFSET = 110;
+/** Keeps a right angle as one corner, and cuts off sharper ones. */
+const MITER_LIMIT = 1.45;
+
+/** One polygon with its holes, or one circle. */
+export type Figure = { ball: Ball } & ({ rings: Point[][] } | { centre: Point; radiusKm: number });
+
+export interface Vertex extends Cartesian {
+  readonly point: Point;
+  readonly flat: Flat;
+}
+
+export interface Area {
+  readonly zone: number;
+  readonly plane: Plane;
+  readonly ball: Ball;
+  /** Rings with the area on their left. Paths turn at their corners, and no path starts or ends inside them. */
+  readonly outline: Vertex[][];
+  /** Rings that no path crosses. They lie a metre inside the outline, so rounding never decides whether one does. */
+  readonly walls: Cartesian[][];
+}
+
+const pointAt = ([longitude, latitude]: Position): Point => ({ latitude, longitude });
+
+function polygon(positions: Position[][]): Figure {
+  const rings = positions.map((ring) => ring.map(pointAt));
+  return { rings, ball: ballAround(rings.flat().map(toCartesian)) };
+}
+
+export const figuresOf = (shape: Shape): Figure[] =>
+  match(shape)
+    .with({ type: 'Polygon' }, ({ coordinates }) => [polygon(coordinates)])
+    .with({ type: 'MultiPolygon' }, ({ coordinates }) => coordinates.map(polygon))
+    .with({ type: 'Point' }, ({ coordinates, extent }) => {
+      const [centre, radiusKm] = [pointAt(coordinates), extent.radius / 1000];
+      return [{ centre, radiusKm, ball: { ...toCartesian(centre), radius: radiusKm } }];
+    })
+    .exhaustive();
+
+const inUnits = ([east, north]: Flat) => ({ x: Math.round(east * UNITS_PER_KM), y: Math.round(north * UNITS_PER_KM) });
+
+function circle(radiusKm: number): Paths64 {
+  const radius = MEAN_RADIUS * Math.tan(radiusKm / MEAN_RADIUS);
+  const sides = Math.max(6, Math.ceil(Math.PI / Math.acos(Math.max(0, 1 - TOLERANCE / UNITS_PER_KM / radius))));
+  const angles = Array.from({ length: sides }, (_, i) => (2 * Math.PI * i) / sides);
+  return [angles.map((angle) => inUnits([radius * Math.cos(angle), radius * Math.sin(angle)]))];
+}
+
+/** Each reading is an outer ring and its holes. Long edges have two: straight in degrees, and geodesic. */
+function readingsOf(figure: Figure, plane: Plane): Paths64[] {
+  if (!('rings' in figure)) return [circle(figure.radiusKm)];
+  const inDegrees = figure.rings.map((ring) => ring.flatMap((to, i) => [...alongDegrees(ring[i - 1] ?? to, to), to]));
+  const differ = inDegrees.some((ring, i) => ring.length !== figure.rings[i]?.length);
+  const simplified = (ring: Point[]) =>
+    simplify(
+      ring.map((point) => inUnits(plane.project(toCartesian(point)))),
+      TOLERANCE,
+      true,
+    ).slice(1);
+  return (differ ? [figure.rings, inDegrees] : [figure.rings]).map((rings) => rings.map(simplified));
+}
+
+export function areaOf(figure: Figure, zone: number): Area {
+  const plane = new Plane(toCartesian(toPoint(figure.ball)));
+  const readings = readingsOf(figure, plane);
+  // Each ring is filled by itself, so that its direction does not matter, nor whether it crosses itself.
+  const filled = (ring: Paths64[number]) => union([ring], FillRule.NonZero);
+  const inside = readings.flatMap(([outer = [], ...holes]) =>
+    difference(filled(outer), holes.flatMap(filled), FillRule.NonZero),
+  );
+  // The margin is drawn along the rings, and so also covers a spike or a sliver that has no area.
+  const grown = (offset: number): Flat[][] => {
+    const margins = readings
+      .flat()
+      .flatMap((ring) => inflatePaths([ring], offset, JoinType.Miter, EndType.Joined, MITER_LIMIT));
+    return union([...inside, ...margins], FillRule.NonZero).map((ring) =>
+      ring.map(({ x, y }) => [x / UNITS_PER_KM, y / UNITS_PER_KM]),
+    );
+  };
+  const vertexAt = (flat: Flat): Vertex => {
+    const point = toPoint(plane.unproject(flat));
+    const { x, y, z } = toCartesian(point);
+    return { x, y, z, point, flat: plane.project({ x, y, z }) };
+  };
+  const outline = grown(OUTLINE_OFFSET).map((ring) => ring.map(vertexAt));
+  const walls = grown(WALL_OFFSET).map((ring) => ring.map((flat) => toCartesian(toPoint(plane.unproject(flat)))));
+  return { zone, plane, ball: ballAround(outline.flat()), outline, walls };
+}

@@ -1,0 +1,52 @@
+// The zones that a fleet's drones could get to. An authority's file covers a whole country, and most of it is too far.
+import { Rejection } from '../../../../../runtime/index.ts';
+import { type Fleet, nameKey } from '../fleet.ts';
+import { chord, toCartesian } from '../geodesy.ts';
+import { shapesOf, type Zone } from '../zones.ts';
+import { isTimed } from './activity.ts';
+import { type Figure, figuresOf } from './areas.ts';
+
+const MAX_FIGURES = 1000;
+const MAX_TIMED_FIGURES = 300;
+const MAX_RADIUS_KM = 1000;
+
+export interface ZoneInReach {
+  zone: Zone;
+  figures: Figure[];
+}
+
+function refuseZones(problem: string): never {
+  throw new Rejection(`zones: ${problem}`, { field: 'zones' });
+}
+
+export const longestRangeOf = ({ models, drones }: Fleet): number => {
+  const used = new Set(drones.map(({ model }) => nameKey(model)));
+  return Math.max(0, ...models.filter(({ id }) => used.has(nameKey(id))).map(({ rangeKm }) => rangeKm));
+};
+
+/** Refuses zones past the limits. */
+export function zonesInReach(fleet: Fleet): ZoneInReach[] {
+  const features = fleet.zones?.features ?? [];
+  if (features.length === 0) return [];
+  const depots = fleet.depots.map(toCartesian);
+  // The kilometre covers the margin, and the tenth covers edges that bend.
+  const reach = longestRangeOf(fleet) / 2 + 1;
+  const isInReach = ({ ball }: Figure) => depots.some((depot) => chord(depot, ball) <= reach + ball.radius * 1.1);
+  const near = features
+    .map((zone) => ({ zone, figures: shapesOf(zone).flatMap(figuresOf).filter(isInReach) }))
+    .filter(({ figures }) => figures.length > 0);
+
+  const huge = near.find(({ figures }) => figures.some(({ ball }) => ball.radius > MAX_RADIUS_KM));
+  if (huge) refuseZones(`${JSON.stringify(huge.zone.properties.name)} is over ${MAX_RADIUS_KM} km across; split it`);
+  const limit = (zones: ZoneInReach[], kind: string, most: number) => {
+    const count = zones.reduce((sum, { figures }) => sum + figures.length, 0);
+    if (count > most) refuseZones(`${count} ${kind} are within range of the depots, and the limit is ${most}`);
+  };
+  limit(near, 'polygons and circles', MAX_FIGURES);
+  limit(
+    near.filter(({ zone }) => isTimed(zone.properties)),
+    'timed polygons and circles',
+    MAX_TIMED_FIGURES,
+  );
+  return near;
+}

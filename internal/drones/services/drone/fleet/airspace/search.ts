@@ -1,0 +1,106 @@
+// A* over the visibility graph. The two ends of a path and the corners of their pockets are not in that graph. Lines to
+// and from them are queued untested, and tested against the walls only if they come up as the best next step.
+import FlatQueue from 'flatqueue';
+import { chord } from '../geodesy.ts';
+import { type Cluster, Corner, type Graph, type Site } from './graph.ts';
+
+type Step =
+  /** The corner has been reached by a line that is known to be clear. */
+  | { kind: 'reached'; from: Corner; target: Corner }
+  | { kind: 'line'; from: Corner; target: Corner }
+  /** Stands for the lines to all corners of the cluster. */
+  | { kind: 'cluster'; from: Corner; target: Cluster };
+
+let searches = 0;
+
+/** The corners between the ends of a shortest path, or undefined if there is none. Neither end is in an active zone. */
+export function shortestPath(graph: Graph, origin: Site, destination: Site, active: readonly boolean[]) {
+  return new Search(graph, origin, destination, active).run();
+}
+
+class Search {
+  readonly #id = ++searches;
+  readonly #queue = new FlatQueue<Step>();
+  readonly #graph: Graph;
+  readonly #active: readonly boolean[];
+  readonly #start: Corner;
+  readonly #goal: Corner;
+  readonly #unlinked: Corner[];
+
+  constructor(graph: Graph, origin: Site, destination: Site, active: readonly boolean[]) {
+    this.#graph = graph;
+    this.#active = active;
+    this.#start = new Corner(origin.at, origin.point);
+    this.#goal = new Corner(destination.at, destination.point);
+    const inPockets = [...new Set([...origin.corners, ...destination.corners])].filter(({ zone }) => active[zone]);
+    this.#unlinked = [this.#goal, ...inPockets];
+  }
+
+  run(): Corner[] | undefined {
+    this.#reset(this.#start).km = 0;
+    this.#settle(this.#start);
+    for (let step = this.#queue.pop(); step; step = this.#queue.pop()) {
+      if (step.kind === 'cluster') this.#open(step.from, step.target);
+      else if (!step.target.isSettled && (step.kind === 'reached' || this.#follow(step.from, step.target))) {
+        if (step.target === this.#goal) return this.#path();
+        this.#settle(step.target);
+      }
+    }
+    return undefined;
+  }
+
+  #reset(corner: Corner): Corner {
+    if (corner.search !== this.#id) {
+      corner.search = this.#id;
+      corner.km = Number.POSITIVE_INFINITY;
+      corner.isSettled = false;
+      corner.previous = undefined;
+    }
+    return corner;
+  }
+
+  #settle(from: Corner): void {
+    from.isSettled = true;
+    const active = this.#active;
+    for (const { to, km, timedZones } of from.edges) {
+      if (!active[to.zone] || from.km + km >= this.#reset(to).km || to.isSettled) continue;
+      if (timedZones.length > 0 && timedZones.some((zone) => active[zone])) continue;
+      to.km = from.km + km;
+      to.previous = from;
+      this.#queue.push({ kind: 'reached', from, target: to }, to.km + chord(to, this.#goal));
+    }
+    this.#queueLines(from, this.#unlinked);
+    const { root } = this.#graph;
+    if (root && (from === this.#start || this.#unlinked.includes(from))) this.#open(from, root);
+  }
+
+  #open(from: Corner, { parts, corners }: Cluster): void {
+    for (const target of parts) {
+      const { ball } = target;
+      const atLeast = chord(from, ball) + chord(ball, this.#goal) - 2 * ball.radius;
+      this.#queue.push({ kind: 'cluster', from, target }, from.km + atLeast);
+    }
+    if (this.#active[corners[0]?.zone ?? 0]) this.#queueLines(from, corners);
+  }
+
+  #queueLines(from: Corner, targets: readonly Corner[]): void {
+    for (const target of targets) {
+      if (!target.isTangentTo(from) || !from.isTangentTo(target) || this.#reset(target).isSettled) continue;
+      const km = from.km + chord(from, target);
+      if (km < target.km) this.#queue.push({ kind: 'line', from, target }, km + chord(target, this.#goal));
+    }
+  }
+
+  #follow(from: Corner, to: Corner): boolean {
+    if (this.#graph.walls.crossed(from, to, this.#active) >= 0) return false;
+    to.km = from.km + chord(from, to);
+    to.previous = from;
+    return true;
+  }
+
+  #path(): Corner[] {
+    const path: Corner[] = [];
+    for (let corner = this.#goal.previous; corner?.previous; corner = corner.previous) path.push(corner);
+    return path.reverse();
+  }
+}

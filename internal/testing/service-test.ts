@@ -1,6 +1,7 @@
 import { deepStrictEqual, match } from 'node:assert';
 import type { DataOf, EventType } from '../../streams/event.ts';
 import type { Reader } from '../runtime/api/context.ts';
+import type { CallOptions } from '../runtime/processing/calls.ts';
 import { type ServiceSource, serviceFrom } from './process.ts';
 import { type Attributes, type Call, type Simulation, type SimulationOptions, simulate } from './simulation.ts';
 
@@ -48,8 +49,8 @@ export class ServiceTest {
   }
 
   /** Gives the answer of a command or a query, or throws its `Rejection`. */
-  async call<Input, Result>(call: Call<Input, Result>, input: Input): Promise<Result> {
-    const result = await this.simulation.call(this.#name, call, input);
+  async call<Input, Result>(call: Call<Input, Result>, input: Input, options?: CallOptions): Promise<Result> {
+    const result = await this.simulation.call(this.#name, call, input, options);
     await this.simulation.settle();
     return result;
   }

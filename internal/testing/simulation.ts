@@ -3,16 +3,20 @@ import type { DataOf, EventType } from '../../streams/event.ts';
 import type { App } from '../platform/app/application.ts';
 import { servicesOfApp } from '../platform/app/catalogue.ts';
 import { withDefaults } from '../platform/app/descriptions.ts';
+import { bindRoutes } from '../platform/app/routes.ts';
+import type { BoundRoute } from '../platform/http/routes/application.ts';
 import { type DeadLetter, presentLetter } from '../runtime/admin/dead-letter-operations.ts';
+import { type Caller, writeCaller } from '../runtime/api/caller.ts';
 import type { Reader } from '../runtime/api/context.ts';
 import { encode } from '../runtime/api/encode.ts';
 import type { Command, Query } from '../runtime/api/handlers.ts';
 import { attempt } from '../runtime/api/schema-input.ts';
 import { subjectOfCall } from '../runtime/api/service.ts';
-import { ask } from '../runtime/processing/calls.ts';
+import { ask, type CallOptions } from '../runtime/processing/calls.ts';
 import { DeadLetters } from '../runtime/store/dead-letters.ts';
 import type { SimulatedBus } from './jetstream/bus.ts';
 import { type ServiceSource, type SimulatedProcess, serviceFrom } from './process.ts';
+import { answerRequest, type RouteAnswer, type RouteRequest } from './routes.ts';
 import { World } from './world.ts';
 
 export interface SimulationOptions {
@@ -26,8 +30,8 @@ export interface SimulationOptions {
   settings?: Readonly<Record<string, unknown>>;
 }
 
-/** Attributes to set by hand, such as the `id` of an earlier event, or an older `schemaversion`. */
-export type Attributes = Partial<Omit<Envelope, 'type' | 'data'>>;
+/** Attributes to set by hand, such as a `caller`, the `id` of an earlier event, or an older `schemaversion`. */
+export type Attributes = Partial<Omit<Envelope, 'type' | 'data' | 'calledby'>> & { caller?: Caller };
 
 export type Call<Input, Result> = Command<Input, Result> | Query<Input, Result>;
 
@@ -38,17 +42,27 @@ const DAY = 24 * 60 * MINUTE;
 
 /** Starts an application, or these services, on the real runtime, with a simulated broker and clock, and waits until they listen. */
 export async function simulate(what: App | ServiceSource[], options: SimulationOptions = {}): Promise<Simulation> {
-  const services = Array.isArray(what) ? what : await servicesOfApp({ ...withDefaults(what), ...options.settings });
-  const simulation = new Simulation(services, options);
+  const simulation = Array.isArray(what) ? new Simulation(what, options) : await simulationOf(what, options);
   await simulation.settle();
   return simulation;
 }
 
+async function simulationOf(app: App, options: SimulationOptions): Promise<Simulation> {
+  const settings = { ...withDefaults(app), ...options.settings };
+  return new Simulation(await servicesOfApp(settings), options, await bindRoutes(app, settings));
+}
+
 export class Simulation {
+  readonly #routes: readonly BoundRoute[];
   readonly #world: World;
   readonly #caller: SimulatedBus;
 
-  constructor(services: ServiceSource[], { seed = 1, faults = false, start }: SimulationOptions) {
+  constructor(
+    services: ServiceSource[],
+    { seed = 1, faults = false, start }: SimulationOptions,
+    routes: readonly BoundRoute[] = [],
+  ) {
+    this.#routes = routes;
     this.#world = new World({
       seed,
       faults,
@@ -70,31 +84,55 @@ export class Simulation {
    * Puts an event on its stream. No service gets it until time passes. The data is encoded as `emit` would encode it.
    * Data that `emit` would refuse, or of another `schemaversion`, is sent as it is.
    */
-  publish<Event extends EventType>(event: Event, given: DataOf<Event>, attributes: Attributes = {}): void {
+  publish<Event extends EventType>(
+    event: Event,
+    given: DataOf<Event>,
+    { caller, ...attributes }: Attributes = {},
+  ): void {
     const { type, version: schemaversion = 1 } = event;
     const isCurrent = !event.opaque && (attributes.schemaversion ?? schemaversion) === schemaversion;
     const encoded = isCurrent ? attempt(() => encode(type, event.data, given)) : undefined;
     const data = encoded ? encoded.value : given;
     const [id, time] = [this.#world.clock.newId(), new Date(this.now).toISOString()];
-    const envelope = { specversion: '1.0', id, source: '/test', type, time, schemaversion, ...attributes, data };
+    const envelope = {
+      specversion: '1.0',
+      id,
+      source: '/test',
+      type,
+      time,
+      schemaversion,
+      calledby: writeCaller(caller),
+      ...attributes,
+      data,
+    };
     this.#world.record.note('the test', `publishes ${type}`);
     this.#world.publish({ subject: type, body: JSON.stringify(envelope) });
   }
 
   /** Calls a command or a query. With faults it may throw `Unavailable`, whether or not the command took effect. */
-  call<Input, Result>(service: ServiceSource | string, call: Call<Input, Result>, input: Input): Promise<Result> {
-    return this.request(subjectOfCall(nameOf(service), call as Call<unknown, unknown>), input);
+  call<Input, Result>(
+    service: ServiceSource | string,
+    call: Call<Input, Result>,
+    input: Input,
+    options?: CallOptions,
+  ): Promise<Result> {
+    return this.request(subjectOfCall(nameOf(service), call as Call<unknown, unknown>), input, options);
   }
 
   /** The same by subject, as `nats req` would. */
-  async request<Result = unknown>(subject: string, input: unknown = {}): Promise<Result> {
+  async request<Result = unknown>(subject: string, input: unknown = {}, options?: CallOptions): Promise<Result> {
     let answered = false;
-    const answer = ask<Result>(this.#caller, subject, input, MINUTE).finally(() => {
+    const answer = ask<Result>(this.#caller, subject, input, MINUTE, options).finally(() => {
       answered = true;
     });
     answer.catch(() => {});
     await this.#run(DAY, () => answered);
     return answer;
+  }
+
+  /** Sends a request such as `GET /orders/7` to one of the application's `routes`. A `caller` stands for its key. */
+  http(request: string, options: RouteRequest = {}): Promise<RouteAnswer> {
+    return answerRequest(this.#routes, (...call) => this.request(...call), request, options);
   }
 
   /** Passes time until every event is handled or is a dead letter. Timers that are not due by then stay set. */

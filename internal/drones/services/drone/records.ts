@@ -1,6 +1,6 @@
 import type { Change, Plan } from '../../../../streams/delivery/booking.ts';
 import type { Db, Reader } from '../../../runtime/index.ts';
-import type { Fleet } from './fleet/fleet.ts';
+import type { Depot, Fleet, Model, NamedPlace } from './fleet/fleet.ts';
 
 export const migrations = [
   `CREATE TABLE fleet (one INTEGER PRIMARY KEY CHECK (one = 1), file TEXT NOT NULL, demo INTEGER NOT NULL);
@@ -9,6 +9,12 @@ export const migrations = [
      id INTEGER PRIMARY KEY, drone_id TEXT NOT NULL, delivery_id TEXT NOT NULL,
      from_second INTEGER NOT NULL, to_second INTEGER NOT NULL);
    CREATE TABLE drones (id TEXT PRIMARY KEY, state TEXT NOT NULL)`,
+  `ALTER TABLE fleet ADD COLUMN former TEXT NOT NULL DEFAULT '{"places":[],"drones":[]}';
+   CREATE TABLE fleet_file (one INTEGER PRIMARY KEY CHECK (one = 1), version TEXT NOT NULL);
+   CREATE TABLE waiting (delivery_id TEXT PRIMARY KEY, from_second INTEGER NOT NULL, to_second INTEGER NOT NULL);
+   CREATE TABLE closures (
+     id TEXT PRIMARY KEY, drone_id TEXT, depot_id TEXT,
+     from_ms INTEGER NOT NULL, until_ms INTEGER NOT NULL, reason TEXT)`,
 ];
 
 /** A reservation, in whole seconds. */
@@ -20,18 +26,37 @@ export interface Slot {
 
 /** What the service knows of one delivery. `answered` lists the reschedules that it has applied or refused. */
 export type Job =
-  /** Reschedules have arrived before the booking. */
-  | { state: 'early'; changes: Change[] }
+  /** Reschedules have arrived before the booking. A gate has refused those in `vetoed`. */
+  | { state: 'early'; changes: Change[]; vetoed?: number[] }
   | Booked
+  | Waiting
   /** Also a tombstone: a booking that arrives after its own failure is ignored. */
   | { state: 'over'; answered: number[] };
 
-export interface Booked {
-  state: 'booked';
+interface Planned {
   plan: Plan;
   slot: Slot;
   answered: number[];
   reassignments: number;
+  /** The `deliveryETA` that the owner was first given for these places and times, once the plan has another. */
+  firstETA?: string | undefined;
+}
+
+export interface Booked extends Planned {
+  state: 'booked';
+}
+
+/** Its drone is out of service, and no other can take it. `plan` and `slot` are those that it had last. */
+export interface Waiting extends Planned {
+  state: 'waiting';
+}
+
+export type Accepted = Booked | Waiting;
+
+/** What has left the fleet and is still needed: places that bookings name, and drones that have yet to land. */
+export interface Former {
+  places: NamedPlace[];
+  drones: { id: string; model: Model; depot: Depot }[];
 }
 
 export function loadJob(db: Reader, deliveryId: string): Job | undefined {
@@ -59,8 +84,21 @@ export function jobIn(db: Reader, slot: Slot): Booked | undefined {
   return job?.state === 'booked' && job.slot.id === slot.id ? job : undefined;
 }
 
+export function waitingJobs(db: Reader): Waiting[] {
+  const sql = 'SELECT job FROM waiting JOIN jobs USING (delivery_id) ORDER BY delivery_id';
+  return db.all<{ job: string }>(sql).map(({ job }) => JSON.parse(job));
+}
+
 /** The fleet that the service last ran with. */
 export function loadFleet(db: Reader): { fleet: Fleet; demo: boolean } | undefined {
   const row = db.get<{ file: string; demo: number }>('SELECT file, demo FROM fleet');
   return row && { fleet: JSON.parse(row.file), demo: row.demo === 1 };
+}
+
+export const loadFormer = (db: Reader): Former =>
+  JSON.parse(db.get<{ former: string }>('SELECT former FROM fleet')?.former ?? '{"places":[],"drones":[]}');
+
+export function saveFleet(db: Db, fleet: Fleet, demo: boolean, former: Former): void {
+  const sql = 'INSERT OR REPLACE INTO fleet VALUES (1, ?, ?, ?)';
+  db.run(sql, JSON.stringify(fleet), Number(demo), JSON.stringify(former));
 }

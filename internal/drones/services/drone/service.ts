@@ -1,67 +1,87 @@
-import { anyDrone } from '../../../../streams/delivery/drone-link.ts';
 import {
   DeliveryCancelled,
   DeliveryFailed,
   DroneAssigned,
-  DroneRefused,
   PackageCreated,
   RescheduleRefused,
   RescheduleRequested,
 } from '../../../../streams/delivery/index.ts';
-import { command, defineService, on, onStart, query, z } from '../../../runtime/index.ts';
+import { command, defineService, on, onStart, onTimer, query, z } from '../../../runtime/index.ts';
 import { DroneLink } from './drone-link.ts';
 import type { Fleet } from './fleet/fleet.ts';
+import { FleetIntake, fleetChange, versionOf } from './fleet/intake.ts';
 import { FLEET_EVENTS } from './fleet-health.ts';
 import { Groundings } from './flight/groundings.ts';
 import { flightControl } from './flight/handlers.ts';
 import { loadFleet, migrations } from './records.ts';
 import { Assignments } from './scheduling/assignments.ts';
 import { Bookings } from './scheduling/bookings.ts';
+import { Closures, closureRequest, listClosures } from './scheduling/closures.ts';
+import { changesCalendar, plans, WaitTimer } from './scheduling/effects.ts';
+import { replaceFleet } from './scheduling/fleet-change.ts';
+import { noImpact } from './scheduling/impact.ts';
+import { Jobs } from './scheduling/jobs.ts';
+import { Planner } from './scheduling/planner.ts';
 import { Roster } from './scheduling/roster.ts';
-import { DroneTimer } from './scheduling/slots.ts';
 import { start } from './start.ts';
 import { detail, summarise } from './views.ts';
 
 export interface DroneSettings {
-  /** If absent: the user's fleet that the store last had, or else the demo fleet. */
+  /** The fleet file. If it is absent or unchanged, the fleet is the one that the store last had, or else the demo. */
   fleet?: Fleet | undefined;
+  /** Why the fleet file could not be used. */
+  fleetProblem?: string | undefined;
   /** How long a drone on a mission may say nothing. */
   droneSilence: number;
 }
 
-const changesCalendar = { sets: [DroneTimer], notifies: [anyDrone('orders')] };
-const plans = { ...changesCalendar, emits: [DroneAssigned, DroneRefused, ...FLEET_EVENTS] };
+const grounds = { ...plans, emits: [...plans.emits, ...FLEET_EVENTS] };
 const undoes = { ...changesCalendar, emits: [RescheduleRefused], bounded: 'a job that is over stays over' };
 
 const byId = z.object({ droneId: z.string() });
 const grounding = byId.extend({ reason: z.string().min(1).max(200) });
 const reservationPage = byId.extend({ after: z.number(), limit: z.number() });
 const dronePage = z.object({ offset: z.number(), limit: z.number() });
+const asOf = z.object({ now: z.number().optional() });
 
-export function droneService({ fleet, droneSilence }: DroneSettings) {
+export function droneService({ fleet, fleetProblem, droneSilence }: DroneSettings) {
   const roster = new Roster();
   const link = new DroneLink(roster);
-  const assignments = new Assignments(roster, link);
-  const bookings = new Bookings(roster, assignments);
+  const intake = new FleetIntake(fleetProblem);
+  const planner = new Planner(roster, new Jobs(roster, link));
+  const assignments = new Assignments(planner);
+  const bookings = new Bookings(planner);
+  const closures = new Closures(planner);
   const groundings = new Groundings(roster, assignments);
   const flight = flightControl({ roster, link, assignments, groundings, droneSilence });
 
   const calls = {
-    ground: command('ground', grounding, plans, ({ droneId, reason }, context) => {
-      groundings.ground(context, roster.drone(droneId), reason, { fault: false });
-      return summarise(context.db, link, roster.drone(droneId));
+    ground: command('ground', grounding, grounds, ({ droneId, reason }, context) => {
+      const drone = roster.drone(droneId);
+      const impact = groundings.ground(context, drone, reason, { fault: false });
+      return { ...summarise(context.db, link, drone), ...impact };
     }),
-    restore: command('restore', byId, plans, ({ droneId }, context) => {
-      groundings.restore(context, roster.drone(droneId));
-      return summarise(context.db, link, roster.drone(droneId));
+    restore: command('restore', byId, grounds, ({ droneId }, context) => {
+      const drone = roster.drone(droneId);
+      const impact = groundings.restore(context, drone);
+      return { ...summarise(context.db, link, drone), ...impact };
     }),
     find: query('find', reservationPage, ({ droneId, after, limit }, db) =>
       detail(db, link, roster.drone(droneId), after, limit),
     ),
     list: query('list', dronePage, ({ offset, limit }, db) =>
-      [...roster.drones.values()].slice(offset, offset + limit).map((drone) => summarise(db, link, drone)),
+      roster.listed.slice(offset, offset + limit).map((drone) => summarise(db, link, drone)),
     ),
     fleet: query('fleet', z.object({}), (_, db) => loadFleet(db)),
+    stageFleet: intake.stage,
+    replaceFleet: command('replaceFleet', fleetChange, plans, (change, context) => {
+      const next = intake.take(change, roster.fleet);
+      if (versionOf(next) === versionOf(roster.fleet)) return noImpact();
+      return replaceFleet(planner, context, next, { dryRun: change.dryRun });
+    }),
+    addClosure: command('addClosure', closureRequest, plans, closures.add),
+    removeClosure: command('removeClosure', z.object({ id: z.string() }), plans, closures.remove),
+    closures: query('closures', asOf, ({ now = Date.now() }, db) => listClosures(db, now)),
     ...flight.calls,
   };
 
@@ -70,21 +90,26 @@ export function droneService({ fleet, droneSilence }: DroneSettings) {
     summary: "Keeps each drone's calendar, and speaks with the drones.",
     migrations,
     ...flight.traits,
+    health(db) {
+      const { attention, gauges } = flight.traits.health(db);
+      return { attention: [...intake.attention(), ...attention], gauges };
+    },
     handlers: [
-      onStart(plans, (context) => start(context, fleet, roster, assignments, groundings)),
+      onStart(plans, (context) => start(planner, context, fleet)),
 
       on(
         PackageCreated,
-        {
-          ...changesCalendar,
-          emits: [...plans.emits, RescheduleRefused],
-          undoneBy: [DeliveryFailed, DeliveryCancelled],
-        },
+        { ...plans, emits: [...plans.emits, RescheduleRefused], undoneBy: [DeliveryFailed, DeliveryCancelled] },
         bookings.book,
       ),
-      on(RescheduleRequested, { ...changesCalendar, emits: [DroneAssigned, RescheduleRefused] }, bookings.reschedule),
+      on(
+        RescheduleRequested,
+        { ...changesCalendar, emits: [DroneAssigned, RescheduleRefused], onVeto: bookings.veto },
+        bookings.reschedule,
+      ),
       on(DeliveryFailed, undoes, bookings.undo),
       on(DeliveryCancelled, undoes, bookings.undo),
+      onTimer(WaitTimer, { ...plans, bounded: 'a booking waits only until it can no longer be met' }, bookings.retry),
 
       ...flight.handlers,
       ...Object.values(calls),

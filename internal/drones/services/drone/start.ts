@@ -1,71 +1,42 @@
-import { isDeepStrictEqual } from 'node:util';
+import type { Db } from '../../../runtime/index.ts';
 import { DEMO_FLEET } from './fleet/demo-fleet.ts';
 import type { Fleet } from './fleet/fleet.ts';
-import type { Groundings } from './flight/groundings.ts';
-import { loadDrone } from './flight-records.ts';
-import { type Booked, jobIn, loadFleet } from './records.ts';
-import type { Assignments, PlanningContext } from './scheduling/assignments.ts';
-import { allowForDelay } from './scheduling/delays.ts';
-import { type Drone, Roster } from './scheduling/roster.ts';
+import { versionOf } from './fleet/intake.ts';
+import { loadFleet, loadFormer, type Slot, saveFleet } from './records.ts';
+import type { PlanningContext } from './scheduling/effects.ts';
+import { replaceFleet, rosterOf } from './scheduling/fleet-change.ts';
+import type { Planner } from './scheduling/planner.ts';
 
-/** Fills the calendars from the store, and moves the bookings that an edit of the fleet file has invalidated. */
-export function start(
-  context: PlanningContext,
-  given: Fleet | undefined,
-  roster: Roster,
-  assignments: Assignments,
-  groundings: Groundings,
-) {
+/** Fills the calendars from the store, and then changes to the fleet file if that has been edited. */
+export function start(planner: Planner, context: PlanningContext, file: Fleet | undefined): void {
   const { db } = context;
-  const previous = loadFleet(db);
-  // A store that has had a user's fleet keeps it, even if --fleet is no longer given.
-  const own = given ?? (previous?.demo ? undefined : previous?.fleet);
-  const fleet = own ?? DEMO_FLEET;
-  const edited = JSON.stringify(fleet) !== JSON.stringify(previous?.fleet);
-  db.run('INSERT OR REPLACE INTO fleet VALUES (1, ?, ?)', JSON.stringify(fleet), Number(!own));
-
-  roster.load(fleet);
-  const old = edited && previous ? new Roster().load(previous.fleet) : undefined;
-  const removed = [...(old?.drones.values() ?? [])].filter(({ id }) => !roster.drones.has(id));
-  for (const drone of removed) roster.drones.set(drone.id, drone);
-
-  const sql = 'SELECT id, drone_id AS droneId, from_second AS "from", to_second AS "to" FROM slots';
-  for (const { id, droneId, from, to } of db.each<{ id: number; droneId: string; from: number; to: number }>(sql)) {
-    roster.drone(droneId).calendar.slots.push({ id, from, to });
+  const stored = loadFleet(db);
+  // The last change wins: a file that is as it was does not undo a change made while running, nor does its absence.
+  const own = file && noteFile(db, file) ? file : stored?.demo ? undefined : stored?.fleet;
+  const [fleet, demo] = [own ?? DEMO_FLEET, !own];
+  const [former, slots] = [loadFormer(db), slotsByDrone(db)];
+  planner.roster.become(rosterOf(context, stored?.fleet ?? fleet, former, (droneId) => slots.get(droneId) ?? []));
+  if (stored && fleet !== stored.fleet && versionOf(fleet) !== versionOf(stored.fleet)) {
+    replaceFleet(planner, context, fleet, { demo });
+  } else if (stored?.demo !== demo) {
+    saveFleet(db, fleet, demo, former);
   }
-  for (const drone of roster.drones.values()) {
-    const state = loadDrone(db, drone.id);
-    // Opened only when full, so that each gap enters the index once instead of being split again and again.
-    drone.calendar.slots.sort((a, b) => a.from - b.from);
-    drone.calendar.open = !state.grounded && !removed.includes(drone);
-    if (drone.calendar.slots.length > 0) allowForDelay(context, drone, state);
-  }
-  if (!old || !previous) return;
-
-  const placesEdited = !isDeepStrictEqual(fleet.places, previous.fleet.places);
-  const outdated = [...roster.drones.values()]
-    .filter((drone) => !removed.includes(drone))
-    .flatMap((drone) => outdatedJobs(context, drone, old, placesEdited ? roster : undefined));
-  for (const drone of removed) {
-    groundings.declareLost(context, drone, 'it has been removed from the fleet file', { fault: false });
-    db.run('DELETE FROM drones WHERE id = ?', drone.id);
-    roster.drones.delete(drone.id);
-  }
-  for (const job of outdated) assignments.reassign(context, job, { fault: false });
 }
 
-/** The bookings, not yet in the air, that were planned for another model, depot or place than there is now. */
-function outdatedJobs({ db }: PlanningContext, drone: Drone, old: Roster, newPlaces: Roster | undefined): Booked[] {
-  const was = old.drones.get(drone.id);
-  const refitted = !isDeepStrictEqual([was?.model, was?.depot], [drone.model, drone.depot]);
-  if (!refitted && !newPlaces) return [];
-  const { flight } = loadDrone(db, drone.id);
-  const moved = ({ plan }: Booked) =>
-    [plan.pickupLocation, plan.dropOffLocation].some(
-      (place) => !isDeepStrictEqual(old.locate(place), newPlaces?.locate(place)),
-    );
-  return drone.calendar.slots
-    .filter((slot) => slot.id !== flight?.slot.id || flight.stage === 'prepare')
-    .flatMap((slot) => jobIn(db, slot) ?? [])
-    .filter((job) => refitted || moved(job));
+/** Remembers the file, and says whether it differs from the one given last. */
+function noteFile(db: Db, file: Fleet): boolean {
+  const sql = `INSERT INTO fleet_file VALUES (1, ?)
+               ON CONFLICT DO UPDATE SET version = excluded.version WHERE version != excluded.version`;
+  return db.run(sql, versionOf(file)).changes > 0;
+}
+
+function slotsByDrone(db: Db): Map<string, Slot[]> {
+  const byDrone = new Map<string, Slot[]>();
+  const sql = 'SELECT id, drone_id AS droneId, from_second AS "from", to_second AS "to" FROM slots';
+  for (const { id, droneId, from, to } of db.each<Slot & { droneId: string }>(sql)) {
+    const slots = byDrone.get(droneId) ?? [];
+    if (slots.push({ id, from, to }) === 1) byDrone.set(droneId, slots);
+  }
+  for (const slots of byDrone.values()) slots.sort((a, b) => a.from - b.from);
+  return byDrone;
 }

@@ -1,9 +1,10 @@
 import { type Flight, jobOf, loadDrone, updateDrone } from '../flight-records.ts';
+import { forecast } from '../forecast.ts';
 import { type Booked, jobIn } from '../records.ts';
-import { allowForDelay } from '../scheduling/delays.ts';
+import { DroneTimer } from '../scheduling/effects.ts';
 import * as refusals from '../scheduling/refusals.ts';
 import type { Drone } from '../scheduling/roster.ts';
-import { DroneTimer, setMissionTimer } from '../scheduling/slots.ts';
+import { allowForDelay, setMissionTimer } from '../scheduling/slots.ts';
 import { hasLapsed, isOverdue, missionFor } from './missions.ts';
 import type { FlightContext, Parts } from './parts.ts';
 import { PassOvers } from './pass-overs.ts';
@@ -112,7 +113,10 @@ export class Departures {
     const nextCheck = context.now + Math.min(MAX_BACK_OFF_MS, 30_000 + 2 * (context.now - flight.since));
     this.#parts.link.sendOrders(context, drone.id);
     context.setTimer(DroneTimer, drone.id, nextCheck);
-    allowForDelay(context, drone, { flight, nextCheck });
+    // It may stand still until the next check, which counts only once it is behind.
+    const leavesAt = context.now > flight.since ? nextCheck : context.now;
+    const { homeAt } = forecast(flight, undefined, leavesAt);
+    allowForDelay(context, drone, homeAt + drone.model.turnaroundMinutes * 60_000);
   }
 }
 

@@ -1,9 +1,9 @@
 import { match, P } from 'ts-pattern';
 import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
 import { jobIn } from '../records.ts';
+import { DroneTimer } from '../scheduling/effects.ts';
 import * as refusals from '../scheduling/refusals.ts';
 import type { Drone } from '../scheduling/roster.ts';
-import { DroneTimer } from '../scheduling/slots.ts';
 import type { Departures } from './departures.ts';
 import type { Losses } from './losses.ts';
 import { hasLapsed, isOverdue } from './missions.ts';

@@ -1,10 +1,13 @@
-import { announce } from '../fleet-health.ts';
+import { announce, type FleetEvent } from '../fleet-health.ts';
 import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
 import { jobIn } from '../records.ts';
-import type { Assignments, PlanningContext } from '../scheduling/assignments.ts';
+import type { Assignments } from '../scheduling/assignments.ts';
+import type { CalendarContext, PlanningContext } from '../scheduling/effects.ts';
+import type { Impact } from '../scheduling/impact.ts';
 import * as refusals from '../scheduling/refusals.ts';
 import type { Drone, Roster } from '../scheduling/roster.ts';
-import { setInService, setPassedOver } from '../scheduling/slots.ts';
+
+export type GroundingContext = PlanningContext & CalendarContext<FleetEvent>;
 
 const mayHavePackage = ({ stage }: Flight) => stage === 'pickUp' || stage === 'flyToDropOff';
 
@@ -18,22 +21,21 @@ export class Groundings {
     this.#assignments = assignments;
   }
 
-  /** Moves the drone's bookings to others. If it is carrying a package, it finishes that first. */
-  ground(context: PlanningContext, drone: Drone, reason: string, { fault }: { fault: boolean }): void {
+  /** The drone's bookings move to others, or wait. If it is carrying a package, it finishes that first. */
+  ground(context: GroundingContext, drone: Drone, reason: string, { fault }: { fault: boolean }): Impact {
     const { flight, grounded } = loadDrone(context.db, drone.id);
     const carried = flight && mayHavePackage(flight) ? flight.slot.id : undefined;
     updateDrone(context.db, drone.id, { grounded: reason });
     if (!grounded) announce(context, this.#roster, drone.id);
-    setInService(context, drone, false);
-    for (const slot of drone.calendar.slots.filter(({ id }) => id !== carried)) {
-      const job = jobIn(context.db, slot);
-      if (job) this.#assignments.reassign(context, job, { fault });
-    }
+    const jobs = drone.calendar.slots
+      .filter(({ id }) => id !== carried)
+      .flatMap((slot) => jobIn(context.db, slot) ?? []);
+    return this.#assignments.withdraw(context, drone, jobs, { fault });
   }
 
   /** Grounds the drone and ends its flight. If it may be carrying a package, that delivery fails as `recovery_needed`. */
-  declareLost(context: PlanningContext, drone: Drone, what: string, { fault } = { fault: true }): void {
-    this.ground(context, drone, what, { fault });
+  declareLost(context: GroundingContext, drone: Drone, what: string): void {
+    this.ground(context, drone, what, { fault: true });
     const { flight } = loadDrone(context.db, drone.id);
     if (!flight) return;
     const job = jobIn(context.db, flight.slot);
@@ -41,11 +43,10 @@ export class Groundings {
     this.#assignments.endFlight(context, drone, flight);
   }
 
-  restore(context: PlanningContext, drone: Drone): void {
+  restore(context: GroundingContext, drone: Drone): Impact {
     const { grounded } = loadDrone(context.db, drone.id);
     updateDrone(context.db, drone.id, { grounded: undefined, passedOver: undefined, lost: undefined });
     if (grounded) announce(context, this.#roster, drone.id);
-    setPassedOver(context, drone, false);
-    setInService(context, drone, true);
+    return this.#assignments.reinstate(context, drone);
   }
 }

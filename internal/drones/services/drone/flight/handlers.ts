@@ -4,7 +4,7 @@ import { command, on, onTimer, query, type Reader, Rejection, z } from '../../..
 import { FLEET_EVENTS, fleetHealth } from '../fleet-health.ts';
 import { dronesOnMissions, flightOf, loadDrone } from '../flight-records.ts';
 import { loadJob } from '../records.ts';
-import { DroneTimer } from '../scheduling/slots.ts';
+import { changesCalendar, DroneTimer } from '../scheduling/effects.ts';
 import { Departures } from './departures.ts';
 import { FlightMonitor } from './flight-monitor.ts';
 import { FLIGHT_EVENTS, Flights } from './flights.ts';
@@ -12,8 +12,8 @@ import { Losses } from './losses.ts';
 import type { Parts } from './parts.ts';
 import { tracking } from './tracking.ts';
 
-const notifies = [anyDrone('orders')];
-const plans = { sets: [DroneTimer], notifies, emits: [DroneAssigned, DroneRefused, DroneDelayed, ...FLEET_EVENTS] };
+const { notifies } = changesCalendar;
+const plans = { ...changesCalendar, emits: [DroneAssigned, DroneRefused, DroneDelayed, ...FLEET_EVENTS] };
 const deliveryAt = z.object({ deliveryId: z.string(), now: z.number() });
 
 /** The part of the drone service that speaks with the drones and follows their flights. */

@@ -5,9 +5,9 @@ import { RADIO_GAP } from '../fleet-health.ts';
 import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
 import { forecast } from '../forecast.ts';
 import { jobIn } from '../records.ts';
+import type { CalendarContext } from '../scheduling/effects.ts';
 import * as refusals from '../scheduling/refusals.ts';
 import type { Drone } from '../scheduling/roster.ts';
-import type { CalendarContext } from '../scheduling/slots.ts';
 import type { FlightContext, Parts } from './parts.ts';
 
 /** A silent drone with a package is lost this many times `droneSilence` after it should have set the package down. */

@@ -1,9 +1,9 @@
 import type { DroneDelayed } from '../../../../../streams/delivery/index.ts';
 import type { DroneLink } from '../drone-link.ts';
-import type { Assignments, PlanningContext } from '../scheduling/assignments.ts';
+import type { Assignments } from '../scheduling/assignments.ts';
+import type { CalendarContext } from '../scheduling/effects.ts';
 import type { Roster } from '../scheduling/roster.ts';
-import type { CalendarContext } from '../scheduling/slots.ts';
-import type { Groundings } from './groundings.ts';
+import type { GroundingContext, Groundings } from './groundings.ts';
 
 /** The parts of the drone service that flights depend on. */
 export interface Parts {
@@ -15,4 +15,4 @@ export interface Parts {
   droneSilence: number;
 }
 
-export type FlightContext = PlanningContext & CalendarContext<typeof DroneDelayed>;
+export type FlightContext = GroundingContext & CalendarContext<typeof DroneDelayed>;

@@ -3,6 +3,12 @@ import type { GapIndex } from './gap-index.ts';
 
 const FOREVER = 1e12;
 
+/** In whole seconds. It includes `from` and not `to`. */
+export interface Interval {
+  readonly from: number;
+  readonly to: number;
+}
+
 /** The index of the first item for which `reached` holds, in a list sorted so that it then holds for the rest. */
 export function firstWhere<T>(items: readonly T[], reached: (item: T) => boolean): number {
   let [low, high] = [0, items.length];
@@ -14,28 +20,47 @@ export function firstWhere<T>(items: readonly T[], reached: (item: T) => boolean
   return low;
 }
 
-/** One drone's reservations in order. While the drone is in service, the gaps between them can be booked. */
+/** The first of these intervals that overlaps the given one. They must be in order, and apart. */
+function firstOverlap<T extends Interval>(intervals: readonly T[], { from, to }: Interval): T | undefined {
+  const next = intervals[firstWhere(intervals, (interval) => interval.to > from)];
+  return next && next.from < to ? next : undefined;
+}
+
+/** One drone's reservations in order. The gaps between them, less its closures, are kept in an index for booking. */
 export class Calendar {
-  readonly slots: Slot[] = [];
-  readonly #gaps: GapIndex;
+  readonly slots: Slot[];
   readonly #drone: number;
-  #open = false;
+  #index: GapIndex | undefined;
+  #closures: readonly Interval[] = [];
   #busyUntil = 0;
 
-  constructor(gaps: GapIndex, drone: number) {
-    this.#gaps = gaps;
+  /** Takes the drone's number in its pool, and its slots in order. */
+  constructor(drone: number, slots: Slot[] = []) {
     this.#drone = drone;
+    this.slots = slots;
   }
 
-  get open(): boolean {
-    return this.#open;
+  /** Where its gaps are offered. With none, nothing can be booked. */
+  get index(): GapIndex | undefined {
+    return this.#index;
   }
 
-  set open(open: boolean) {
-    if (open === this.#open) return;
-    if (!open) for (let i = 0; i <= this.slots.length; i++) this.#withdrawGap(i);
-    this.#open = open;
-    if (open) for (let i = 0; i <= this.slots.length; i++) this.#offerGap(i);
+  set index(index: GapIndex | undefined) {
+    if (index === this.#index) return;
+    this.#changeGaps(this.slots.length, () => {
+      this.#index = index;
+    });
+  }
+
+  /** In order, and apart. */
+  get closures(): readonly Interval[] {
+    return this.#closures;
+  }
+
+  set closures(closures: readonly Interval[]) {
+    this.#changeGaps(this.slots.length, () => {
+      this.#closures = closures;
+    });
   }
 
   /** No time before this second can be booked, even if no slot holds it. */
@@ -44,38 +69,38 @@ export class Calendar {
   }
 
   set busyUntil(second: number) {
-    const last = this.#indexAt(Math.max(second, this.#busyUntil));
-    for (let i = 0; i <= last; i++) this.#withdrawGap(i);
-    this.#busyUntil = second;
-    for (let i = 0; i <= last; i++) this.#offerGap(i);
+    this.#changeGaps(this.#indexAt(Math.max(second, this.#busyUntil)), () => {
+      this.#busyUntil = second;
+    });
+  }
+
+  closureDuring(interval: Interval): Interval | undefined {
+    return this.#closures.length === 0 ? undefined : firstOverlap(this.#closures, interval);
+  }
+
+  isFree(interval: Interval): boolean {
+    return interval.from >= this.#busyUntil && !this.closureDuring(interval) && !firstOverlap(this.slots, interval);
   }
 
   hold(slot: Slot): void {
     const i = this.#indexAt(slot.from);
     if (slot.from < this.#gapStart(i) || slot.to > this.#gapEnd(i)) throw new Error('the slot overlaps another');
-    this.#withdrawGap(i);
+    this.#updateGap(i, 'remove');
     this.slots.splice(i, 0, slot);
-    this.#offerGap(i);
-    this.#offerGap(i + 1);
+    this.#updateGap(i, 'add');
+    this.#updateGap(i + 1, 'add');
   }
 
-  release(slot: Slot): void {
+  /** Returns the calendar's own object for the slot. */
+  release(slot: Slot): Slot {
     const i = this.#indexAt(slot.from);
-    if (this.slots[i]?.id !== slot.id) throw new Error('the slot is not held');
-    this.#withdrawGap(i);
-    this.#withdrawGap(i + 1);
+    const held = this.slots[i];
+    if (held?.id !== slot.id) throw new Error('the slot is not held');
+    this.#updateGap(i, 'remove');
+    this.#updateGap(i + 1, 'remove');
     this.slots.splice(i, 1);
-    this.#offerGap(i);
-  }
-
-  /** Runs `search` as if that slot were free. */
-  without<T>(slot: Slot, search: () => T): T {
-    this.release(slot);
-    try {
-      return search();
-    } finally {
-      this.hold(slot);
-    }
+    this.#updateGap(i, 'add');
+    return held;
   }
 
   #indexAt(time: number): number {
@@ -91,11 +116,19 @@ export class Calendar {
     return i === this.slots.length ? FOREVER : (this.slots[i] as Slot).from;
   }
 
-  #offerGap(i: number): void {
-    if (this.#open) this.#gaps.add(Math.max(this.#gapStart(i), this.#busyUntil), this.#gapEnd(i), this.#drone);
+  #changeGaps(last: number, change: () => void): void {
+    for (let i = 0; i <= last; i++) this.#updateGap(i, 'remove');
+    change();
+    for (let i = 0; i <= last; i++) this.#updateGap(i, 'add');
   }
 
-  #withdrawGap(i: number): void {
-    if (this.#open) this.#gaps.remove(Math.max(this.#gapStart(i), this.#busyUntil), this.#gapEnd(i), this.#drone);
+  #updateGap(i: number, action: 'add' | 'remove'): void {
+    if (!this.#index) return;
+    const to = this.#gapEnd(i);
+    for (let from = Math.max(this.#gapStart(i), this.#busyUntil); from < to; ) {
+      const closure = this.closureDuring({ from, to });
+      this.#index[action](from, closure?.from ?? to, this.#drone);
+      from = closure?.to ?? to;
+    }
   }
 }

@@ -1,57 +1,82 @@
-// A late drone still has to fly slots that lie in the past, so it is busy for longer than its calendar shows.
-import type { Point } from '../../../../../streams/delivery/place.ts';
-import type { Context } from '../../../../runtime/index.ts';
-import { flightTime, kilometres, toCartesian } from '../fleet/geodesy.ts';
-import type { Flight } from '../flight-records.ts';
+// What the planner does about a drone that is behind its calendar.
+import type { Booked, Slot } from '../records.ts';
+import { jobIn } from '../records.ts';
+import { requestIn } from './draft.ts';
+import type { PlanningContext } from './effects.ts';
+import { termsOf } from './jobs.ts';
+import type { Planner } from './planner.ts';
+import * as refusals from './refusals.ts';
+import { requestOf, SLIDE_MS } from './request.ts';
 import type { Drone } from './roster.ts';
+import { allowForDelay, TOLERANCE_MS } from './slots.ts';
+import { type Route, type Timing, Trip } from './trip.ts';
 
-/** Positions are a little old when they are read, so a delay this small may be none. */
-const TOLERANCE_MS = 15_000;
+/** How many queued bookings one check looks at. The rest have their turn as the queue moves up. */
+const MAX_QUEUED = 50;
 
-interface Progress {
-  flight?: Flight | undefined;
-  position?: Point | undefined;
-  /** When the flight is next checked. One that is late may stand still until then. */
-  nextCheck?: number;
-}
+/** An owner is told of an ETA that is off by a minute, and by a tenth of the time that is left. */
+const isWorthTelling = (error: number, timeLeft: number) => Math.abs(error) >= Math.max(60_000, timeLeft / 10);
 
-/** Blocks new bookings for a late drone until it can have caught up, and unblocks a drone that is on time. */
-export function allowForDelay(
-  { now, onRollback }: Pick<Context<never, never>, 'now' | 'onRollback'>,
-  drone: Drone,
-  progress: Progress = {},
-): void {
+/**
+ * The drone will be ready for its next mission at `readyAt`. A booking that this holds up beyond its window moves to
+ * another drone if it can. The others keep their slots, and their owners get true ETAs.
+ */
+export function runsUntil(planner: Planner, context: PlanningContext, drone: Drone, readyAt: number): void {
+  const { roster, jobs } = planner;
+  const { db, now } = context;
   const { calendar } = drone;
-  const [before, after] = [calendar.busyUntil, caughtUpAt(drone, progress, now)];
-  if (after === before) return;
-  calendar.busyUntil = after;
-  onRollback(() => {
-    calendar.busyUntil = before;
-  });
-}
-
-/** In seconds, or 0 if it is not behind. */
-function caughtUpAt(drone: Drone, { flight, position, nextCheck }: Progress, now: number): number {
-  const { slots } = drone.calendar;
-  const [first] = slots;
-  if (!first) return 0;
-  const left = flight ? timeLeft(drone, flight, position, now) : (first.to - first.from) * 1000;
-  if (now + left <= first.to * 1000 + TOLERANCE_MS) return 0;
-  let free = Math.ceil(((nextCheck ?? now) + left) / 1000);
-  for (const slot of slots) {
-    if (slot.from >= free) break;
-    if (slot !== first) free += slot.to - slot.from;
+  const heldUpUntil = calendar.busyUntil;
+  allowForDelay(context, drone, readyAt);
+  // Those that were held up before are looked at too, as the drone may have caught up.
+  const isHeldUp = ({ from }: Slot) => from < Math.max(heldUpUntil, calendar.busyUntil);
+  let free = Math.ceil(readyAt / 1000);
+  for (const slot of calendar.slots.slice(1, 1 + MAX_QUEUED).filter(isHeldUp)) {
+    const from = Math.max(free, slot.from);
+    const request = requestIn(db, roster, slot);
+    const trip = request && Trip.of(request, drone.pool, roster.airspace, from);
+    const job = trip && jobIn(db, slot);
+    if (!job) continue;
+    const timing = trip.soonest(from, calendar);
+    const isOnCourse = timing?.from === from && trip.meets(timing);
+    if (!isOnCourse && planner.tryMove(context, job, () => true, { strict: true })) continue;
+    if (!timing) continue;
+    if (timing.from === from) free = timing.to;
+    if (!hasNews(job, timing, now)) continue;
+    const { plan, firstETA = plan.deliveryETA } = job;
+    const terms = termsOf({ drone, timing });
+    jobs.amend(context, { ...job, firstETA, plan: { ...plan, ...terms, assignment: plan.assignment + 1 } });
   }
-  return free;
+  allowForDelay(context, drone, readyAt);
 }
 
-/** Until the drone is ready for another mission. */
-function timeLeft({ model }: Drone, { stage, mission, since }: Flight, position: Point | undefined, now: number) {
-  const turnaround = model.turnaroundMinutes * 60_000;
-  if (stage === 'turnAround') return Math.max(0, since + turnaround - now);
-  const { depot, pickup, dropOff, speedKmh } = mission;
-  const stops = stage === 'return' ? [] : stage === 'flyToDropOff' ? [dropOff] : [pickup, dropOff];
-  let [here, km] = [toCartesian(stage === 'prepare' ? depot : (position ?? depot)), 0];
-  for (const next of [...stops, depot].map(toCartesian)) [here, km] = [next, km + kilometres(here, next)];
-  return flightTime(km, speedKmh) + turnaround;
+function hasNews({ plan }: Booked, { dropOffAt }: Timing, now: number): boolean {
+  const [told, deadline] = [Date.parse(plan.deliveryETA), Date.parse(plan.deadline ?? '')];
+  return (dropOffAt > deadline && told <= deadline) || isWorthTelling(dropOffAt - told, told - now);
+}
+
+/**
+ * The route of a job that is due, if its drone may leave now. If it may not, as after an outage, the job is moved or
+ * fails.
+ */
+export function routeFor(planner: Planner, context: PlanningContext, drone: Drone, job: Booked): Route | undefined {
+  const { roster, jobs } = planner;
+  const { now } = context;
+  if (hasLapsed(job, now)) {
+    jobs.abandon(context, job, refusals.notFlown(drone.id));
+    return undefined;
+  }
+  const from = now <= job.slot.from * 1000 + TOLERANCE_MS ? job.slot.from : Math.floor(now / 1000);
+  const request = requestOf(roster, job);
+  const trip = 'code' in request ? undefined : Trip.of(request, drone.pool, roster.airspace, from);
+  const timing = trip?.soonest(from, drone.calendar);
+  if (timing?.from === from) return timing.route;
+  planner.placeAgain(context, [job]);
+  return undefined;
+}
+
+/** Its time has gone by, and its owner has not been told that it would come this late. */
+function hasLapsed({ plan }: Booked, now: number): boolean {
+  const [pickupETA, deliveryETA] = [Date.parse(plan.pickupETA), Date.parse(plan.deliveryETA)];
+  const deadline = Date.parse(plan.deadline ?? '');
+  return now > (plan.deadline ? Math.max(deadline, deliveryETA) : pickupETA + SLIDE_MS);
 }

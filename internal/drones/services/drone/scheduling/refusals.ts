@@ -11,7 +11,7 @@ export const unknownPlace = (field: string, place: Place): Failure => ({
   message: `${field} ${JSON.stringify(place)} is not a place in the fleet file. Check its spelling, or give "lat,lon".`,
 });
 
-export function cannotCarry({ packageInfo: { size, weight } }: Booking, modelGroups: ModelGroup[]): Failure {
+export function cannotCarry({ size, weight }: Booking['packageInfo'], modelGroups: ModelGroup[]): Failure {
   if (modelGroups.length === 0)
     return { code: FailureCode.noCapacity, message: 'The fleet has no drones. Tell the operator.' };
   const roomy = modelGroups.filter(({ model }) => SIZES.indexOf(model.maxSize) >= SIZES.indexOf(size));
@@ -27,8 +27,27 @@ export const outOfRange = (distanceKm: number, capable: ModelGroup[]): Failure =
   code: FailureCode.outOfRange,
   message:
     `The package would travel ${distanceKm.toFixed(1)} km. With the way from a depot and back, that is beyond every ` +
-    `drone that can carry it (${Math.max(...capable.map(({ model }) => model.rangeKm))} km at most). ` +
+    `drone that can carry it (${Math.max(...capable.map(({ rangeKm }) => rangeKm))} km at most). ` +
     'Check the places, or choose some nearer a depot.',
+});
+
+export const detourTooLong: Failure = {
+  code: FailureCode.outOfRange,
+  message:
+    'The way round the no-fly zones is beyond the range of every drone that can carry the package. Choose other places.',
+};
+
+export const restrictedAirspace = (zone: string): Failure => ({
+  code: FailureCode.restrictedAirspace,
+  message: `The no-fly zone ${JSON.stringify(zone)} leaves no way to fly this delivery in time. Choose other places, or another time if the zone is temporary.`,
+});
+
+export const closed = (wanted: number, opens: number | undefined): Failure => ({
+  code: FailureCode.noCapacity,
+  message:
+    opens === undefined
+      ? 'The opening hours of the depots and places never leave time for this flight. Choose other places.'
+      : `Opening hours allow no pickup within 24 hours of ${iso(wanted)}. Choose a pickup time from ${iso(opens)}.`,
 });
 
 export const deadlineUnreachable = (deadline: number, soonest: number): Failure => ({
@@ -40,6 +59,11 @@ export const noCapacity = (wanted: number): Failure => ({
   code: FailureCode.noCapacity,
   message: `No suitable drone is free within 24 hours of ${iso(wanted)}. Choose a later pickup time.`,
 });
+
+export const noDroneReturned: Failure = {
+  code: FailureCode.noCapacity,
+  message: 'Its drone was taken out of service, and no other became free in time. Book again.',
+};
 
 export const tooLate: Failure = {
   code: FailureCode.tooLate,

@@ -1,15 +1,12 @@
 // Changes reservations in the store and in the in-memory calendars together. A rollback undoes both.
-import { type Context, defineTimer, type EventType } from '../../../../runtime/index.ts';
+import type { Context } from '../../../../runtime/index.ts';
 import { loadDrone } from '../flight-records.ts';
 import type { Slot } from '../records.ts';
-import { allowForDelay } from './delays.ts';
+import { type CalendarContext, DroneTimer } from './effects.ts';
 import type { Drone } from './roster.ts';
 
-/** One for each drone. It fires when the next mission is due, or when the current flight must be checked. */
-export const DroneTimer = defineTimer('drone-tick');
-
-/** The context of any handler that may change a calendar. */
-export type CalendarContext<Emits extends EventType = never> = Context<Emits, typeof DroneTimer>;
+/** Positions are a little old when they are read, so a delay this small may be none. */
+export const TOLERANCE_MS = 15_000;
 
 export function hold(context: CalendarContext, drone: Drone, deliveryId: string, from: number, to: number): Slot {
   const { lastInsertRowid } = context.db.run(
@@ -29,16 +26,20 @@ export function hold(context: CalendarContext, drone: Drone, deliveryId: string,
 export function release(context: CalendarContext, drone: Drone, slot: Slot): void {
   context.db.run('DELETE FROM slots WHERE id = ?', slot.id);
   const wasNext = drone.calendar.slots[0]?.id === slot.id;
-  drone.calendar.release(slot);
-  context.onRollback(() => drone.calendar.hold(slot));
+  const held = drone.calendar.release(slot);
+  context.onRollback(() => drone.calendar.hold(held));
   if (wasNext) setMissionTimer(context, drone);
 }
 
-export function setInService(context: CalendarContext, { calendar }: Drone, open: boolean): void {
-  const before = calendar.open;
-  calendar.open = open;
-  context.onRollback(() => {
-    calendar.open = before;
+/** A drone that is passed over gets a booking only if no other can serve it. */
+export const setPassedOver = (context: CalendarContext, drone: Drone, passedOver: boolean): void =>
+  setStanding(context, drone, { passedOver });
+
+export function setStanding({ onRollback }: CalendarContext, drone: Drone, changes: Partial<Drone['standing']>): void {
+  const before = drone.standing;
+  drone.standing = { ...before, ...changes };
+  onRollback(() => {
+    drone.standing = before;
   });
 }
 
@@ -52,4 +53,33 @@ export function setMissionTimer(context: CalendarContext, drone: Drone): void {
   else cancel(DroneTimer, drone.id);
 }
 
-export function setPassedOver(_context: CalendarContext, _drone: Drone, _passedOver: boolean): void {}
+/**
+ * A late drone still has to fly slots that lie in the past. This blocks new bookings until it can have caught up, and
+ * unblocks a drone that is on time. `readyAt` is when its first slot will truly end; by default, that flight leaves now.
+ */
+export function allowForDelay(
+  { now, onRollback }: Pick<Context<never, never>, 'now' | 'onRollback'>,
+  { calendar }: Drone,
+  readyAt?: number,
+): void {
+  const [before, after] = [calendar.busyUntil, caughtUpAt(calendar.slots, readyAt, now)];
+  if (after === before) return;
+  calendar.busyUntil = after;
+  onRollback(() => {
+    calendar.busyUntil = before;
+  });
+}
+
+/** In seconds, or 0 if it is not behind. */
+function caughtUpAt(slots: Slot[], readyAt: number | undefined, now: number): number {
+  const [first] = slots;
+  if (!first) return 0;
+  const ready = readyAt ?? now + (first.to - first.from) * 1000;
+  if (ready <= first.to * 1000 + TOLERANCE_MS) return 0;
+  let free = Math.ceil(ready / 1000);
+  for (const slot of slots) {
+    if (slot.from >= free) break;
+    if (slot !== first) free += slot.to - slot.from;
+  }
+  return free;
+}

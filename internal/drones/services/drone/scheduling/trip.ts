@@ -1,4 +1,235 @@
 import type { Point } from '../../../../../streams/delivery/place.ts';
+import type { Airspace, ZoneSet } from '../fleet/airspace/airspace.ts';
+import { flightTime, kilometres } from '../fleet/geodesy.ts';
+import type { Timetable } from '../fleet/timetable.ts';
+import { type Budget, COST } from './budget.ts';
+import type { Calendar, Interval } from './calendar.ts';
+import type { Request } from './request.ts';
+import { type Drone, type Pool, usableKm } from './roster.ts';
 
-export type Route = Record<'depot' | 'pickup' | 'dropOff', Point> &
-  Record<'toPickup' | 'toDropOff' | 'toDepot', { waypoints: Point[] }>;
+export interface Leg {
+  readonly km: number;
+  /** The corners between its two ends. */
+  readonly waypoints: Point[];
+}
+
+export interface Route {
+  readonly depot: Point;
+  readonly pickup: Point;
+  readonly dropOff: Point;
+  readonly toPickup: Leg;
+  readonly toDropOff: Leg;
+  readonly toDepot: Leg;
+}
+
+/** A route with its durations, in milliseconds. */
+interface Course {
+  readonly route: Route;
+  readonly approach: number;
+  /** From reaching the pickup until the package has been left. */
+  readonly carrying: number;
+  readonly home: number;
+}
+
+/** One flight. Its interval runs from leaving the depot to being ready again; its other times are in milliseconds. */
+export interface Timing extends Interval {
+  readonly pickupAt: number;
+  readonly dropOffAt: number;
+  readonly route: Route;
+}
+
+export interface Offer {
+  readonly drone: Drone;
+  readonly timing: Timing;
+}
+
+/** What keeps a flight from leaving. */
+export type Obstacle = { kind: 'hours' } | { kind: 'detour' } | { kind: 'zone'; name: string; holds?: Point };
+
+/** Hours and zones repeat for ever, so the search for a time that suits them all has to stop somewhere. */
+const MAX_POSTPONEMENTS = 100;
+/** After this many zones have ended in vain, it waits until the straight path is clear. */
+const MAX_REROUTES = 4;
+
+const HOURS: Obstacle = { kind: 'hours' };
+const DETOUR: Obstacle = { kind: 'detour' };
+const NO_CORNERS: Point[] = [];
+const straightLeg = (km: number): Leg => ({ km, waypoints: NO_CORNERS });
+const duration = ({ approach, carrying, home }: Course) => approach + carrying + home;
+
+/** How long a visit must be put off to fall within opening hours, or at least to reach the next opening. */
+function waitFor(hours: Timetable | undefined, from: number, until: number): number {
+  if (!hours) return 0;
+  const span = hours.spanFrom(from);
+  if (span.from > from) return span.from - from;
+  return until <= span.until ? 0 : hours.spanFrom(span.until).from - from;
+}
+
+/** One request as the drones of one pool would fly it: when it can leave, and by which route. */
+export class Trip {
+  /** The first and last second at which it is worth leaving. Not every second between them need be possible. */
+  readonly earliest: number;
+  readonly latest: number;
+  /** What last put the flight off. A zone is not forgotten for opening hours. */
+  obstacle: Obstacle | undefined;
+  readonly request: Request;
+  readonly #pool: Pool;
+  readonly #airspace: Airspace;
+  readonly #budget: Budget | undefined;
+  readonly #straight: Course;
+  #courses: Map<string, Course | Obstacle> | undefined;
+  /** The course last found, and a time in which no zone begins or ends. */
+  #steady: { course: Course; from: number; until: number } | undefined;
+
+  /** Undefined if even the straight way is out of range. It leaves at the second `notBefore` or later. */
+  static of(request: Request, pool: Pool, airspace: Airspace, notBefore: number, budget?: Budget): Trip | undefined {
+    const approachKm = kilometres(pool.site.location, request.pickup.location);
+    const homeKm = kilometres(request.dropOff.location, pool.site.location);
+    if (approachKm + request.straightKm + homeKm > usableKm(pool.model)) return undefined;
+    return new Trip(request, pool, airspace, notBefore, budget, approachKm, homeKm);
+  }
+
+  private constructor(
+    request: Request,
+    pool: Pool,
+    airspace: Airspace,
+    notBefore: number,
+    budget: Budget | undefined,
+    approachKm: number,
+    homeKm: number,
+  ) {
+    this.request = request;
+    this.#pool = pool;
+    this.#airspace = airspace;
+    this.#budget = budget;
+    const straight = this.#courseOf(straightLeg(approachKm), straightLeg(request.straightKm), straightLeg(homeKm));
+    this.#straight = straight;
+    const likely = this.#courseAt(Math.max(notBefore, this.#idealStart(straight)));
+    this.earliest = Math.max(notBefore, this.#idealStart('kind' in likely ? straight : likely));
+    const lastPickup = Math.min(request.lastPickup, request.lastDropOff - straight.carrying);
+    this.latest = Math.floor((lastPickup - straight.approach + 0.5) / 1000);
+  }
+
+  meets({ pickupAt, dropOffAt }: Timing): boolean {
+    return pickupAt <= this.request.lastPickup && dropOffAt <= this.request.lastDropOff;
+  }
+
+  /** The soonest flight from that second on that keeps to the window, and to the closures of this calendar. */
+  within(second: number, calendar: Calendar): Timing | undefined {
+    const timing = second > this.latest ? undefined : this.soonest(second, calendar);
+    return timing && this.meets(timing) ? timing : undefined;
+  }
+
+  /** The soonest flight from that second on that hours, zones and closures allow. It may miss the window. */
+  soonest(second: number, calendar?: Calendar): Timing | undefined {
+    let from = Math.max(second, this.earliest);
+    for (let tries = 0, reroutes = 0; tries < MAX_POSTPONEMENTS && Number.isFinite(from); tries++) {
+      this.#budget?.spend(1);
+      const course = this.#courseAt(from);
+      if ('kind' in course) {
+        this.obstacle = course;
+        if (from > this.latest) return undefined;
+        from = Math.max(from + 1, Math.ceil(this.#retryAfter(course, from * 1000, reroutes++) / 1000));
+        continue;
+      }
+      const timing = this.#timing(course, from);
+      const wait = this.#waitForHours(course, timing);
+      if (wait > 0) this.obstacle ??= HOURS;
+      const closure = calendar?.closureDuring(timing);
+      const next = Math.max(from + Math.ceil(wait / 1000), this.#idealStart(course), closure?.to ?? from);
+      if (next === from) return timing;
+      from = next;
+    }
+    return undefined;
+  }
+
+  /** To leave sooner would mean waiting at the pickup. */
+  #idealStart({ approach }: Course): number {
+    return Math.floor((this.request.firstPickup - approach) / 1000);
+  }
+
+  #timing({ route, approach, carrying, home }: Course, from: number): Timing {
+    const pickupAt = Math.max(this.request.firstPickup, Math.round(from * 1000 + approach));
+    const readyAt = pickupAt + carrying + home + this.#pool.model.turnaroundMinutes * 60_000;
+    return { from, to: Math.max(from + 1, Math.ceil(readyAt / 1000)), pickupAt, dropOffAt: pickupAt + carrying, route };
+  }
+
+  /** The depot must be open from take-off to landing, and each place while the drone is on the ground there. */
+  #waitForHours({ home }: Course, { from, pickupAt, dropOffAt }: Timing): number {
+    const { pickupMinutes = 0, dropOffMinutes = 0 } = this.#pool.model;
+    return Math.max(
+      waitFor(this.#pool.site.hours, from * 1000, dropOffAt + home),
+      waitFor(this.request.pickup.hours, pickupAt, pickupAt + pickupMinutes * 60_000),
+      waitFor(this.request.dropOff.hours, dropOffAt - dropOffMinutes * 60_000, dropOffAt),
+    );
+  }
+
+  /** The next moment at which the zones may allow the flight. */
+  #retryAfter(obstacle: Obstacle, moment: number, reroutes: number): number {
+    const held = obstacle.kind === 'zone' ? obstacle.holds : undefined;
+    if (!held && reroutes < MAX_REROUTES) return this.#airspace.nextEnd(moment);
+    const { depot, pickup, dropOff } = this.#straight.route;
+    const path = held ? [held, held] : [depot, pickup, dropOff, depot];
+    const clear = this.#airspace.clearSpan(path, moment, duration(this.#straight))?.from ?? Number.POSITIVE_INFINITY;
+    return clear > moment ? clear : this.#airspace.nextEnd(moment);
+  }
+
+  /** Goes round every zone that is active at any time in the flight. A detour may last until more of them are. */
+  #courseAt(second: number): Course | Obstacle {
+    const airspace = this.#airspace;
+    if (airspace.isEmpty) return this.#straight;
+    const from = second * 1000;
+    // The drone may reach the pickup up to a second early, and wait.
+    const endOf = (course: Course) => from + duration(course) + 1000;
+    const steady = this.#steady;
+    if (steady && from >= steady.from && endOf(steady.course) <= steady.until) return steady.course;
+    const change = airspace.nextChange(from);
+    for (let until = endOf(this.#straight); ; ) {
+      const course = this.#courseRound(airspace.activeDuring(from, until));
+      if ('kind' in course) return course;
+      const isSteady = Math.max(until, endOf(course)) <= change;
+      if (isSteady) this.#steady = { course, from, until: change };
+      if (isSteady || endOf(course) <= until) return course;
+      until = endOf(course);
+    }
+  }
+
+  #courseRound(zones: ZoneSet): Course | Obstacle {
+    this.#budget?.spend(COST.zoneLookup);
+    this.#courses ??= new Map();
+    const course = this.#courses.get(zones.key) ?? this.#route(zones);
+    this.#courses.set(zones.key, course);
+    return course;
+  }
+
+  #route(zones: ZoneSet): Course | Obstacle {
+    const { depot, pickup, dropOff } = this.#straight.route;
+    const toDropOff = this.#leg(pickup, dropOff, zones);
+    if ('kind' in toDropOff) return toDropOff;
+    const toPickup = this.#leg(depot, pickup, zones);
+    if ('kind' in toPickup) return toPickup;
+    const toDepot = this.#leg(dropOff, depot, zones);
+    if ('kind' in toDepot) return toDepot;
+    const inRange = toPickup.km + toDropOff.km + toDepot.km <= usableKm(this.#pool.model);
+    return inRange ? this.#courseOf(toPickup, toDropOff, toDepot) : DETOUR;
+  }
+
+  #leg(from: Point, to: Point, zones: ZoneSet): Leg | Obstacle {
+    const way = this.#airspace.route(from, to, zones);
+    this.#budget?.spend(way.kind === 'clear' && way.waypoints.length === 0 ? COST.leg : COST.bentLeg);
+    if (way.kind === 'clear') return { km: way.km, waypoints: way.waypoints };
+    return { kind: 'zone', name: way.zone, ...(way.at !== 'between' && { holds: { from, to }[way.at] }) };
+  }
+
+  #courseOf(toPickup: Leg, toDropOff: Leg, toDepot: Leg): Course {
+    const { site, model } = this.#pool;
+    const { pickup, dropOff } = this.request;
+    const { speedKmh, pickupMinutes = 0, dropOffMinutes = 0 } = model;
+    return {
+      route: { depot: site.point, pickup: pickup.point, dropOff: dropOff.point, toPickup, toDropOff, toDepot },
+      approach: flightTime(toPickup.km, speedKmh),
+      carrying: Math.round(flightTime(toDropOff.km, speedKmh) + (pickupMinutes + dropOffMinutes) * 60_000),
+      home: flightTime(toDepot.km, speedKmh),
+    };
+  }
+}

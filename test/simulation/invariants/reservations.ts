@@ -12,7 +12,10 @@ const slotsIn = (system: System) =>
 
 const NEEDS_A_DRONE = ['scheduled', 'headedToPickup', 'headedToDropoff'];
 
-/** No two reservations overlap, memory agrees with the store, and reservations and live deliveries pair off. */
+/**
+ * No two reservations overlap, and memory agrees with the store. Each live delivery has one reservation, or else waits
+ * for a grounded drone.
+ */
 export const reservations: Invariant = {
   always(system) {
     const slots = slotsIn(system);
@@ -49,9 +52,15 @@ export const reservations: Invariant = {
     for (const { deliveryId } of held) {
       if (!sagas.has(deliveryId)) throw new Violation('is unknown, and holds a reservation', deliveryId);
     }
+    const waiting = system.rows('drone', 'SELECT delivery_id AS id FROM waiting').map(({ id }) => id);
+    if (waiting.length > 0 && !system.fleet.drones.some(({ id }) => loadDrone(db, id).grounded)) {
+      throw new Violation('waits, although no drone is grounded', waiting[0]);
+    }
     for (const [id, { delivery }] of sagas) {
+      const isLive = NEEDS_A_DRONE.includes(delivery.status);
+      if (waiting.includes(id) && !isLive) throw new Violation(`is ${delivery.status}, and waits for a drone`, id);
       const drones = held.filter(({ deliveryId }) => deliveryId === id).map(({ droneId }) => droneId);
-      if (!isDeepStrictEqual(drones, NEEDS_A_DRONE.includes(delivery.status) ? [delivery.droneId] : [])) {
+      if (!isDeepStrictEqual(drones, isLive && !waiting.includes(id) ? [delivery.droneId] : [])) {
         throw new Violation(`is ${delivery.status}, with reservations on [${drones}]`, id);
       }
     }
@@ -60,5 +69,7 @@ export const reservations: Invariant = {
   atEnd(system) {
     const [slot] = slotsIn(system);
     if (slot) throw new Violation(`${slot.droneId} still has a reservation`);
+    const [waiting] = system.rows('drone', 'SELECT delivery_id AS id FROM waiting');
+    if (waiting) throw new Violation('still waits for a drone', waiting.id);
   },
 };

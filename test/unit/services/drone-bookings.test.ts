@@ -165,10 +165,7 @@ test('an edit of a model or a place replans only the bookings that it touches', 
   await restart(moved);
   service.thenEmitted([DroneAssigned, { deliveryId: '2', distanceKm: 4.453 }]);
   await restart({ ...moved, models: [{ ...fleet.models[0]!, maxWeightKg: 1 }] });
-  service.thenEmitted(
-    [DroneRefused, { deliveryId: '1', failure: { code: 'too_heavy' } }],
-    [DroneAssigned, { deliveryId: '2' }],
-  );
+  service.thenEmitted([DroneRefused, { deliveryId: '1', failure: { code: 'too_heavy' } }]);
 });
 
 test.run();

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { test } from 'uvu';
 import { kilometres, toCartesian } from '../../../internal/drones/services/drone/fleet/geodesy.ts';
+import { requestFor } from '../../../internal/drones/services/drone/scheduling/request.ts';
 import { type Drone, Roster } from '../../../internal/drones/services/drone/scheduling/roster.ts';
 import { schedule } from '../../../internal/drones/services/drone/scheduling/scheduler.ts';
 import { type Booking, SIZES } from '../../../streams/delivery/booking.ts';
@@ -10,13 +11,13 @@ import { at, bookingOf, DAY, HOUR, MINUTE, START } from './samples.ts';
 const km = (from, to) => kilometres(toCartesian(from), toCartesian(to));
 
 /** What one drone could offer, found by trying each moment at which it comes free. */
-function bid({ model, depot, calendar }: Drone, booking: Booking, now: number) {
+function bid({ model, depot, calendar, standing }: Drone, fleet: Drone[], booking: Booking, now: number) {
   const { pickupLocation, dropOffLocation, packageInfo } = booking;
   if (packageInfo.weight > model.maxWeightKg || SIZES.indexOf(packageInfo.size) > SIZES.indexOf(model.maxSize))
     return 'too_heavy';
   const legs = [km(depot, pickupLocation), km(pickupLocation, dropOffLocation), km(dropOffLocation, depot)];
   if (legs[0]! + legs[1]! + legs[2]! > model.rangeKm) return 'out_of_range';
-  if (!calendar.open) return 'no_capacity';
+  if (standing.grounded) return 'no_capacity';
   const [approach, carrying, home] = legs.map((leg) => (leg / model.speedKmh) * HOUR) as [number, number, number];
   const wanted = Math.max(now, Date.parse(booking.pickupTime ?? '') || 0);
   const pickupFrom = (second: number) => Math.max(wanted, Math.round(second * 1000 + approach));
@@ -31,8 +32,12 @@ function bid({ model, depot, calendar }: Drone, booking: Booking, now: number) {
   if (pickupAt > wanted + DAY) return 'no_capacity';
   if (dropOffAt > Date.parse(booking.deadline ?? '')) return 'deadline_unreachable';
   const size = SIZES.indexOf(model.maxSize);
-  const rank = [booking.expedited ? dropOffAt : pickupAt, model.maxWeightKg, size, model.rangeKm, legs[0]!];
-  return { rank, from, to: from + length, pickupAt, dropOffAt };
+  const loads = new Set(fleet.map((one) => one.model.maxWeightKg * 10 + SIZES.indexOf(one.model.maxSize)));
+  const smallerLoads = [...loads].filter((load) => load < model.maxWeightKg * 10 + size).length;
+  const score = booking.expedited ? dropOffAt : pickupAt + smallerLoads * MINUTE;
+  const rank = [score, model.maxWeightKg, size, model.rangeKm, legs[0]!];
+  const to = Math.max(from + 1, Math.ceil((dropOffAt + home + model.turnaroundMinutes * MINUTE) / 1000));
+  return { rank, from, to, pickupAt, dropOffAt };
 }
 
 const compare = (a: number[], b: number[]) =>
@@ -76,21 +81,24 @@ const step = fc.record({
 test('the scheduler picks what trying every drone and every gap would pick', () => {
   const seen = new Set<string>();
   const property = fc.property(fleet, fc.array(step, { minLength: 20, maxLength: 50 }), (file, steps) => {
-    const roster = new Roster().load(file);
+    const roster = new Roster(file);
     const drones = [...roster.drones.values()];
-    for (const { calendar } of drones) calendar.open = true;
+    for (const drone of drones) drone.standing = { grounded: false, passedOver: false };
     let now = START;
     for (const [id, { wait, release, toggle, ...wishes }] of steps.entries()) {
       now += wait;
-      const { calendar } = drones[(toggle ?? release ?? 0) % drones.length]!;
-      if (toggle !== null) calendar.open = !calendar.open;
+      const chosen = drones[(toggle ?? release ?? 0) % drones.length]!;
+      const { calendar, standing } = chosen;
+      if (toggle !== null) chosen.standing = { ...standing, grounded: !standing.grounded };
       else if (release !== null && calendar.slots[0])
         calendar.release(calendar.slots[release % calendar.slots.length]!);
 
       const booking = bookingOf(`${id}`, wishes);
-      const bids = drones.map((drone) => bid(drone, booking, now));
+      const bids = drones.map((drone) => bid(drone, drones, booking, now));
       const [best] = bids.filter((one) => typeof one !== 'string').sort((a, b) => compare(a.rank, b.rank));
-      const offer = schedule(roster, booking, now);
+      const request = requestFor(roster, booking, now);
+      const found = 'code' in request ? { failure: request } : schedule(roster, request, now, 'regular');
+      const offer = 'failure' in found ? found.failure : { drone: found.drone, ...found.timing };
       seen.add('code' in offer ? offer.code : 'offer');
       if ('code' in offer) {
         const code = ['deadline_unreachable', 'no_capacity', 'out_of_range', 'too_heavy'].find((one) =>
@@ -101,7 +109,7 @@ test('the scheduler picks what trying every drone and every gap would pick', () 
         assert.deepEqual([best, hopeless ? code : offer.code], [undefined, code]);
       } else {
         const { drone, from, to, pickupAt, dropOffAt } = offer;
-        assert.deepEqual(bid(drone, booking, now), { rank: best?.rank, from, to, pickupAt, dropOffAt });
+        assert.deepEqual(bid(drone, drones, booking, now), { rank: best?.rank, from, to, pickupAt, dropOffAt });
         drone.calendar.hold({ id, from, to });
       }
     }

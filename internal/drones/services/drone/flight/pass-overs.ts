@@ -1,8 +1,9 @@
 import type { Reader } from '../../../../runtime/index.ts';
 import { dronesOnMissions, loadDrone, updateDrone } from '../flight-records.ts';
 import { type Booked, jobIn } from '../records.ts';
+import { DroneTimer } from '../scheduling/effects.ts';
 import type { Drone } from '../scheduling/roster.ts';
-import { DroneTimer, setPassedOver } from '../scheduling/slots.ts';
+import { setPassedOver } from '../scheduling/slots.ts';
 import type { FlightContext, Parts } from './parts.ts';
 
 /** A drone's next bookings move when it is passed over. Later ones move when they fall due, if it has not reported. */

@@ -60,6 +60,7 @@ class Room implements Surroundings {
   readonly #sequences = new Map<Drone, Sequence>();
   readonly #requests = new Map<Slot, Request | undefined>();
   readonly #trips = new Map<Request, Map<Pool, Trip | undefined>>();
+  readonly #allowed = new Map<Drone, boolean>();
   readonly #pools = new Map<Request, Pool[]>();
   /** Those placed on the way to the present plan. They are not taken out again, so the search cannot go in a circle. */
   readonly #settled = new Set<Request>();
@@ -180,10 +181,16 @@ class Room implements Surroundings {
       for (const drone of pool.drones) {
         if (this.budget.isSpent) return;
         this.budget.spend(1);
-        const trip = this.#search.allowed(drone) ? this.#trip(request, pool) : undefined;
+        const trip = this.#isAllowed(drone) ? this.#trip(request, pool) : undefined;
         if (trip && trip.earliest <= trip.latest) yield [drone, trip];
       }
     }
+  }
+
+  #isAllowed(drone: Drone): boolean {
+    const allowed = this.#allowed.get(drone) ?? this.#search.allowed(drone);
+    this.#allowed.set(drone, allowed);
+    return allowed;
   }
 
   #poolsNear(request: Request): Pool[] {

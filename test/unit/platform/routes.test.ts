@@ -1,0 +1,140 @@
+import { deepEqual, equal, notEqual, rejects, throws } from 'node:assert/strict';
+import { Readable } from 'node:stream';
+import fc from 'fast-check';
+import fastify from 'fastify';
+import { test } from 'uvu';
+import { command, defineApp, defineEvent, defineService, on, query, z } from '../../../internal/index.ts';
+import { route, toFastifyRoute } from '../../../internal/platform/http/route.ts';
+import { simulate, testService } from '../../../internal/testing/index.ts';
+
+const input = z.object({
+  id: z.number().optional(),
+  on: z.boolean().optional(),
+  name: z.string().optional(),
+  tags: z.array(z.string()).optional(),
+  sizes: z.array(z.int()).optional(),
+  limit: z.union([z.number(), z.literal('all')]).nullish(),
+  near: z.object({ x: z.number() }).optional(),
+});
+const echo = query('echo', input, (given) => given);
+const add = command('add', input.extend({ nonce: z.number().default(Math.random) }), {}, (_, { newId }) => newId());
+const Seen = defineEvent({
+  type: 'a.seen',
+  summary: '',
+  data: z.object({ n: z.string().transform(Number) }),
+  external: true,
+});
+const Inner = defineEvent({ type: 'a.inner', summary: '', data: input });
+const service = defineService({
+  name: 'a',
+  migrations: ['CREATE TABLE seen (n, caller)'],
+  handlers: [
+    echo,
+    add,
+    on(Seen, {}, ({ n }, { db, caller }) => db.run('INSERT INTO seen VALUES (?, ?)', n, caller.kind)),
+  ],
+});
+const app = (routes, more = {}) => defineApp({ name: 'app', services: [service], routes, ...more });
+const ROUTES = { 'GET /echo': echo, 'POST /echo/{id}': echo, 'POST /seen/{n}': Seen };
+const caller = { kind: 'operator' } as const;
+const simulation = await simulate(app(ROUTES));
+
+test('a mistake in the table is named when the application is defined', () => {
+  const twin = defineService({ name: 'b', handlers: [add] });
+  for (const [routes, message, more] of [
+    [{ '/a': add }, /must be a method and a path/],
+    [{ 'POST /a/:id': add }, /each parameter in braces/],
+    [{ 'POST /a': undefined }, /must name a command, a query or an external event/],
+    [{ 'POST /a': { ...add } }, /not among the handlers of any/],
+    [{ 'POST /a': add }, /both a and b/, { services: [service, twin] }],
+    [{ 'POST /a': Inner }, /a.inner, which is not marked as "external"/],
+    [{ 'GET /a': add }, /changes state/],
+    [{ 'GET /a': Seen }, /changes state/],
+    [{ 'GET /a/{key}': echo }, /\{key\}, which is not a field of echo. It has: id, on/],
+    [{ 'GET /metrics/': echo }, /clashes with Quadrille's own GET \/metrics/],
+    [{ 'GET /api/trace/{id}': echo }, /clashes/],
+    [{ 'GET /a/{id}': echo, 'get /a/{name}': echo }, /take the same requests/],
+    [{ 'GET /a': { target: echo, audience: 'operators' } }, /unknown audience/],
+    [{ 'GET /a': { target: echo, audiance: 'operator' } }, /unknown field "audiance"/],
+  ] as const) {
+    throws(() => app(routes, more), message);
+  }
+});
+
+test('text reaches each field as its type', async () => {
+  for (const [search, body] of [
+    ['id=-1.5e1&on=FALSE&name=007', { id: -15, on: false, name: '007' }],
+    ['tags=a,b&sizes=1,2&sizes=3', { tags: ['a,b'], sizes: [1, 2, 3] }],
+    ['id=&name=&limit=all', { name: '', limit: 'all' }],
+    ['limit=null&id=1&id=1.0&near={"x":1}', { limit: null, id: 1, near: { x: 1 } }],
+  ] as const) {
+    deepEqual(await simulation.http(`GET /echo?${search}`, { caller }), { status: 200, body });
+  }
+});
+
+test('a name with two values, an unknown one and a wrong type are refused, and named', async () => {
+  for (const [request, body, field] of [
+    ['GET /echo?id=1&id=2', undefined, 'id'],
+    ['POST /echo/1?id=2', undefined, 'id'],
+    ['POST /echo/1', { id: 2 }, 'id'],
+    ['POST /echo/1', [], undefined],
+    ['GET /echo?dryRun=true', undefined, 'dryRun'],
+    ['GET /echo?__proto__=1', undefined, '__proto__'],
+    ['GET /echo?id=0x10', undefined, 'id'],
+    ['GET /echo?on=maybe', undefined, 'on'],
+  ] as const) {
+    const answer: any = await simulation.http(request, { body, caller });
+    deepEqual([answer.status, answer.body.field], [400, field], request);
+  }
+});
+
+test('a value means the same in the path, the query string and the body', async () => {
+  const values = fc.record({ id: fc.integer(), on: fc.boolean(), name: fc.string({ unit: 'grapheme' }) });
+  const agrees = fc.asyncProperty(values, async ({ ...body }) => {
+    const search = new URLSearchParams(body as never);
+    deepEqual(await simulation.http(`POST /echo/${body.id}?${search}`, { body, caller }), { status: 200, body });
+  });
+  await fc.assert(agrees, { seed: 1, numRuns: 50 });
+});
+
+test('events are stored by a service of the gateway, however the application is put together', async () => {
+  const lazy = { services: [{ name: 'a', load: () => service }] };
+  for (const defined of [
+    defineApp(app(ROUTES)),
+    app(ROUTES, lazy),
+    defineApp(app(ROUTES, { gateway: { service: 'a' } })),
+  ]) {
+    const running = await simulate(defined);
+    equal((await running.http('POST /seen/7', { caller })).status, 202);
+    equal((await running.http('GET /echo', { caller })).status, 200);
+    running.publish(Seen, { n: '8' } as never, { caller: { kind: 'owner', ownerId: 'x' } });
+    await running.settle();
+    deepEqual(running.db('a').all('SELECT * FROM seen ORDER BY n'), [
+      { n: 7, caller: 'operator' },
+      { n: 8, caller: 'owner' },
+    ]);
+  }
+  await rejects(simulate(app({ 'POST /a': { ...add } }, lazy)), /not among the handlers of any/);
+});
+
+test('a key holds despite a random default and the order of fields, and is forgotten after a week', async () => {
+  const a = await testService(service);
+  const call = (given) => a.call(add, given, { caller, idempotencyKey: 'k' });
+  const first = await call({ id: 1, on: true });
+  await a.whenTimePasses(6.9 * 86_400_000);
+  equal(await call({ on: true, id: 1 }), first);
+  await rejects(call({ id: 2 }), { code: 'key_reused' });
+  await a.whenTimePasses(0.2 * 86_400_000);
+  notEqual(await call({ id: 2 }), first);
+});
+
+test('a route that sends a stream and returns nothing is answered in full', async () => {
+  const send = ({ reply }) => void reply.send(Readable.from(['one', 'two']));
+  for (const handle of [send, async (exchange) => send(exchange)]) {
+    const declared = route({ method: 'GET', path: '/file', summary: '', audience: 'anyone', handle });
+    const server = fastify().route(toFastifyRoute(declared, { admit: () => caller } as never));
+    equal((await server.inject('/file')).body, 'onetwo');
+  }
+});
+
+test.run();

@@ -2,8 +2,11 @@
 // service, so the imports alone would tie each process to each file.
 import { realpathSync } from 'node:fs';
 import type { Service } from '../../runtime/api/service.ts';
-import type { AppSettings, LazyService } from '../app/application.ts';
+import { readRoutes } from '../../runtime/routing/table.ts';
+import { type AppSettings, type LazyService, serviceBehind } from '../app/application.ts';
+import { processNames } from '../app/catalogue.ts';
 import { exportsOf } from '../app/modules.ts';
+import { asDeclared } from '../app/routes.ts';
 import { type Imports, reachable } from './imports.ts';
 
 /**
@@ -13,13 +16,15 @@ import { type Imports, reachable } from './imports.ts';
  * to it. One that is made in the application's module may have been given anything, and depends on all that is loaded.
  */
 export async function dependenciesIn(imports: Imports, settings: AppSettings): Promise<(name: string) => string[]> {
-  const { app, appModule } = settings;
-  const entry = appModule ? [realpathSync(appModule)] : [];
+  const app = asDeclared(settings.app);
+  const entry = settings.appModule ? [realpathSync(settings.appModule)] : [];
   const loaded = reachable(imports, entry, ({ isDynamic }) => !isDynamic).filter((file) =>
     /\.[cm]?[jt]sx?$/.test(file),
   );
   const modules = await Promise.all(
-    loaded.map(async (file) => ({ file, exports: await exportsOf(file), size: reachable(imports, [file]).length })),
+    loaded
+      .filter((file) => !entry.includes(file))
+      .map(async (file) => ({ file, exports: await exportsOf(file), size: reachable(imports, [file]).length })),
   );
   // Of the modules that export a value, the one that made it imports least.
   modules.sort((a, b) => a.size - b.size);
@@ -42,13 +47,11 @@ export async function dependenciesIn(imports: Imports, settings: AppSettings): P
     'load' in service ? [...everything, ...reachable(imports, importedBy(service))] : filesOf(service);
 
   return (name) => {
-    const service = app.services.find((it) => it.name === name);
-    if (service) return [...shared, ...filesOfService(service)];
-    if (name === 'gateway' && !app.gateway) return [...shared, ...routeTargets(app).flatMap(filesOf)];
     const isWorker = app.workers?.some((it) => it.name === name);
-    if (name === 'gateway' || isWorker) return reachable(imports, entry);
-    return [...shared, ...reachable(imports, [realpathSync(name)])];
+    if (isWorker || (name === 'gateway' && app.gateway?.open)) return reachable(imports, entry);
+    if (!processNames(app).includes(name)) return [...shared, ...reachable(imports, [realpathSync(name)])];
+    const services = app.services.filter((it) => it.name === serviceBehind(app, name));
+    const targets = name === 'gateway' ? readRoutes(app.routes).map(({ target }) => target) : [];
+    return [...shared, ...services.flatMap(filesOfService), ...targets.flatMap(filesOf)];
   };
 }
-
-const routeTargets = (_: unknown): unknown[] => [];

@@ -5,7 +5,7 @@ export interface Import {
   readonly file: string;
   /** As it is written in the source. */
   readonly specifier: string;
-  /** An `import()`, which may never run. */
+  /** An `import()` or a `require()`, which may never run. */
   readonly isDynamic: boolean;
 }
 

@@ -57,7 +57,7 @@ const importsIn = ({ inputs }: Metafile): Imports =>
         .map(({ path, original = path, kind }) => ({
           file: fileNamed(path),
           specifier: original,
-          isDynamic: kind === 'dynamic-import',
+          isDynamic: kind !== 'import-statement',
         })),
     ]),
   );

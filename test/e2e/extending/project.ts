@@ -12,16 +12,17 @@ export const node = (cwd: string, ...args: string[]) =>
   });
 
 /** A user's project outside the checkout, which has the built package installed. */
-export function userProject() {
-  const folder = tempDir();
-  mkdirSync(join(folder, 'node_modules'));
+export function userProject(name = '') {
+  const folder = join(tempDir(), name);
+  mkdirSync(join(folder, 'node_modules'), { recursive: true });
+  symlinkSync(repoPath('node_modules/tsx'), join(folder, 'node_modules/tsx'));
   symlinkSync(repoPath(''), join(folder, 'node_modules/quadrille'));
   symlinkSync(repoPath('node_modules/@types'), join(folder, 'node_modules/@types'));
   function write(name: string, text: string): string {
     writeFileSync(join(folder, name), text);
     return join(folder, name);
   }
-  write('package.json', '{"type": "module"}');
+  write('package.json', '{"type": "module", "dependencies": {"quadrille": "file:../quadrille.tgz"}}');
   return {
     folder,
     write,

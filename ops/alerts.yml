@@ -81,6 +81,29 @@ groups:
         annotations:
           summary: "The gateway turns {{ $value | humanizePercentage }} of bookings away."
 
+      - alert: QuadrilleNeedsAttention
+        expr: max by (service) (quadrille_attention_items) > 0
+        for: 30m
+        labels: { severity: info }
+        annotations:
+          summary: '{{ $labels.service }} needs attention. "quadrille status" says why.'
+
+  # For the drone application.
+  - name: quadrille-drones
+    rules:
+      - alert: QuadrillePackageLost
+        expr: max(quadrille_app_lost_packages) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: 'Lost packages: {{ $value }}. "quadrille status" names their deliveries and drones.'
+
+      - alert: QuadrilleFleetGrounded
+        expr: max(quadrille_app_grounded_drones / quadrille_app_drones) > 0.5
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the drones are grounded."
+
   # For the Kubernetes backup job, in any namespace whose name starts with "quadrille". These read kube-state-metrics.
   - name: quadrille-backups
     rules:

@@ -3,7 +3,7 @@ import type { DeliveryView } from '../../routes/delivery-views.ts';
 import { placeName } from '../parts.tsx';
 
 export function Summary({ delivery }: { delivery: DeliveryView }) {
-  const { ownerId, droneId, packageInfo, position, distanceKm, confirmationRequired } = delivery;
+  const { ownerId, droneId, packageInfo, position, distanceKm, confirmationRequired, resolution } = delivery;
   const at = (time: string | null | undefined) => time && moment(time);
   return (
     <div class="stack">
@@ -19,6 +19,7 @@ export function Summary({ delivery }: { delivery: DeliveryView }) {
             Deadline: at(delivery.deadline),
             'Pickup ETA': at(delivery.pickupETA),
             'Delivery ETA': at(delivery.deliveryETA),
+            Late: delivery.late && 'Dropped off after the deadline',
           }}
         />
       </Card>
@@ -30,6 +31,9 @@ export function Summary({ delivery }: { delivery: DeliveryView }) {
             Package: packageInfo.packageId,
             Size: `${packageInfo.size}, ${packageInfo.weight} kg`,
             Tag: packageInfo.tag,
+            Resolution: resolution
+              ? [resolution.outcome, resolution.note].filter(Boolean).join(': ')
+              : delivery.packageLost && 'None yet: the package is lost',
             Expedited: delivery.expedited && 'Yes',
             Confirmation:
               confirmationRequired !== 'None' &&

@@ -66,8 +66,8 @@ function Ground({ drone: { id, reservationCount } }: { drone: DroneDetail }) {
   return (
     <DialogButton danger label="Ground" title={`Ground ${id}?`} confirm="Ground it" act={ground}>
       <p>
-        It holds {counted(reservationCount, 'reservation')}. Its bookings move to other drones, and those that none can
-        take fail.
+        It holds {counted(reservationCount, 'reservation')}. Its bookings move to other drones. Those that none can take
+        wait for one, and fail when they can no longer be met.
       </p>
       <Field label="Reason" hint="optional" name="reason" maxLength={200} />
     </DialogButton>

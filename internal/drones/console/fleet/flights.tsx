@@ -1,6 +1,7 @@
 import { geoPath } from 'd3-geo';
 import type { Mission } from '../../../../streams/delivery/drone-link.ts';
 import { address, type ComponentChildren, link } from '../../../console/index.ts';
+import { restOf } from '../../services/drone/legs.ts';
 import type { DroneSummary } from '../../services/drone/views.ts';
 import { lonLat } from './camera.ts';
 import { type Layer, spotOf } from './landmarks.tsx';
@@ -16,8 +17,11 @@ const ARROW = 'M9 0-6 6.5-3 0-6-6.5z';
 const lookOf = ({ status, action }: DroneSummary): (typeof LOOKS)[number] =>
   status === 'grounded' ? 'grounded' : action === 'flyToDropOff' ? 'loaded' : 'unloaded';
 
-const targetOf = ({ action }: DroneSummary, { depot, pickup, dropOff }: Mission) =>
-  action === 'return' ? depot : action === 'flyToDropOff' || action === 'pickUp' ? dropOff : pickup;
+/** What is left of the leg that the drone is on, or is about to fly. */
+function legAhead({ action, position }: DroneSummary, { waypoints: { toPickup, toDropOff, toDepot } }: Mission) {
+  const leg = action === 'return' ? toDepot : action === 'flyToDropOff' || action === 'pickUp' ? toDropOff : toPickup;
+  return position ? restOf(leg, position) : leg;
+}
 
 /** Routes lie under the children, and drones over them. A drone that stands at its depot is only counted there. */
 export function Flights({ selected, children, ...layer }: Layer & { selected: string; children: ComponentChildren }) {
@@ -45,7 +49,8 @@ export function Flights({ selected, children, ...layer }: Layer & { selected: st
       {children}
       {arrows.map(({ drone, spot: [x, y] }) => {
         const { id, mission, action } = drone;
-        const [toX, toY] = (mission && layer.projection(lonLat(targetOf(drone, mission)))) ?? [x, y - 1];
+        const target = mission && legAhead(drone, mission)[1];
+        const [toX, toY] = (target && layer.projection(lonLat(target))) ?? [x, y - 1];
         const heading = (Math.atan2(toY - y, toX - x) * 180) / Math.PI;
         const scale = id === selected ? 1.4 : 1;
         return (
@@ -66,19 +71,20 @@ export function Flights({ selected, children, ...layer }: Layer & { selected: st
 }
 
 /** What is left of a drone's route, or with `whole` all of it. */
-function route({ id, mission, action, position }: DroneSummary, { projection }: Layer, whole: boolean) {
+function route(drone: DroneSummary, { projection }: Layer, whole: boolean) {
+  const { id, mission, action } = drone;
   if (!mission) return null;
-  const { depot, pickup, dropOff } = mission;
+  const { dropOff, waypoints } = mission;
   const draw = geoPath(projection).pointRadius(3);
-  const line = (...points: Mission['depot'][]) => draw({ type: 'LineString', coordinates: points.map(lonLat) }) ?? '';
-  const from = position ?? depot;
+  const line = (points: Mission['depot'][]) => draw({ type: 'LineString', coordinates: points.map(lonLat) }) ?? '';
+  const ahead = line(legAhead(drone, mission));
   const [empty, loaded] = whole
-    ? [line(dropOff, depot, pickup), line(pickup, dropOff)]
+    ? [line([...waypoints.toDepot, ...waypoints.toPickup]), line(waypoints.toDropOff)]
     : action === 'return'
-      ? [line(from, depot), '']
-      : action === 'flyToDropOff'
-        ? ['', line(from, dropOff)]
-        : [line(from, pickup), line(pickup, dropOff)];
+      ? [ahead, '']
+      : action === 'flyToDropOff' || action === 'pickUp'
+        ? ['', ahead]
+        : [ahead, line(waypoints.toDropOff)];
   return (
     <g key={id}>
       <path class="unloaded" d={empty} />

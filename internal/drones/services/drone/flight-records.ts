@@ -58,6 +58,9 @@ export function updateDrone(db: Db, droneId: string, changes: DroneState): void 
 export const dronesOnMissions = (db: Reader): string[] =>
   db.all<{ id: string }>("SELECT id FROM drones WHERE state -> 'flight' NOT NULL").map(({ id }) => id);
 
+export const lostDrones = (db: Reader): string[] =>
+  db.all<{ id: string }>("SELECT id FROM drones WHERE state -> 'lost' NOT NULL").map(({ id }) => id);
+
 /** Undefined until the job's mission is due. */
 export function flightOf(db: Reader, job: Booked): Flight | undefined {
   const { flight } = loadDrone(db, job.plan.droneId);

@@ -2,7 +2,7 @@ import { anyDrone, droneIdIn, ROLL_CALL, report, reportedPoint } from '../../../
 import { DroneAssigned, DroneDelayed, DroneRefused, PickupCleared } from '../../../../../streams/delivery/index.ts';
 import { command, on, onTimer, query, type Reader, Rejection, z } from '../../../../runtime/index.ts';
 import { FLEET_EVENTS, fleetHealth } from '../fleet-health.ts';
-import { dronesOnMissions, flightOf, loadDrone } from '../flight-records.ts';
+import { dronesOnMissions, flightOf, loadDrone, lostDrones } from '../flight-records.ts';
 import { loadJob } from '../records.ts';
 import { changesCalendar, DroneTimer } from '../scheduling/effects.ts';
 import { Departures } from './departures.ts';
@@ -57,7 +57,8 @@ export function flightControl(parts: Parts) {
       if (issue) throw new Rejection(`${['position', ...issue.path].join('.')}: ${issue.message}`);
     }),
     command('rollCall', z.unknown(), { subject: ROLL_CALL, notifies }, (_, context) => {
-      for (const droneId of dronesOnMissions(context.db)) link.sendOrders(context, droneId);
+      for (const droneId of [...dronesOnMissions(context.db), ...lostDrones(context.db)])
+        link.sendOrders(context, droneId);
     }),
   ];
 

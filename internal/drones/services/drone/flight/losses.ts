@@ -3,15 +3,14 @@ import type { Report } from '../../../../../streams/delivery/drone-link.ts';
 import { DroneRefused, PackageDroppedOff } from '../../../../../streams/delivery/index.ts';
 import { RADIO_GAP } from '../fleet-health.ts';
 import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
-import { forecast } from '../forecast.ts';
 import { jobIn } from '../records.ts';
 import type { CalendarContext } from '../scheduling/effects.ts';
 import * as refusals from '../scheduling/refusals.ts';
 import type { Drone } from '../scheduling/roster.ts';
 import type { FlightContext, Parts } from './parts.ts';
 
-/** A silent drone with a package is lost this many times `droneSilence` after it should have set the package down. */
-const SILENCES_UNTIL_LOST = 5;
+/** A drone with a package may be silent for this many times `droneSilence`. */
+const SILENCES_UNTIL_LOST = 10;
 
 const isCleared = ({ stage }: Flight) => stage === 'pickUp' || stage === 'flyToDropOff';
 
@@ -32,9 +31,8 @@ export class Losses {
     const { link, groundings, droneSilence } = this.#parts;
     const heard = Math.max(flight.since, listeningSince, link.lastHeard(drone.id) ?? 0);
     if (now - heard <= droneSilence) return false;
-    const { dropOffAt, homeAt } = forecast(flight, link.position(db, drone.id), heard);
-    const setsDownAt = isCleared(flight) ? dropOffAt : flight.aboard && homeAt;
-    if (setsDownAt === undefined || now - setsDownAt > SILENCES_UNTIL_LOST * droneSilence) {
+    const mayHavePackage = isCleared(flight) || flight.aboard !== undefined;
+    if (!mayHavePackage || now - heard > SILENCES_UNTIL_LOST * droneSilence) {
       this.giveUp(context, drone, flight, 'it has gone silent');
       return true;
     }

@@ -2,7 +2,7 @@ import type { Clock } from '../runtime/api/clock.ts';
 import type { AsyncContext, Context } from '../runtime/api/context.ts';
 import { messageOf } from '../runtime/api/errors.ts';
 import type { Handler } from '../runtime/api/handlers.ts';
-import type { Service } from '../runtime/api/service.ts';
+import { inPlace, type Service } from '../runtime/api/service.ts';
 import { Host } from '../runtime/host.ts';
 import { DEFAULT_TIMEOUT } from '../runtime/processing/async-work.ts';
 import type { SimulatedDatabase } from './database.ts';
@@ -13,7 +13,8 @@ export type ServiceSource = Service | (() => Service);
 
 export const INJECTED_ERROR = 'a simulated fault struck the handler';
 
-export const serviceFrom = (source: ServiceSource): Service => (typeof source === 'function' ? source() : source);
+export const serviceFrom = (source: ServiceSource): Service =>
+  inPlace(typeof source === 'function' ? source() : source);
 
 /** The real `Host` of one service, in a process that can die at any commit and then starts again. */
 export class SimulatedProcess {

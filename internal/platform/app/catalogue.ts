@@ -2,8 +2,8 @@
 import { existsSync } from 'node:fs';
 import type { EventType } from '../../../streams/event.ts';
 import { messageOf, UserError } from '../../runtime/api/errors.ts';
-import type { Service } from '../../runtime/api/service.ts';
-import { type App, type AppSettings, defineApp, RESERVED_NAMES, serviceBehind } from './application.ts';
+import { inPlace, type Service } from '../../runtime/api/service.ts';
+import { type App, type AppSettings, defineApp, isServiceOf, RESERVED_NAMES, serviceBehind } from './application.ts';
 import { exportsOf } from './modules.ts';
 
 /** The names that `quadrille run` takes, other than a module's path. */
@@ -23,7 +23,7 @@ export async function loadApp(path: string): Promise<App> {
   }
 }
 
-/** One of the application's services by name, or every service that a module exports. */
+/** One of the application's services by name, or every service that a module exports, each as it runs. */
 export async function servicesIn(nameOrPath: string, settings: AppSettings): Promise<Service[]> {
   const { app } = settings;
   const own = app.services.find(({ name }) => name === serviceBehind(app, nameOrPath));
@@ -31,6 +31,9 @@ export async function servicesIn(nameOrPath: string, settings: AppSettings): Pro
     const service = 'load' in own ? await own.load(settings) : own;
     if (service?.name !== own.name) {
       throw new UserError(`${app.name}: the loader named ${own.name} must return a service with that same name.`);
+    }
+    if (service.replaces !== undefined) {
+      throw new UserError(`${app.name} lists ${own.name}, which replaces another. Run it with --with instead.`);
     }
     assertSubjectsAreFree(app, service);
     return [service];
@@ -48,7 +51,36 @@ export async function servicesIn(nameOrPath: string, settings: AppSettings): Pro
       throw new UserError(`${nameOrPath} exports two services named ${service.name}.`);
     }
   }
-  return services;
+  return Promise.all(services.map(async (service) => inPlace(service, await replacedBy(service, settings))));
+}
+
+async function replacedBy({ name, replaces }: Service, settings: AppSettings): Promise<Service | undefined> {
+  const { app } = settings;
+  if (replaces === undefined) return undefined;
+  if (serviceBehind(app, replaces) === app.gateway?.service || replaces === 'gateway') {
+    throw new UserError(`${name} cannot replace ${replaces}: the gateway's routes run that code in their own process.`);
+  }
+  if (!isServiceOf(app, replaces)) {
+    const names = app.services.map((service) => service.name).filter((other) => other !== app.gateway?.service);
+    throw new UserError(
+      `${name} replaces ${replaces}, which is not a service of ${app.name}. These can be replaced: ${names.join(', ')}. ` +
+        'To change a service that you have added, keep its name.',
+    );
+  }
+  return (await servicesIn(replaces, settings))[0];
+}
+
+/** Refuses two replacements of one service. */
+export function assertOneInEachPlace(services: Service[]): void {
+  const taken = new Map<string, string>();
+  for (const { name, replacement } of services) {
+    if (!replacement) continue;
+    const other = taken.get(name) ?? replacement.name;
+    if (other !== replacement.name) {
+      throw new UserError(`${other} and ${replacement.name} both replace ${name}. Leave one of them out.`);
+    }
+    taken.set(name, other);
+  }
 }
 
 export async function servicesOfApp(settings: AppSettings): Promise<Service[]> {

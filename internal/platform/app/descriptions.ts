@@ -2,13 +2,15 @@ import { describe, type ServiceDescription } from '../../runtime/api/description
 import { onlyFollowsEvents } from '../../runtime/sync/wrong-store.ts';
 import { readSettings } from '../config/settings.ts';
 import { type App, type AppSettings, isServiceOf, requiredServices } from './application.ts';
-import { servicesIn, servicesOfApp } from './catalogue.ts';
+import { assertOneInEachPlace, servicesIn, servicesOfApp } from './catalogue.ts';
 
 /** No setting changes what a service declares, so the defaults will do, and a bad setting cannot get in the way. */
 export const withDefaults = (app: App): AppSettings => ({ ...readSettings({}, app.settings), app, defaultApp: app });
 
 export async function describeModules(app: App, paths: readonly string[]): Promise<ServiceDescription[]> {
-  return (await Promise.all(paths.map((path) => servicesIn(path, withDefaults(app))))).flat().map(describe);
+  const services = (await Promise.all(paths.map((path) => servicesIn(path, withDefaults(app))))).flat();
+  assertOneInEachPlace(services);
+  return services.map(describe);
 }
 
 const described = new WeakMap<App, Promise<ServiceDescription[]>>();

@@ -1,6 +1,7 @@
+import { registrySubject } from '../../../streams/topology.ts';
 import { isUnavailable, UserError } from '../../runtime/api/errors.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
-import { readClaims, retire } from '../../runtime/sync/registry.ts';
+import { type Claim, readRecord, retire } from '../../runtime/sync/registry.ts';
 import { withAppDirectory } from '../app/app-directory.ts';
 import type { App, AppSettings } from '../app/application.ts';
 import { irreplaceableServices } from '../app/descriptions.ts';
@@ -13,13 +14,19 @@ const DISMISS_TIMEOUT = 15_000;
 
 /** The application at hand speaks for itself, because its code may have changed since the service last ran. */
 async function requiredByOther(name: string, bus: Bus, app: App): Promise<string | undefined> {
-  const requiredBy = (await readClaims(bus)).get(name)?.requiredBy;
+  const requiredBy = (await readRecord<Claim>(bus, registrySubject.claim(name)))?.requiredBy;
   return requiredBy === app.name ? undefined : requiredBy;
 }
 
 export const retireService = (name: string, settings: AppSettings) =>
   withAppDirectory(settings, async (directory) => {
     const service = await serviceNamed(name, directory);
+    if (service.replacement === name) {
+      throw new UserError(
+        `${name} runs in the place of ${service.name}, and has nothing of its own to retire. To go back, stop it and ` +
+          `run "quadrille run ${service.name}", or take it out of --with and restart "quadrille up".`,
+      );
+    }
     const requiredBy = (await irreplaceableServices(settings.app)).includes(service.name)
       ? settings.app.name
       : await requiredByOther(service.name, directory.bus, settings.app);

@@ -7,6 +7,7 @@ import { type AppSettings, isServiceOf } from '../app/application.ts';
 import { withAppServices } from '../app/descriptions.ts';
 import { print, printJson, printTable } from '../config/terminal.ts';
 import type { Directory } from '../inspect/directory.ts';
+import { titleOf } from '../inspect/graph.ts';
 import { type SystemStatus, statusOf, summed } from '../inspect/status.ts';
 import { sentence } from '../inspect/words.ts';
 
@@ -48,8 +49,8 @@ export async function showStatus(options: Options, settings: AppSettings): Promi
   }
   if (!status.healthy) process.exitCode = 1;
   if (options.json) return printJson(status);
-  const rows = status.services.map(({ name, state, lag, redelivered, outbox, retrying, deadLetters }) =>
-    [name, state, lag, redelivered, outbox, retrying, deadLetters].map((cell) => cell ?? '-'),
+  const rows = status.services.map(({ name, replacement, state, lag, redelivered, outbox, retrying, deadLetters }) =>
+    [titleOf({ name, replacement }), state, lag, redelivered, outbox, retrying, deadLetters].map((cell) => cell ?? '-'),
   );
   if (rows.length > 0) {
     printTable(['SERVICE', 'STATE', 'LAG', 'REDELIVERED', 'OUTBOX', 'RETRYING', 'DEAD LETTERS'], rows);

@@ -3,6 +3,7 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { UserError } from '../../runtime/api/errors.ts';
 import type { AppSettings } from '../app/application.ts';
+import { describeModules } from '../app/descriptions.ts';
 import { killWhenOrphaned } from '../broker/orphan.ts';
 import { reportIn, supervisionEnv } from '../run/supervision.ts';
 import { wantedProcesses } from '../supervisor/up.ts';
@@ -44,7 +45,8 @@ export function requestPlan({ script, modules, imports, env, signal }: Request):
 export async function answerWithPlan(modules: string[], settings: AppSettings): Promise<void> {
   const [imports] = await once(process, 'message');
   const filesOf = await dependenciesIn(imports, settings);
-  const names = [...(await wantedProcesses(settings)), ...modules];
+  const replaced = (await describeModules(settings.app, modules)).filter(({ replacement }) => replacement);
+  const names = [...(await wantedProcesses(settings, replaced)), ...modules];
   const quadrillePlan: Plan = names.map((name) => ({ name, files: [...new Set(filesOf(name))] }));
   await new Promise((sent) => process.send?.({ quadrillePlan }, sent));
 }

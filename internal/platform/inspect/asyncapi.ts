@@ -10,13 +10,13 @@ const keyOf = (type: string) => type.replaceAll('*', '.any').replace('>', '.all'
 const text = (description: string) => ({ type: 'string', description });
 
 /** The events as AsyncAPI 3: a channel for each, and an operation for each service that sends or receives it. */
-export function asyncApiOf(services: ServiceDescription[], cell: string | undefined) {
+export function asyncApiOf(services: ServiceDescription[], cell: string | undefined, title = 'Quadrille') {
   const events = [...eventsOf(services).values()];
   const each = <T>(describe: (event: EventDescription, key: string) => T) =>
     Object.fromEntries(events.map((event) => [keyOf(event.type), describe(event, keyOf(event.type))]));
   return {
     asyncapi: '3.0.0',
-    info: { title: 'Quadrille', version: VERSION, description: 'The events of the flow, on NATS JetStream.' },
+    info: { title, version: VERSION, description: 'The events of the flow, on NATS JetStream.' },
     defaultContentType: 'application/cloudevents+json',
     channels: each(({ type, summary }, key) => ({
       address: cellNames(cell).subject(type),

@@ -1,19 +1,13 @@
 // The faults of a choreography that show in its declarations, before anything runs.
 import { covers } from '../../../streams/topology.ts';
 import type { EventDescription, ServiceDescription } from '../../runtime/api/description.ts';
-import { eventsOf, hears, leadsTo, listens, type Step, stepsOf, timerOf } from './graph.ts';
-
-export interface Problem {
-  rule: keyof typeof RULES;
-  service: string;
-  trigger: string;
-  message: string;
-}
+import type { Finding } from './finding.ts';
+import { eventsOf, hears, leadsTo, listens, ownName, type Step, stepsOf, timerOf, waitsFor } from './graph.ts';
 
 interface Flow {
   steps: Step[];
   events: Map<string, EventDescription>;
-  /** The steps that a request, a start or an external event can lead to. */
+  /** The steps that a request, a start, a schedule or an external event can lead to. */
   reachable: Step[];
 }
 
@@ -24,14 +18,16 @@ const neverEmitted: Rule = (step, flow) => {
   if (timer && !flow.steps.some(({ service, sets }) => service === step.service && sets.includes(timer))) {
     return [`no handler sets ${timer}. Name it in the "sets" of one, or remove this handler.`];
   }
-  if (!listens(step) || isExternal(step, flow)) return [];
+  // Nobody answers for a gate while there is none.
+  const isAnswer = flow.steps.some((other) => other.answers?.some((type) => hears(step, type)));
+  if (!listens(step) || isExternal(step, flow) || isAnswer) return [];
   const emitted = flow.steps.some(({ emits }) => emits.some((type) => hears(step, type)));
   return emitted ? [] : ['no service emits this. Check the spelling, or mark the event "external".'];
 };
 
 const neverHeard: Rule = ({ emits }, { steps, events }) =>
   emits
-    .filter((type) => !events.get(type)?.outcome && !steps.some((step) => hears(step, type)))
+    .filter((type) => !events.get(type)?.outcome && !steps.some((step) => hears(step, type) || waitsFor(step, type)))
     .map((type) => `it emits ${type}, which no service hears. Add a handler, or mark the event as an "outcome".`);
 
 /** Each cycle is reported once, by the first of its steps. */
@@ -62,7 +58,8 @@ const unreachableUndo: Rule = (step, { steps, events, reachable }) =>
     if (!steps.some((other) => other.service === step.service && hears(other, type))) {
       return fault(`which ${step.service} does not hear. Add the handler that undoes it.`);
     }
-    if (!events.get(type)?.external && !reachable.some(({ emits }) => emits.includes(type))) {
+    const mayCome = events.get(type)?.external || steps.some((other) => waitsFor(other, type));
+    if (!mayCome && !reachable.some(({ emits }) => emits.includes(type))) {
       return fault('to which no request or external event leads. Emit it where the flow fails.');
     }
     return events.get(type)?.failure ? [] : fault('which is not marked as a "failure".');
@@ -76,17 +73,43 @@ const RULES = {
   'unreachable-undo': unreachableUndo,
 };
 
-export function checkFlow(services: ServiceDescription[]): Problem[] {
+export function checkFlow(services: ServiceDescription[]): Finding[] {
   const steps = stepsOf(services);
   const events = eventsOf(services);
-  const entries = steps.filter((step) => ['command', 'start'].includes(step.kind) || isExternal(step, { events }));
-  const flow = { steps, events, reachable: pathsFrom(entries, steps).map((path) => path.at(-1) as Step) };
-  return (Object.keys(RULES) as Problem['rule'][]).flatMap((rule) =>
-    steps.flatMap((step) =>
-      RULES[rule](step, flow).map((message) => ({ rule, service: step.service, trigger: step.trigger, message })),
+  const entries = steps.filter((step) => ENTRIES.includes(step.kind) || isExternal(step, { events }));
+  const flow = { steps, events, reachable: reachedFrom(entries, steps) };
+  const names = new Map(services.map((service) => [service.name, ownName(service)]));
+  return [
+    ...Object.entries(RULES).flatMap(([rule, faultsOf]) =>
+      steps.flatMap((step) =>
+        faultsOf(step, flow).map((message) => ({ rule, service: step.service, trigger: step.trigger, message })),
+      ),
     ),
-  );
+    ...services.flatMap(({ name, gates = [] }) => gates.flatMap((type) => deadlockAt(name, type, flow, entries))),
+  ].map((finding) => ({ ...finding, service: names.get(finding.service) ?? finding.service }));
 }
+
+const ENTRIES = ['command', 'start', 'schedule'];
+
+/** A gate must be able to approve an event while the handlers that wait for it have not run. */
+function deadlockAt(gate: string, type: string, { steps }: Flow, entries: Step[]): Finding[] {
+  const waiting = steps.filter((step) => step.answers && hears(step, type));
+  const approved = waiting[0]?.answers?.[0];
+  if (approved === undefined) return [];
+  const approves = ({ service, emits }: Step) => service === gate && emits.includes(approved);
+  const free = steps.filter((step) => !waiting.includes(step));
+  const starts = free.filter((step) => entries.includes(step) || hears(step, type));
+  if (reachedFrom(starts, free).some(approves)) return [];
+  const path = pathsFrom(waiting, steps).find((found) => approves(found.at(-1) as Step));
+  const cause = path?.map(({ service, trigger }) => `${service} on ${trigger}`).join(' > ');
+  const message = cause
+    ? `it approves only after a handler that waits for its approval: ${cause}. Approve on ${type} itself.`
+    : `it is a gate of this event, and nothing leads it to emit ${approved}. Every such event would wait for ever.`;
+  return [{ rule: 'gate-deadlock', service: gate, trigger: type, message, severity: 'fatal' }];
+}
+
+const reachedFrom = (starts: Step[], steps: Step[]): Step[] =>
+  pathsFrom(starts, steps).map((path) => path.at(-1) as Step);
 
 const isExternal = (step: Step, { events }: Pick<Flow, 'events'>): boolean =>
   [...events.values()].some(({ type, external }) => external && (hears(step, type) || covers(type, step.trigger)));

@@ -1,6 +1,7 @@
+import { covers } from '../../../streams/topology.ts';
 import type { Operations } from '../../runtime/admin/operations.ts';
 import type { ServiceDescription } from '../../runtime/api/description.ts';
-import { isRejection, isUnavailable, messageOf, Unavailable } from '../../runtime/api/errors.ts';
+import { isRejection, isUnavailable, messageOf, Rejection, Unavailable } from '../../runtime/api/errors.ts';
 import type { Command, Query } from '../../runtime/api/handlers.ts';
 import { type Service, subjectOfCall } from '../../runtime/api/service.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
@@ -101,9 +102,20 @@ export class Directory {
       return await ask(bus, subjectOfCall(service, call as Command), input, options.timeout ?? QUERY_TIMEOUT, options);
     } catch (error) {
       if (!isUnavailable(error)) throw error;
+      if (NOBODY_LISTENS.test(error.message)) await this.#refuseIfLeftOut(service, call);
       const isInDoubt = call.kind === 'command' && wasConnected && !NOBODY_LISTENS.test(error.message);
       throw new Unavailable(`the ${service} service is unavailable: ${error.message}${isInDoubt ? IN_DOUBT : ''}`);
     }
+  }
+
+  /** A call that a service's replacement does not have will not succeed later either. */
+  async #refuseIfLeftOut(service: string, call: Named): Promise<void> {
+    const subject = subjectOfCall(service, call as Command);
+    const { replacement, handlers = [] } = (await this.services()).find(({ name }) => name === service) ?? {};
+    if (!replacement || call.name.startsWith('runtime.') || handlers.some(({ trigger }) => covers(trigger, subject)))
+      return;
+    const message = `${replacement} runs in the place of ${service}, and has no ${call.kind} "${call.name}"`;
+    throw new Rejection(message, { code: 'not_implemented' });
   }
 
   /** The same by name, for a caller that has no declaration. */

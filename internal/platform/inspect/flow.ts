@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { ServiceDescription } from '../../runtime/api/description.ts';
-import { eventsOf, hears, stepsOf, unique } from './graph.ts';
+import { eventsOf, hears, stepsOf, unique, waitsFor } from './graph.ts';
 
 const names = z.array(z.string());
 
@@ -14,6 +14,7 @@ const handler = z.lazy(() =>
     awaits: names,
     undoneBy: names,
     bounded: z.string().optional(),
+    answers: names.optional().describe("The gates' approval and veto, if it waits for them"),
   }),
 );
 
@@ -40,7 +41,15 @@ const edge = z.lazy(() =>
 
 export const flowGraph = z.lazy(() =>
   z.object({
-    services: z.array(z.object({ name: z.string(), summary: z.string(), handlers: z.array(handler) })),
+    services: z.array(
+      z.object({
+        name: z.string(),
+        replacement: z.string().optional().describe('The service that runs in its place'),
+        summary: z.string(),
+        gates: names.optional().describe('The events that wait for its approval'),
+        handlers: z.array(handler),
+      }),
+    ),
     events: z.array(flowEvent),
     edges: z.array(edge).describe('One for each emitter, event and hearer'),
   }),
@@ -56,17 +65,29 @@ export function flowOf(services: ServiceDescription[]): FlowGraph {
   const edges: FlowEdge[] = [];
   const events = declared.flatMap(({ type, summary, external, outcome, failure }) => {
     const emittedBy = unique(steps.filter(({ emits }) => emits.includes(type)).map(({ service }) => service));
-    const hearers = steps.filter((step) => hears(step, type));
+    // A gate's answers are part of the flow only while there is a gate to give them.
+    if (emittedBy.length === 0 && steps.some((step) => waitsFor(step, type))) return [];
+    const hearers = steps.filter((step) => hears(step, type) || waitsFor(step, type));
+    const heardBy = unique(hearers.map(({ service }) => service));
     // A pattern is no event of its own, unless nothing known falls under it.
     const standsForOthers = (step: (typeof steps)[number]) =>
       step.trigger === type && declared.some((other) => other.type !== type && hears(step, other.type));
     if (emittedBy.length === 0 && !external && hearers.some(standsForOthers)) return [];
     for (const from of [...emittedBy, ...(external || emittedBy.length === 0 ? [null] : [])]) {
-      for (const { service, trigger } of hearers) edges.push({ from, to: service, type, trigger });
+      for (const to of heardBy) {
+        const trigger = hearers.find((step) => step.service === to && hears(step, type))?.trigger ?? type;
+        edges.push({ from, to, type, trigger });
+      }
       if (hearers.length === 0) edges.push({ from, to: null, type, trigger: null });
     }
-    const heardBy = unique(hearers.map(({ service }) => service));
     return { type, summary, external, outcome, failure, emittedBy, heardBy };
   });
-  return { services: services.map(({ name, summary, handlers }) => ({ name, summary, handlers })), events, edges };
+  const boxes = services.map(({ name, replacement, summary, gates, handlers }) => ({
+    name,
+    replacement,
+    summary,
+    gates,
+    handlers,
+  }));
+  return { services: boxes, events, edges };
 }

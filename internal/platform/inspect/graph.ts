@@ -17,6 +17,16 @@ export const listens = ({ kind }: HandlerDescription): boolean => kind === 'even
 export const hears = (handler: HandlerDescription, type: string): boolean =>
   listens(handler) && covers(handler.trigger, type);
 
+/** Whether this is a gate's answer for which the handler waits. */
+export const waitsFor = ({ answers }: HandlerDescription, type: string): boolean => answers?.includes(type) ?? false;
+
+/** The name that its author gave it, which for a replacement is not the one that it runs under. */
+export const ownName = ({ name, replacement }: ServiceDescription): string => replacement ?? name;
+
+/** For a list of services. */
+export const titleOf = ({ name, replacement }: Pick<ServiceDescription, 'name' | 'replacement'>): string =>
+  replacement ? `${replacement} (in place of ${name})` : name;
+
 /** The name of the timer or join that sets a handler off. */
 export const timerOf = ({ kind, trigger }: HandlerDescription): string | undefined =>
   kind === 'timer' || kind === 'join' ? trigger.slice(trigger.indexOf(':') + 1) : undefined;
@@ -44,6 +54,6 @@ export function eventsOf(services: ServiceDescription[]): Map<string, EventDescr
   return events;
 }
 
-const hasSchema = ({ schema }: EventDescription) => Object.keys(schema).some((keyword) => keyword !== '$schema');
+export const hasSchema = ({ schema }: EventDescription) => Object.keys(schema).some((keyword) => keyword !== '$schema');
 
 export const unique = <T>(items: T[]): T[] => [...new Set(items)];

@@ -1,5 +1,8 @@
+import { timerTrigger } from '../../runtime/api/service.ts';
 import type { FlowEdge, FlowGraph } from './flow.ts';
-import { hears, timerOf, unique } from './graph.ts';
+import { hears, unique } from './graph.ts';
+
+const TIMER = timerTrigger('');
 
 /** Mermaid reads `#35;` as the character with that code, so no name can end a label. */
 const escaped = (text: string) => text.replace(/[^\w .-]/gu, (sign) => `#${sign.codePointAt(0)};`);
@@ -10,9 +13,15 @@ export function mermaidOf(graph: FlowGraph): string {
   const { services, events, edges } = inOrderOfFlow(graph);
   // Prefixed, as Mermaid keeps words such as "end" for itself.
   const node = (service: string | null, outside: string) => (service ? `s_${service.replaceAll('-', '_')}` : outside);
-  const boxes = services.map(({ name, handlers }) => {
-    const timers = handlers.flatMap((handler) => (timerOf(handler) ? `${timerOf(handler)} ${handler.kind}` : []));
-    return `${node(name, '')}["${[`<b>${escaped(name)}</b>`, ...timers.map(escaped)].join('<br>')}"]`;
+  const boxes = services.map(({ name, replacement, gates = [], handlers }) => {
+    const notes = [
+      ...(replacement ? [`in place of ${name}`] : []),
+      ...gates.map((type) => `gate of ${type}`),
+      ...handlers.flatMap(({ kind, trigger }) =>
+        trigger.startsWith(TIMER) ? `${trigger.slice(TIMER.length)} ${kind}` : [],
+      ),
+    ];
+    return `${node(name, '')}["${[`<b>${escaped(replacement ?? name)}</b>`, ...notes.map(escaped)].join('<br>')}"]`;
   });
   const arrowOf = ({ from, to, type }: FlowEdge) => {
     const line = events.some((event) => event.type === type && event.failure) ? '-.->' : '-->';

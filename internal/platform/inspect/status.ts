@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { REGISTRY } from '../../../streams/topology.ts';
 import type { ServiceStatus } from '../../runtime/admin/operations.ts';
-import { consumerFilters, type Declared } from '../../runtime/api/description.ts';
+import { consumerFilters, type Declared, type ServiceDescription } from '../../runtime/api/description.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
 import type { Directory } from './directory.ts';
 import { type Held, readRetention } from './retention.ts';
@@ -31,6 +31,7 @@ const consumerHealth = z.lazy(() =>
 const serviceHealth = z.lazy(() =>
   z.object({
     name: z.string(),
+    replacement: z.string().optional().describe('The service that runs in its place'),
     state: z.enum(['up', 'down', 'asleep', 'unknown']).describe('Unknown while the broker is unreachable'),
     attention: z.array(z.string()).describe('What an operator should look at, in sentences'),
     trouble: z.string().nullable().describe('Why it runs but cannot work'),
@@ -73,7 +74,10 @@ export type ServiceHealth = z.infer<typeof serviceHealth>;
 export type SystemStatus = z.infer<typeof systemStatus>;
 
 /** Asks every service and the broker at once. It wakes no service that `--idle` has stopped. */
-export async function statusOf(directory: Directory, services: Declared[]): Promise<SystemStatus> {
+export async function statusOf(
+  directory: Directory,
+  services: (Declared & Pick<ServiceDescription, 'replacement'>)[],
+): Promise<SystemStatus> {
   const now = Date.now();
   const names = services.map(({ name }) => name);
   const [reachable, retention, { answers }, consumers] = await Promise.all([
@@ -89,6 +93,8 @@ export async function statusOf(directory: Directory, services: Declared[]): Prom
       held: retention?.held.get(name),
     }),
   );
+  for (const [i, { replacement }] of services.entries())
+    if (replacement) Object.assign(healths[i] ?? {}, { replacement });
   return { ...summed(reachable, healths, now), retentionMs: retention?.milliseconds ?? null };
 }
 

@@ -1,8 +1,10 @@
+import { resolve } from 'node:path';
 import type { Service } from '../../runtime/api/service.ts';
 import { type App, type AppSettings, isServiceOf, serviceBehind } from '../app/application.ts';
-import { processNames, servicesIn } from '../app/catalogue.ts';
+import { assertOneInEachPlace, processNames, servicesIn } from '../app/catalogue.ts';
 import { claimFolder } from '../app/folder-owner.ts';
 import { refuseForeignBroker, untilShutOut, withAccessAdvice } from '../data/broker-access.ts';
+import { lineOf } from '../inspect/finding.ts';
 import { createLog } from '../telemetry/logger.ts';
 import { answerDiscovery } from '../telemetry/micro.ts';
 import { tracingFromEnvironment } from '../telemetry/tracing.ts';
@@ -30,6 +32,7 @@ export async function run(wanted: (string | Service)[], settings: AppSettings): 
   const tracer = tracingFromEnvironment(log);
   const surroundings: Surroundings = { settings, log, tracer };
   const units: Unit[] = [];
+  let giveBack: (() => void) | undefined;
   let closeProbe: (() => void) | undefined;
   const userCode = hasUserCode ? new (await import('./user-code.ts')).UserCode(settings, log) : undefined;
   userCode?.start();
@@ -39,7 +42,14 @@ export async function run(wanted: (string | Service)[], settings: AppSettings): 
     await refuseForeignBroker(settings);
     // All is loaded before anything starts, so that a mistake in one name leaves no store behind.
     const starters = await Promise.all([...new Set(wanted)].map((one) => startersFor(one, settings, userCode)));
-    for (const start of starters.flat()) units.push(start(surroundings));
+    const chosen = withoutReplaced(starters.flat());
+    const stores = takeStores(
+      chosen.flatMap(({ service }) => service ?? []),
+      surroundings,
+    );
+    giveBack = await Promise.race([stores, ...(stopped ? [stopped.then(() => undefined)] : [])]);
+    if (!giveBack) return;
+    for (const { start } of chosen) units.push(start(surroundings));
     if (wanted.some(usesFolder)) claimFolder(settings.data, app);
     stopped ??= stopSignal();
     userCode?.armWatchdog();
@@ -61,6 +71,7 @@ export async function run(wanted: (string | Service)[], settings: AppSettings): 
     throw await withAccessAdvice(error, settings);
   } finally {
     closeProbe?.();
+    giveBack?.();
     await tracer?.flush();
   }
 }
@@ -71,27 +82,71 @@ async function probeOf(units: Unit[], { host, probePort }: AppSettings) {
   return (await import('./probe.ts')).openProbe(units, host, probePort);
 }
 
+/** A unit that is loaded and can be started. Only one that is nothing but a service has `service`. */
+interface Starter {
+  service?: Service;
+  start(surroundings: Surroundings): Unit;
+}
+
+function withoutReplaced(starters: Starter[]): Starter[] {
+  const services = starters.flatMap(({ service }) => service ?? []);
+  assertOneInEachPlace(services);
+  const replaced = services.flatMap(({ replaces }) => replaces ?? []);
+  return starters.filter(({ service }) => !service || service.replacement || !replaced.includes(service.name));
+}
+
+/**
+ * Refuses a replacement that would stop the flow. Then waits until the stores are this process's to open: a replacement
+ * borrows its store from `quadrille up`, whose own processes wait for theirs to be returned. Gives how to return them.
+ */
+async function takeStores(services: Service[], { settings, log }: Surroundings): Promise<() => void> {
+  if (services.length === 0) return () => {};
+  const replacements = services.filter(({ replacement }) => replacement);
+  if (replacements.length > 0) {
+    const { admitReplacements } = await import('../app/replacements.ts');
+    const { describe } = await import('../../runtime/api/description.ts');
+    for (const finding of await admitReplacements(settings.app, replacements.map(describe)))
+      log.warn({}, lineOf(finding));
+  }
+  const { borrowStore, untilReturned } = await import('./store-loan.ts');
+  if (supervisorPid)
+    await untilReturned(
+      services.map(({ name }) => name),
+      settings.data,
+      log,
+    );
+  const loans: (() => void)[] = [];
+  for (const { name } of supervisorPid ? [] : replacements) {
+    loans.push(
+      await borrowStore(name, settings, `Another command is already running on the store of ${name}. Stop it first.`),
+    );
+  }
+  return () => {
+    for (const giveBack of loans) giveBack();
+  };
+}
+
 async function startersFor(
   wanted: string | Service,
   settings: AppSettings,
   userCode: UserCode | undefined,
-): Promise<((surroundings: Surroundings) => Unit)[]> {
+): Promise<Starter[]> {
   const { app } = settings;
   const load = (name: string) =>
     userCode && isUserCode(name, settings) ? userCode.load(name) : servicesIn(name, settings);
   const worker = app.workers?.find(({ name }) => name === wanted);
-  if (worker) return [await (await import('./worker-unit.ts')).loadWorker(worker)];
+  if (worker) return [{ start: await (await import('./worker-unit.ts')).loadWorker(worker) }];
   if (wanted === 'gateway' || wanted === app.gateway?.service) {
     const { startGateway } = await import('./gateway-unit.ts');
     const [service] = app.gateway?.service ? await load(app.gateway.service) : [];
-    return [(surroundings) => startGateway(service, surroundings)];
+    return [{ start: (surroundings) => startGateway(service, surroundings) }];
   }
   const { startService } = await import('./service-unit.ts');
   const loaded = typeof wanted === 'string' ? await load(wanted) : [wanted];
   const services = loaded.filter(({ name }) => !retiredServices.includes(name));
-  if (typeof wanted === 'string' && !isPartOf(app, wanted))
-    await report({ kind: 'loaded', services: services.map(({ name }) => name) });
-  return services.map((service) => (surroundings) => startService(service, surroundings));
+  const module = typeof wanted === 'string' && !isPartOf(app, wanted) ? resolve(wanted) : undefined;
+  if (module) await report({ kind: 'loaded', services: services.map(({ name }) => name) });
+  return services.map((service) => ({ service, start: (surroundings) => startService(service, surroundings, module) }));
 }
 
 function announce(units: Unit[], { log }: Surroundings): void {

@@ -13,9 +13,11 @@ import { type AppSettings, requiredServices } from '../app/application.ts';
 import { busFor } from '../data/bus.ts';
 import { folderInstallation, INSTALLATION_FILE, refuseHalfRestored } from '../data/data-folder.ts';
 import { refuseEmptiedFolder, rememberedIn, removeStore } from '../data/store-checks.ts';
+import { noteCode } from './changeover.ts';
 import { isHostIdle, wakeConditionsOfHost } from './scale-to-zero.ts';
 import { drainCutShort } from './signals.ts';
-import { type WakeConditions, wasWoken } from './supervision.ts';
+import { lendStore, releaseSubject } from './store-loan.ts';
+import { supervisorPid, type WakeConditions, wasWoken } from './supervision.ts';
 import { firstFailure, type Unit } from './unit.ts';
 
 export interface Surroundings {
@@ -28,12 +30,16 @@ export interface Surroundings {
 export function startService(
   service: Service,
   { settings, log: processLog, tracer }: Surroundings,
+  module?: string,
 ): Unit & { host: Host } {
   const { name } = service;
   const log = processLog.child({ service: name });
   const bus = busFor(name, settings, log);
   const path = storePath(settings.data, name);
-  const unlock = lock(path, `${path} is in use: ${name} is already running, and a store has one writer.`);
+  const unlock = lock(
+    path,
+    `${path} is in use: ${name} is already running, and a store has one writer.${service.replacement ? ` Stop it, and then start ${service.replacement.name}.` : ''}`,
+  );
   refuseHalfRestored(settings.data);
   const isNew = !existsSync(path);
   const required = requiredServices(settings.app);
@@ -63,6 +69,8 @@ export function startService(
     ...(required.includes(name) && { expected: required }),
     requiredBy: isIrreplaceable ? settings.app.name : undefined,
   });
+  // The gateway must go on answering, so its service is never stopped for another command.
+  const lends = supervisorPid !== undefined && name !== settings.app.gateway?.service;
   let finalConditions: WakeConditions | undefined;
   let isRefused = false;
   host.ended.catch(() => (isRefused = true));
@@ -73,6 +81,8 @@ export function startService(
     host,
     ready: host.ready.then(async () => {
       folderInstallation(settings.data, host.store.metadata.get('installation'));
+      noteCode(host, module);
+      if (lends) lendStore(name, settings.data, bus, log);
       // Until the broker has its subscriptions, a call would find nobody.
       await bus.connection?.flush().catch(() => {});
       return undefined;
@@ -91,7 +101,10 @@ export function startService(
       unlock();
     },
     isIdle: (duration) => isHostIdle(host, duration),
-    wakeConditions: () => finalConditions ?? wakeConditionsOfHost(host),
+    wakeConditions() {
+      const conditions = finalConditions ?? wakeConditionsOfHost(host);
+      return { ...conditions, calls: [...conditions.calls, releaseSubject(name)] };
+    },
   };
 }
 
@@ -113,6 +126,8 @@ function openHost(discard: () => void, options: HostOptions): Host {
     discard();
     if (error instanceof UserError) throw error;
     if (error instanceof StoreFault) throw new UserError(error.message);
-    throw new UserError(`${options.service.name} cannot start, in a migration or in onStart: ${messageOf(error)}`);
+    throw new UserError(
+      `${options.service.replacement?.name ?? options.service.name} cannot start, in a migration or in onStart: ${messageOf(error)}`,
+    );
   }
 }

@@ -12,9 +12,15 @@ export interface WakeConditions {
   wakeAt?: number;
 }
 
+/** One of the application's services, and the own name of the service that runs in its place. */
+export interface Replaced {
+  name: string;
+  replacement: string;
+}
+
 /** What a process tells `quadrille up`. scale-to-zero.ts describes the last three. */
 export type Report =
-  | { kind: 'loaded'; services: string[] }
+  | { kind: 'loaded'; services: string[]; replaced?: Replaced[] }
   | { kind: 'ready'; url: string | undefined }
   | { kind: 'refused'; reason: string }
   | { kind: 'idle'; conditions: WakeConditions[] }

@@ -1,7 +1,7 @@
-import { z } from 'zod';
 import type { EventType } from '../../../streams/event.ts';
 import { type ConsumerFilter, consumerFilter, replaySubject, streamOf } from '../../../streams/topology.ts';
 import type { Effects, Handler } from './handlers.ts';
+import { jsonSchemaOf } from './json-schema.ts';
 import { type Service, triggerOf } from './service.ts';
 
 /** A declaration as plain JSON, which is how the registry, the flow check and the console know a service. */
@@ -9,7 +9,11 @@ export interface ServiceDescription {
   /** Absent from the description of a service that last ran at format 1. */
   format?: number;
   name: string;
+  /** The own name of a service that runs in the place of `name`. */
+  replacement?: string | undefined;
   summary: string;
+  /** The types of the events that wait for its approval. */
+  gates?: string[];
   handlers: HandlerDescription[];
   events: EventDescription[];
 }
@@ -24,12 +28,18 @@ export interface HandlerDescription {
   awaits: string[];
   undoneBy: string[];
   bounded?: string | undefined;
+  /** If it waits for its event's gates: the types of their approval and their veto. */
+  answers?: string[];
 }
 
 export interface EventDescription {
   type: string;
   summary: string;
   version: number;
+  /** The versions that it has an upgrade from. Absent before format 3. */
+  upgrades?: number[];
+  /** It is passed on unread, in any version. */
+  opaque?: boolean;
   external: boolean;
   outcome: boolean;
   failure: boolean;
@@ -64,6 +74,7 @@ export function describe(service: Service): ServiceDescription {
   return {
     format: 2,
     name: service.name,
+    ...(service.replacement && { replacement: service.replacement.name }),
     summary: service.summary ?? '',
     handlers: describeHandlers(service),
     events: [...new Map(events.map((event) => [event.type, event])).values()].map(describeEvent),
@@ -74,10 +85,12 @@ const describeEvent = (event: EventType): EventDescription => ({
   type: event.type,
   summary: event.summary,
   version: event.version ?? 1,
+  upgrades: Object.keys(event.upgrades ?? {}).map(Number),
+  ...(event.opaque && { opaque: true }),
   external: event.external ?? false,
   outcome: event.outcome ?? false,
   failure: event.failure ?? false,
-  schema: z.toJSONSchema(event.data, { target: 'draft-7', io: 'input', unrepresentable: 'any' }),
+  schema: jsonSchemaOf(event.data),
 });
 
 export type Declared = Pick<ServiceDescription, 'name' | 'handlers'>;

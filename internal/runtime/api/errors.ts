@@ -66,6 +66,7 @@ const STATUS_OF_CODE = new Map([
   ['too_large', 413],
   ['key_reused', 422],
   ['internal', 500],
+  ['not_implemented', 501],
 ]);
 
 /** The HTTP status that stands for an error, over NATS too. */

@@ -12,6 +12,10 @@ export interface Service {
   readonly startFrom?: 'history' | 'now';
   /** The events that wait for this service's approval. */
   readonly gates?: readonly EventType[];
+  /** One of the application's services. This one then runs in its place: on its store, and under its name. */
+  readonly replaces?: string;
+  /** @internal Set by `inPlace`: the service's own name, and the migrations of the one that it replaces. */
+  readonly replacement?: { readonly name: string; readonly inherited: readonly string[] };
   /** SQL scripts, each applied once and in order. Add to the end; never edit one that has run. */
   readonly migrations?: readonly string[];
   readonly handlers: readonly Handler[];
@@ -42,12 +46,19 @@ export function defineService(service: Service): Service {
     'summary',
     'startFrom',
     'gates',
+    'replaces',
     'migrations',
     'handlers',
     'staysAwake',
     'health',
   ]);
   if (startFrom !== 'history' && startFrom !== 'now') mistake(`${name}: startFrom must be "history" or "now"`);
+  if (
+    service.replaces !== undefined &&
+    !(typeof service.replaces === 'string' && SERVICE_NAME.test(service.replaces))
+  ) {
+    mistake(`${name}: replaces must be the name of a service`);
+  }
   if (!Array.isArray(migrations) || migrations.some((script) => typeof script !== 'string')) {
     mistake(`${name}: migrations must be a list of SQL scripts`);
   }
@@ -62,6 +73,17 @@ export function defineService(service: Service): Service {
     if (earlier) mistake(`${name} has two handlers for ${[...new Set([earlier, trigger])].join(' and ')}`);
   }
   return service;
+}
+
+/**
+ * The service as it runs. A replacement takes the name of the service that it replaces, and with it the store, the
+ * consumers and the subjects, so that the change loses no event and repeats none.
+ */
+export function inPlace(service: Service, replaced?: Service): Service {
+  if (service.replaces === undefined) return service;
+  const name = service.replacement?.name ?? service.name;
+  const inherited = replaced?.replacement?.inherited ?? replaced?.migrations ?? service.replacement?.inherited ?? [];
+  return { ...service, name: service.replaces, replacement: { name, inherited } };
 }
 
 export const timerTrigger = (timer: string): string => `timer:${timer}`;

@@ -41,6 +41,8 @@ interface Known {
   membership: Membership;
   startingPoints: StartingPoint[];
   schedules: PlannedRun[];
+  /** What last ran on the store: the path of its module, and its own name if it replaced the service. */
+  code: { module?: string | undefined; replacement?: string | undefined };
   /** The broker's limit on a message, as last seen. */
   maxPayload: number;
   /** No id made so far has a later time. */

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { messageOf, UserError } from '../api/errors.ts';
+import type { Service } from '../api/service.ts';
 import { type Database, StoreFault } from './database.ts';
 import { pragmaIn, type SqlStatement, statementsIn, wordOf } from './sql.ts';
 
@@ -13,14 +14,66 @@ class OrphanedRows extends Error {}
 const ORPHANS_ADVICE =
   'It has not been applied, so edit it: keep the rows that are referred to, or delete or update those that refer to them';
 
+const RUNTIME = 'runtime';
+const SERVICE = 'service';
+
+/** A replacement's scripts are counted apart from those of the service that it replaces. */
+export const partOf = ({ replacement }: Service): string => (replacement ? `replacement ${replacement.name}` : SERVICE);
+
+/** The names, in capitals, of the tables that these scripts create, or rename another to. */
+export const tablesMadeBy = (scripts: readonly string[]): string[] =>
+  scripts.flatMap(statementsIn).flatMap(({ tokens }) => {
+    const words = tokens.slice(0, 9).map(wordOf).join('\n');
+    const made = /^(?:CREATE\n(?:VIRTUAL\n)?TABLE\n(?:IF\nNOT\nEXISTS\n)?|ALTER\nTABLE\n.+\nRENAME\nTO\n)(.+)/.exec(
+      words,
+    );
+    return made?.[1] ?? [];
+  });
+
+/**
+ * Inside a transaction: brings a service's own tables up to date. A replacement finds the tables of the service that it
+ * replaces, even in a new store. It may not alter them, or that service could not come back.
+ */
+export function migrateService(db: Database, service: Service): void {
+  const { name, migrations = [], replacement } = service;
+  if (!replacement) {
+    migrate(db, SERVICE, migrations);
+    return;
+  }
+  if (versionOf(db, SERVICE) === 0) migrate(db, SERVICE, replacement.inherited);
+  const inherited = tablesMadeBy(replacement.inherited);
+  const definitions = () => db.all<{ name: string; sql: string }>("SELECT * FROM sqlite_schema WHERE type = 'table'");
+  const advice = `This store also holds the tables of ${name}, which needs them unchanged to come back`;
+  migrate(db, partOf(service), migrations, (script, run) => {
+    const isOriginal = replacement.inherited.some((theirs) => checksumOf(theirs) === checksumOf(script));
+    const before = isOriginal ? [] : definitions().filter((table) => inherited.includes(wordOf(table.name)));
+    try {
+      run();
+    } catch (error) {
+      if (!/already exists/.test(messageOf(error))) throw error;
+      throw new Error(`${messageOf(error)}. ${advice}: use another name`);
+    }
+    const after = definitions();
+    const changed = before.find(({ sql }) => !after.some((table) => table.sql === sql));
+    if (changed) throw new Error(`${changed.name} would be changed. ${advice}: add a table of your own`);
+  });
+}
+
+/** Runs a script's statements, and may refuse what they have done. */
+type Guard = (script: string, run: () => void) => void;
+
 /**
  * Inside a transaction: applies the scripts that this file has not had yet for that part of it, and refuses one that has
  * changed since it ran. Each script is applied whole or not at all. One that needs foreign keys off first commits all
  * that came before it.
  */
-export function migrate(db: Database, part: string, scripts: readonly string[]): void {
-  db.exec(TABLES);
-  const version = db.get<{ version: number }>('SELECT version FROM migrations WHERE part = ?', part)?.version ?? 0;
+export function migrate(
+  db: Database,
+  part: string,
+  scripts: readonly string[],
+  guard: Guard = (_, run) => run(),
+): void {
+  const version = versionOf(db, part);
   if (version > scripts.length) {
     throw new UserError(
       `${db.connection.name} was written by a newer version (${part} format ${version}, and this one reads up to ` +
@@ -29,14 +82,29 @@ export function migrate(db: Database, part: string, scripts: readonly string[]):
   }
   for (const [index, script] of scripts.entries()) {
     if (index < version) recordChecksum(db, part, index + 1, script);
-    else apply(db, part, index + 1, script);
+    else apply(db, part, index + 1, script, guard);
   }
 }
 
-function apply(db: Database, part: string, number: number, script: string): void {
-  const statements = statementsIn(script);
+function versionOf(db: Database, part: string): number {
+  db.exec(TABLES);
+  return db.get<{ version: number }>('SELECT version FROM migrations WHERE part = ?', part)?.version ?? 0;
+}
+
+/** A replacement may be a copy of the service that it replaces. A script that both have runs once. */
+function hasRunForAnother(db: Database, part: string, script: string): boolean {
+  const sql = 'SELECT part, count(*) AS runs FROM runtime_migrations WHERE checksum = ? AND part != ? GROUP BY part';
+  const counts = db.all<{ part: string; runs: number }>(sql, checksumOf(script), RUNTIME);
+  const own = counts.find((count) => count.part === part)?.runs ?? 0;
+  return part !== RUNTIME && counts.some(({ runs }) => runs > own);
+}
+
+function apply(db: Database, part: string, number: number, script: string, guard: Guard): void {
+  const statements = hasRunForAnother(db, part, script) ? [] : statementsIn(script);
   const run = () => {
-    for (const statement of statements) execute(db, statement);
+    guard(script, () => {
+      for (const statement of statements) execute(db, statement);
+    });
     recordChecksum(db, part, number, script);
     db.run('INSERT OR REPLACE INTO migrations VALUES (?, ?)', part, number);
   };

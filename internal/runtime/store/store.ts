@@ -9,7 +9,7 @@ import { Ids } from './ids.ts';
 import { Inbox } from './inbox.ts';
 import { Joins } from './joins.ts';
 import { type Identity, Metadata } from './metadata.ts';
-import { migrate } from './migrations.ts';
+import { migrate, migrateService } from './migrations.ts';
 import { Outbox } from './outbox.ts';
 import { RUNTIME_MIGRATIONS } from './schema.ts';
 import { StartingPoints } from './starting-points.ts';
@@ -33,7 +33,7 @@ export function openStore(db: Database, service: Service, clock: Clock) {
     }
     const startingPoints = new StartingPoints(metadata, service, clock.now());
     metadata.set('identity', identity);
-    migrate(db, 'service', service.migrations ?? []);
+    migrateService(db, service);
     return { identity, startingPoints };
   });
   const outbox = new Outbox(db);

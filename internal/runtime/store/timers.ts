@@ -62,6 +62,10 @@ export class Timers {
     });
   }
 
+  get counts(): { name: string; count: number }[] {
+    return this.#db.all('SELECT name, count(*) AS count FROM runtime_timers GROUP BY name');
+  }
+
   about(key: string): { name: string; due: number }[] {
     return this.#db.all('SELECT name, due FROM runtime_timers WHERE key = ?', key);
   }

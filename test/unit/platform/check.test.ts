@@ -12,6 +12,7 @@ import {
   defineTimer,
   on,
   onDeadline,
+  onSchedule,
   onTimer,
   z,
 } from '../../../internal/runtime/index.ts';
@@ -122,6 +123,37 @@ test('unreachable-undo: the service must hear it, it must be a failure, and a re
   // Each event here has an emitter and a hearer, so only this rule sees that nothing ever starts them.
   const island = [hear(Held, { emits: [Paid], bounded: 'once' }), hear(Paid, { emits: [Held, Failed] })];
   deepEqual(found({ stock, island }), ['unreachable-undo stock order.placed']);
+});
+
+const answer = (name) => event(name, { key: 'id', data: z.object({ id: z.string() }) });
+const [Approved, Vetoed] = [answer('approved'), answer('vetoed')];
+const Gated = { ...answer('placed'), external: true, gate: { approved: Approved, vetoed: Vetoed } };
+const gated = (handlers) => [
+  ...described({ stock: [hear(Gated, { emits: [Done] }), hear(Vetoed)] }),
+  ...(handlers ? [describe({ name: 'credit', gates: [Gated], handlers })] : []),
+];
+
+test("a gate's answers need no emitter, and are heard by the handlers that wait for them", () => {
+  const answering = gated([hear(Gated, { emits: [Approved, Vetoed] })]);
+  const arrows = (services) => flowOf(services).edges.map(({ from, to, type }) => `${from} ${type} ${to}`);
+  deepEqual([checkFlow(gated(undefined)), checkFlow(answering)], [[], []]);
+  deepEqual(arrows(gated(undefined)), ['null order.placed stock', 'stock order.done null']);
+  deepEqual(
+    arrows(answering).filter((arrow) => arrow.startsWith('credit')),
+    ['credit order.vetoed stock', 'credit order.approved stock'],
+  );
+});
+
+test('gate-deadlock: a gate may not depend on a handler that waits for it', () => {
+  const [problem, ...others] = checkFlow(gated([hear(Gated), hear(Done, { emits: [Approved] })]));
+  deepEqual([problem.rule, problem.service, others], ['gate-deadlock', 'credit', []]);
+  match(problem.message, /stock on order.placed > credit on order.done/);
+  deepEqual(checkFlow(gated([hear(Gated), command('approve', z.object({}), { emits: [Approved] }, () => {})])), []);
+});
+
+test('a schedule starts a flow, as a command does', () => {
+  const nightly = onSchedule('nightly', { cron: '0 3 * * *' }, { emits: [Failed] }, () => {});
+  deepEqual(found({ till: [nightly], stock: [hear(Placed, { undoneBy: [Failed] }), hear(Failed)] }), []);
 });
 
 test.run();

@@ -32,7 +32,7 @@ export function addRunning({ program, settings, app }: Cli): void {
   // `up` runs this in a process of its own, so that it never loads the modules itself.
   program
     .command('check-cycles [module...]', { hidden: true })
-    .action(async (modules) => (await import('../flow.ts')).refuseCycles(modules, settings()));
+    .action(async (modules) => (await import('../flow.ts')).checkForUp(modules, settings()));
 
   program
     .command('run')

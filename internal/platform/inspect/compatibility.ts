@@ -1,0 +1,74 @@
+// Whether each reader can read what each emitter of its events sends.
+import type { EventDescription, ServiceDescription } from '../../runtime/api/description.ts';
+import type { Finding } from './finding.ts';
+import { hasSchema, hears, ownName, unique, waitsFor } from './graph.ts';
+import { mismatchesBetween } from './schema-comparison.ts';
+
+/** One service's idea of an event. */
+interface Party {
+  service: ServiceDescription;
+  event: EventDescription;
+}
+
+/**
+ * Compares the `services` with each other. `running` are the registered services that some of them will take over from.
+ * Those are compared with the `services` too, because a deploy is not instant and leaves their events in the stream.
+ */
+export function checkSchemas(services: ServiceDescription[], running: ServiceDescription[] = []): Finding[] {
+  const nameOf = ({ service }: Party) => (running.includes(service) ? 'the running ' : '') + ownName(service);
+  const findings = new Map<string, Finding>();
+  function compare(emitters: ServiceDescription[], readers: ServiceDescription[]): void {
+    for (const emitter of emitters.flatMap(emittedBy)) {
+      const { type, version } = emitter.event;
+      for (const reader of readers.flatMap((service) => readingIn(service, type))) {
+        // A service stops before its next version starts.
+        if (running.includes(reader.service) && reader.service.name === emitter.service.name) continue;
+        const successor = services
+          .filter(({ name }) => name === reader.service.name)
+          .flatMap((it) => readingIn(it, type));
+        const awaitsDeploy = version > reader.event.version && successor.some(({ event }) => event.version >= version);
+        for (const { about, message, uncertain } of objections(emitter, reader, nameOf)) {
+          const key = [emitter.service.name, reader.service.name, type, about].join('\n');
+          const severity = uncertain || awaitsDeploy ? 'warning' : undefined;
+          const finding = { rule: 'incompatible-schema', service: ownName(reader.service), trigger: type, message };
+          if (!findings.has(key)) findings.set(key, { ...finding, ...(severity && { severity }) });
+        }
+      }
+    }
+  }
+  compare(services, services);
+  compare(services, running);
+  compare(running, services);
+  return [...findings.values()];
+}
+
+const emittedBy = (service: ServiceDescription): Party[] =>
+  unique(service.handlers.flatMap(({ emits }) => emits)).flatMap((type) => partyTo(service, type));
+
+const readingIn = (service: ServiceDescription, type: string): Party[] =>
+  unique(service.handlers.flatMap((it) => (hears(it, type) ? it.trigger : waitsFor(it, type) ? type : []))).flatMap(
+    (declared) => partyTo(service, declared),
+  );
+
+/** An ambassador passes data on unread, so nothing is known of it. Before format 3 only its empty schema shows that. */
+const partyTo = (service: ServiceDescription, type: string): Party[] =>
+  service.events
+    .filter((event) => event.type === type && !event.opaque && (event.upgrades !== undefined || hasSchema(event)))
+    .map((event) => ({ service, event }));
+
+function objections(emitter: Party, reader: Party, nameOf: (party: Party) => string) {
+  const [from, to] = [emitter.event.version, reader.event.version];
+  const [sender, receiver] = [nameOf(emitter), nameOf(reader)];
+  if (from > to) {
+    const message = `${sender} emits version ${from}, and ${receiver} reads up to version ${to}. Upgrade the reader first.`;
+    return [{ about: 'version', message, uncertain: false }];
+  }
+  // What an upgrade returns cannot be known without running it.
+  const isUpgraded = from < to && (reader.event.upgrades?.some((version) => version >= from) ?? true);
+  if (isUpgraded || !hasSchema(emitter.event)) return [];
+  return mismatchesBetween(emitter.event.schema, reader.event.schema).map(({ field, sent, wanted, uncertain }) => ({
+    about: `${field} ${sent} ${wanted}`,
+    message: `${field || 'the data'}: ${sender} may send ${sent}, and ${receiver} expects ${wanted}.`,
+    uncertain,
+  }));
+}

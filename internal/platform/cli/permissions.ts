@@ -12,6 +12,7 @@ import { usersConfig } from '../permissions/users.ts';
 interface Options {
   ambassador?: string[];
   json?: boolean;
+  withClient?: boolean;
   /** The ids given for each kind of the application's clients, by its name in camel case. */
   clients: Record<string, string[] | undefined>;
 }
@@ -32,6 +33,7 @@ export async function printPermissions(modules: string[], options: Options, sett
   for (const service of all) if (service !== inGateway) granted.push([service.name, rights.forService(service, names)]);
   for (const { name, load } of app.workers ?? []) granted.push([name, rights.forWorker(name, await load(), names)]);
   granted.push(['cli', rights.forOperator(external, own, all, names)]);
+  if (options.withClient) granted.push(['client', rights.forProgram(external, all, names)]);
   for (const kind of app.clients ?? []) {
     for (const id of options.clients[kind.name.replace(/-(.)/g, (_, next) => next.toUpperCase())] ?? []) {
       const user = await kind.user(id);

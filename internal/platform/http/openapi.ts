@@ -13,11 +13,6 @@ const AUDIENCES = {
   operator: "Needs an operator's key.",
 };
 
-type Shown = Route & { params?: z.ZodType };
-
-const asShown = (route: Route): Shown =>
-  route.documented ? { ...route, query: undefined, body: undefined, ...route.documented() } : route;
-
 function responseOf(description: string, answer: Route['answer']) {
   if (answer === undefined) return z.undefined().describe(description);
   const [mediaType, schema] = typeof answer === 'string' ? [answer, z.unknown()] : ['application/json', answer];
@@ -29,13 +24,13 @@ function schemaOf({
   path,
   summary,
   audience,
-  params,
+  documented,
   query,
   body,
   headers = {},
   status = 200,
   answer,
-}: Shown): FastifySchema {
+}: Route): FastifySchema {
   const headerFields = Object.entries(headers).map(([name, help]) => [name, z.string().optional().describe(help)]);
   return {
     operationId:
@@ -44,11 +39,45 @@ function schemaOf({
     description: AUDIENCES[audience],
     security: audience === 'anyone' ? [] : [{ key: [] }],
     headers: z.object(Object.fromEntries(headerFields)),
-    ...(params && { params }),
-    ...(query && { querystring: query }),
-    ...(body && { body }),
+    ...(query && !documented && { querystring: query }),
+    ...(body && !documented && { body }),
     response: { [status]: responseOf(summary, answer) },
   };
+}
+
+type JsonSchema = z.core.JSONSchema.BaseSchema;
+
+interface Operation {
+  operationId: string;
+  parameters?: { in: string }[];
+  requestBody?: object;
+}
+
+/** The libraries fail on a schema that is recursive or has an id. Such a one goes into `schemas`, to be referred to. */
+function describeInput(
+  operation: Operation,
+  input: ReturnType<NonNullable<Route['documented']>>,
+  schemas: Record<string, JsonSchema>,
+): void {
+  const { $schema: _, ...converted } = z.toJSONSchema(z.object(input), {
+    io: 'input',
+    unrepresentable: 'any',
+    override({ zodSchema, jsonSchema }) {
+      if (zodSchema._zod.def.type === 'date') Object.assign(jsonSchema, { type: 'string', format: 'date-time' });
+    },
+  });
+  const text = JSON.stringify(converted).replaceAll('"$ref":"#', `$&/components/schemas/${operation.operationId}`);
+  const { properties: parts, $defs } = JSON.parse(text);
+  if ($defs) schemas[operation.operationId] = { $defs };
+  const parameters = ['path', 'query'].flatMap((place) =>
+    Object.entries(parts[place]?.properties ?? {}).map(([name, schema]) => {
+      const required = place === 'path' || Boolean(parts[place].required?.includes(name));
+      return { in: place, name, required, schema };
+    }),
+  );
+  operation.parameters = [...parameters, ...(operation.parameters ?? []).filter((one) => one.in === 'header')];
+  if (!parts.body) return;
+  operation.requestBody = { required: isRequired(input.body), content: { 'application/json': { schema: parts.body } } };
 }
 
 /** `app` is a new instance that never listens: @fastify/swagger describes only the routes that are added after it. */
@@ -66,15 +95,18 @@ export async function openApiDocument(app: FastifyInstance, routes: Route[], tit
     transform: jsonSchemaTransform,
     convertConstToEnum: false,
   });
-  const shown = routes.filter(({ hidden }) => !hidden).map(asShown);
+  const shown = routes.filter(({ hidden }) => !hidden);
   for (const it of shown) app.route({ method: it.method, url: urlOf(it.path), schema: schemaOf(it), handler() {} });
   await app.ready();
   const document = app.swagger();
   // The libraries cannot refer to a shared response, and mark every body as required.
-  for (const { method, path, body } of shown) {
+  const schemas: Record<string, JsonSchema> = {};
+  for (const { method, path, body, documented } of shown) {
     const operation = Reflect.get(document.paths?.[path] ?? {}, method.toLowerCase());
     operation.responses.default = { $ref: '#/components/responses/Problem' };
-    if (body) operation.requestBody.required = isRequired(body);
+    if (documented) describeInput(operation, documented(), schemas);
+    else if (body) operation.requestBody.required = isRequired(body);
   }
+  Object.assign(Reflect.get(document, 'components').schemas, schemas);
   return document;
 }

@@ -39,7 +39,7 @@ export interface Route<Query = unknown, Body = unknown> {
   operatorsBody?: z.ZodType<Body>;
   bodyLimit?: number;
   /** What the OpenAPI document shows in place of `query` and `body`, for a route that validates its input itself. */
-  documented?(): { params?: z.ZodType; query?: z.ZodType; body?: z.ZodType };
+  documented?(): { path: z.ZodObject; query?: z.ZodObject; body?: z.ZodType };
   /** The body may also be the data of a CloudEvent, in structured or binary mode. */
   takesCloudEvents?: boolean;
   /** Request headers, with what each does. */

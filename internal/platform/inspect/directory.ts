@@ -36,7 +36,7 @@ export interface DirectoryOptions {
   local?: Host | undefined;
   /** The services that the application requires. They are asked even while the broker, which lists services, is away. */
   expected?: readonly string[];
-  /** The service that the name `gateway` stands for. */
+  /** The service that the name `gateway` stands for. Without one, it is the service that stores routes' events. */
   gatewayService?: string | undefined;
 }
 
@@ -52,12 +52,15 @@ const IN_DOUBT = '. The command may have taken effect: repeat it only with the s
 export class Directory {
   readonly bus: Bus;
   readonly #local: Host | undefined;
-  readonly gatewayService: string | undefined;
+  readonly gatewayService: string;
   readonly expected: readonly string[];
   #known: ServiceDescription[] = [];
   #reading: { at: number; services: Promise<ServiceDescription[]> } | undefined;
 
-  constructor(bus: Bus, { local, expected = [], gatewayService = local?.service.name }: DirectoryOptions = {}) {
+  constructor(
+    bus: Bus,
+    { local, expected = [], gatewayService = local?.service.name ?? 'gateway' }: DirectoryOptions = {},
+  ) {
     this.bus = bus;
     this.#local = local;
     this.expected = expected;

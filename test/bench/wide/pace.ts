@@ -16,7 +16,7 @@ export interface Result {
   size: string;
   value: number;
   unit: 'ms' | '/s';
-  /** What plain HTTP booking gave, if it was measured alongside. Null if there is no sense in comparing. */
+  /** What its peer gave, if that was measured alongside. Null if there is no sense in comparing. */
   base?: number | null;
 }
 
@@ -34,6 +34,13 @@ export async function smallAndLarge(
   const small = await measure({ count: scaled(rig, 100), width: 1 });
   return [operation, small, await measure({ count: scaled(rig, count), width })];
 }
+
+/** The row, with its ratios taken to a peer and not to plain booking. */
+export const compared = ([operation, small, large]: Row, [, peerSmall, peerLarge]: Row): Row => [
+  operation,
+  { ...small, base: peerSmall.value },
+  { ...large, base: peerLarge.value },
+];
 
 /** Effects that show somewhere other than in the answer to their request. */
 export class Arrivals {

@@ -4,9 +4,11 @@ import { warmUp } from '../phases.ts';
 import { figure, printTable, progress } from '../report.ts';
 import { Sandbox } from '../sandbox.ts';
 import type { Settings } from '../settings.ts';
+import { application } from './application.ts';
 import { natsPub, natsReq, plainBooking } from './booking.ts';
 import { openConsole } from './console.ts';
 import { cancel, lists, reads, reschedule } from './deliveries.ts';
+import { gated } from './gates.ts';
 import { cli, restarts } from './operating.ts';
 import { ambassador, replay, webhooks } from './outbound.ts';
 import type { Result } from './pace.ts';
@@ -30,6 +32,8 @@ export const SCENARIOS = {
   cli,
   ambassador,
   replay,
+  gated,
+  application,
   'full-fleet': fullFleet,
   restarts,
 };
@@ -54,7 +58,7 @@ export const wide = (names: (keyof typeof SCENARIOS)[], settings: Settings) =>
       base === null ? '' : value / base,
     ];
     printTable(
-      'Median times and rates; × compares with booking by HTTP. Every result was checked',
+      'Median times and rates; × compares with booking by HTTP, or after "…" with the last full name. Every result was checked',
       ['Operation', 'Small', 'Result', '×', 'Large', 'Result', '×'],
       rows.map(([operation, small, large]) => [operation, ...cells(small), ...cells(large)]),
     );

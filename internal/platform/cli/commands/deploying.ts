@@ -30,6 +30,7 @@ export function addDeploying({ program, settings, app }: Cli): void {
     .description("print each service's NATS user, with the least permissions it needs, for nats-server to include")
     .argument('[module...]', 'modules with services of your own')
     .option('--ambassador <name:on:emits>', 'add one for an ambassador, with commas between subjects', repeated)
+    .option('--with-client', 'add the user "client", for programs that use quadrille/client')
     .option(...JSON_FLAG)
     .action(async (modules, options) =>
       (await import('../permissions.ts')).printPermissions(modules, { ...options, clients: options }, settings()),

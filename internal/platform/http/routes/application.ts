@@ -4,6 +4,7 @@ import { isEventType } from '../../../../streams/event.ts';
 import { validate } from '../../../runtime/api/json.ts';
 import { validTraceparent } from '../../../runtime/api/telemetry.ts';
 import { bodyFor, callOf, successOf } from '../../../runtime/routing/answer.ts';
+import { alternativesOf } from '../../../runtime/routing/fields.ts';
 import { inputOf, type RequestParts } from '../../../runtime/routing/input.ts';
 import { receipt } from '../../../runtime/routing/intake.ts';
 import { type DeclaredRoute, schemaOf } from '../../../runtime/routing/table.ts';
@@ -22,9 +23,12 @@ const IDEMPOTENCY = {
 
 export function tableRoute(declared: BoundRoute, { directory, host }: Gateway): Route {
   const { method, path, audience, target, fields, service } = declared;
-  const call = callOf(declared);
-  const changes = call.kind === 'command';
   const local = host?.service.name === service ? host : undefined;
+  const named = callOf(declared);
+  // The host's own copy of the handler is the one that the watchdog knows.
+  const call =
+    local?.service.handlers.find((one): one is typeof named => 'input' in one && one.name === named.name) ?? named;
+  const changes = call.kind === 'command';
   return route({
     method,
     path,
@@ -54,17 +58,18 @@ export function tableRoute(declared: BoundRoute, { directory, host }: Gateway): 
 
 /** Any field may come in any part of a request. The document shows each in its usual place. */
 function documentedInput({ method, parameters, fields: { named }, target }: DeclaredRoute) {
-  const isOptional = (name: string) => (named.get(name)?.length ?? 0) > 1 && !parameters.includes(name);
+  // Where the input is a union, whether a field is needed depends on the others.
+  const isUnion = alternativesOf(schemaOf(target)).filter(({ type }) => type === 'object').length > 1;
   const fieldOf = (name: string) => {
     const [first = z.string(), ...more] = named.get(name) ?? [];
     const field = more.length > 0 ? z.union([first, ...more]) : first;
-    return isOptional(name) ? z.optional(field) : field;
+    return isUnion ? z.optional(field) : field;
   };
   const objectOf = (names: readonly string[]) =>
     z.object(Object.fromEntries(names.map((name) => [name, fieldOf(name)])));
-  const params = objectOf(parameters);
+  const inPath = objectOf(parameters);
   const rest = objectOf([...named.keys()].filter((name) => !parameters.includes(name)));
-  if (method === 'GET' || method === 'DELETE') return { params, query: rest };
+  if (method === 'GET' || method === 'DELETE') return { path: inPath, query: rest };
   const body = parameters.length > 0 ? rest : schemaOf(target);
-  return { params, body: body.safeParse({}).success ? body.optional() : body };
+  return { path: inPath, body: body.safeParse({}).success ? body.optional() : body };
 }

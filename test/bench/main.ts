@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { Argument } from 'commander';
 import { alone } from './alone.ts';
+import { type DispatchOptions, dispatch } from './dispatch/dispatch.ts';
 import { backlog } from './limits/backlog.ts';
 import { broker } from './limits/broker.ts';
 import { cells } from './limits/cells.ts';
@@ -14,7 +15,7 @@ import { installPeers, peerVersions } from './peers/install.ts';
 import { hasNetwork, rerunWithoutNetwork } from './peers/isolate.ts';
 import { NATS_SERVER } from './quadrille.ts';
 import { Sandbox } from './sandbox.ts';
-import { program, readSettings } from './settings.ts';
+import { count, program, readSettings } from './settings.ts';
 import { SYSTEMS, type SystemName, sideBySide } from './side-by-side.ts';
 import { SCENARIOS, wide } from './wide/wide.ts';
 
@@ -64,6 +65,13 @@ program
   .description('every other operation, small and large, against plain booking')
   .addArgument(someOf(SCENARIOS))
   .action((names: (keyof typeof SCENARIOS)[]) => wide(names, begin()));
+
+program
+  .command('dispatch')
+  .description('how many orders the planner serves, and the rate with a full fleet and with no-fly zones')
+  .option('--seed <n>', 'of the first day', count, 1001)
+  .option('--days <n>', 'days of each kind (default: 20)', count)
+  .action((options: DispatchOptions) => dispatch(begin(), options));
 
 await program.parseAsync().catch((error) => {
   console.error(error);

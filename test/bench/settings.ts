@@ -17,7 +17,7 @@ export interface Settings {
   seconds: { warmUp: number; latency: number; load: number };
 }
 
-function count(text: string): number {
+export function count(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above zero.');
   return Number(text);
 }

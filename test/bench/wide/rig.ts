@@ -19,9 +19,10 @@ export const BOOK = '/api/deliveryrequests';
 const OUTCOMES = ['scheduled', 'failed', 'cancelled', 'rescheduled'] as const;
 export type Outcome = (typeof OUTCOMES)[number];
 
-export async function startRig(sandbox: Sandbox, settings: Settings) {
+/** `extras` are further fields of the fleet file. */
+export async function startRig(sandbox: Sandbox, settings: Settings, extras = {}) {
   const [port, natsPort] = [await freePort(), await freePort()];
-  writeFileSync(join(sandbox.folder, 'fleet.json'), JSON.stringify(fleetOf(settings.drones)));
+  writeFileSync(join(sandbox.folder, 'fleet.json'), JSON.stringify({ ...fleetOf(settings.drones), ...extras }));
   const env = { QUADRILLE_DATA: 'data', NODE_OPTIONS: settings.nodeOptions };
   const clientEnv = { ...env, NATS_URL: `nats://127.0.0.1:${natsPort}` };
   const flags = ['--port', port, '--nats-port', natsPort, '--fleet', 'fleet.json', '--webhook-allow', '127.0.0.1'];

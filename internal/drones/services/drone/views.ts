@@ -13,6 +13,7 @@ export const droneSummary = z.object({
   depot: z.string(),
   status: z.enum(['available', 'flying', 'grounded']),
   groundedBecause: z.string().optional(),
+  passedOver: z.boolean().optional(),
   action: z.enum(ACTIONS),
   mission: mission.nullable(),
   position: position.optional(),
@@ -27,7 +28,7 @@ export type DroneSummary = z.infer<typeof droneSummary>;
 export type DroneDetail = z.infer<typeof droneDetail>;
 
 export function summarise(db: Reader, link: DroneLink, drone: Drone): DroneSummary {
-  const { grounded, flight } = loadDrone(db, drone.id);
+  const { grounded, passedOver, flight } = loadDrone(db, drone.id);
   const { action, mission } = link.orders(db, drone.id);
   return {
     id: drone.id,
@@ -35,6 +36,7 @@ export function summarise(db: Reader, link: DroneLink, drone: Drone): DroneSumma
     depot: drone.depot.id,
     status: grounded ? 'grounded' : action === 'standBy' || action === 'prepare' ? 'available' : 'flying',
     groundedBecause: grounded,
+    passedOver,
     action,
     mission,
     position: link.position(db, drone.id),

@@ -38,7 +38,7 @@ export class Processes {
     await Promise.all([...due, ...removed].map((name) => this.#all.get(name)?.child.stop()));
     for (const name of removed) {
       this.#all.delete(name);
-      print(`Stopped ${name}, which has left the application. If that is for good, run "quadrille retire ${name}".`);
+      print(`Stopped ${name}. If it has left the application for good, run "quadrille retire ${name}".`);
     }
     if (!this.#stopped) for (const name of due) void this.#start(name);
   }

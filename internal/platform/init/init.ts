@@ -9,6 +9,8 @@ import { dependsOnQuadrille, manifestFrom } from './manifest.ts';
 import { isInstalledIn, pack, TARBALL } from './own-package.ts';
 
 const IGNORED = ['/node_modules/', '/data/'];
+/** node-gyp writes a package's path into a makefile without escaping these. */
+const UNFIT_FOR_MAKE = /[#$&'"`();]/;
 const VENDORED = `vendor/${TARBALL}`;
 
 /** Makes a project from an example. It adds to a package.json and a .gitignore, and changes no other file that exists. */
@@ -41,6 +43,8 @@ export function init(dir: string, example: string, defaultApp: App): void {
     '',
     'README.md says what to try. The manual is in node_modules/quadrille/docs.',
   );
+  const [sign] = (!hasThisCopy && UNFIT_FOR_MAKE.exec(folder)) || [];
+  if (sign) print(`If npm has to compile SQLite, the ${sign} in this path can make that fail. Then move the project.`);
 }
 
 function refuseToOverwrite(folder: string, paths: string[]): void {

@@ -9,7 +9,7 @@ import { Graph, type Site } from './graph.ts';
 import { longestRangeOf, type ZoneInReach, zonesInReach } from './reach.ts';
 import { shortestPath } from './search.ts';
 import { alongDegrees, between } from './sphere.ts';
-import { cached, Timeline, type ZoneSet } from './timeline.ts';
+import { Timeline, type ZoneSet } from './timeline.ts';
 
 export type { ZoneSet };
 
@@ -19,7 +19,13 @@ export type Route =
   /** `at` says whether the zone holds an end, or lies across a way that has no detour. */
   | { kind: 'blocked'; zone: string; at: 'from' | 'to' | 'between' };
 
-const lengthOf = (path: Cartesian[]) => path.reduce((km, to, i) => km + kilometres(path[i - 1] ?? to, to), 0);
+/** A point that was lately asked about, with the last route found from it to each other one. */
+interface End {
+  site: Site;
+  routes: Map<End, { zones: ZoneSet; route: Route }>;
+}
+
+const CACHED_ENDS = 1000;
 
 /** The two last asked for: the one in use, and one from a dry run. */
 const prepared = new Map<string, Airspace>();
@@ -32,9 +38,8 @@ export class Airspace {
   readonly #timeline: Timeline;
   readonly #graph: Graph;
   /** By latitude, which is cheaper to look up than a text. */
-  readonly #sites = new Map<number, Site & { id: number }>();
-  readonly #routes = new Map<number, { zones: ZoneSet; route: Route }>();
-  #siteCount = 0;
+  readonly #ends = new Map<number, End>();
+  #endCount = 0;
 
   /** Does all the slow work, so that no later question waits for it. Throws a `Rejection` past the limits. */
   static of(fleet: Fleet): Airspace {
@@ -51,7 +56,7 @@ export class Airspace {
     this.isEmpty = zones.length === 0;
     this.#names = zones.map(({ zone }) => zone.properties.name);
     const activities = zones.map(({ zone, figures }) =>
-      activityOf(zone.properties, toPoint((figures[0] as Figure).ball), timeZone),
+      activityOf(zone.properties, toPoint((figures[0] as Figure).ball.centre), timeZone),
     );
     this.#timeline = new Timeline(activities);
     const areas = zones.flatMap(({ figures }, zone) => figures.map((figure) => areaOf(figure, zone)));
@@ -75,10 +80,11 @@ export class Airspace {
 
   /** The shortest path that keeps a margin from the zones. One longer than `maxKm` is given as infinitely long. */
   route(from: Point, to: Point, zones: ZoneSet, maxKm = Number.POSITIVE_INFINITY): Route {
-    const [origin, destination] = [this.#siteOf(from), this.#siteOf(to)];
-    const leg = origin.id * 2 ** 26 + destination.id;
-    if (this.#routes.get(leg)?.zones !== zones) this.#routes.delete(leg);
-    const { route } = cached(this.#routes, leg, () => ({ zones, route: this.#route(origin, destination, zones) }));
+    const origin = this.#endAt(from);
+    const destination = this.#endAt(to);
+    const known = origin.routes.get(destination);
+    const route = known?.zones === zones ? known.route : this.#route(origin.site, destination.site, zones);
+    origin.routes.set(destination, { zones, route });
     return route.kind === 'clear' && route.km > maxKm
       ? { ...route, km: Number.POSITIVE_INFINITY, waypoints: [] }
       : route;
@@ -94,13 +100,14 @@ export class Airspace {
     return this.#timeline.gapBetween(this.#zonesOn(path, this.#graph.everyZone), moment, length);
   }
 
-  #siteOf({ latitude, longitude }: Point) {
-    if (this.#sites.get(latitude)?.point.longitude !== longitude) this.#sites.delete(latitude);
-    return cached(this.#sites, latitude, () => {
-      const point = { latitude, longitude };
-      // An id comes round again only long after both caches have forgotten it.
-      return { ...this.#graph.siteOf(toCartesian(point), point), id: this.#siteCount++ % 2 ** 26 };
-    });
+  #endAt({ latitude, longitude }: Point): End {
+    const known = this.#ends.get(latitude);
+    if (known?.site.point.longitude === longitude) return known;
+    if (this.#endCount++ % CACHED_ENDS === 0) this.#ends.clear();
+    const point = { latitude, longitude };
+    const end = { site: this.#graph.siteOf(toCartesian(point), point), routes: new Map() };
+    this.#ends.set(latitude, end);
+    return end;
   }
 
   #route(origin: Site, destination: Site, { active }: ZoneSet): Route {
@@ -111,15 +118,20 @@ export class Airspace {
     });
     for (const zone of origin.zones) if (active[zone]) return blocked(zone, 'from');
     for (const zone of destination.zones) if (active[zone]) return blocked(zone, 'to');
-    const inTheWay = this.#graph.walls.crossed(origin.at, destination.at, active);
-    const corners = inTheWay < 0 ? [] : shortestPath(this.#graph, origin, destination, active);
-    if (!corners) return blocked(inTheWay, 'between');
+    const [inTheWay] = this.#graph.walls.zonesCrossed(origin.at, destination.at, active);
+    const corners = inTheWay === undefined ? [] : shortestPath(this.#graph, origin, destination, active);
+    if (!corners) return blocked(inTheWay as number, 'between');
 
-    const points = [origin.point, ...corners.map(({ point }) => point), destination.point];
-    const waypoints = points.flatMap((to, i) =>
-      i === 0 ? [] : [...this.#supports(points[i - 1] as Point, to, active), to],
-    );
-    return { kind: 'clear', km: lengthOf([origin.at, ...corners, destination.at]), waypoints: waypoints.slice(0, -1) };
+    const waypoints: Point[] = [];
+    let km = 0;
+    let last: Pick<Site, 'at' | 'point'> = origin;
+    for (const next of [...corners, destination]) {
+      km += kilometres(last.at, next.at);
+      waypoints.push(...this.#supports(last.point, next.point, active), next.point);
+      last = next;
+    }
+    waypoints.pop();
+    return { kind: 'clear', km, waypoints };
   }
 
   /** Points along a long geodesic, if a drone that flew it straight in degrees would otherwise come too near a zone. */
@@ -132,7 +144,7 @@ export class Airspace {
   #zonesOn(path: Point[], active: readonly boolean[]): number[] {
     const [first, last] = [path[0], path.at(-1)];
     if (this.isEmpty || !first || !last) return [];
-    const atEnds = [...this.#siteOf(first).zones, ...this.#siteOf(last).zones].filter((zone) => active[zone]);
+    const atEnds = [...this.#endAt(first).site.zones, ...this.#endAt(last).site.zones].filter((zone) => active[zone]);
     const inDegrees = path.flatMap((to, i) => [...alongDegrees(path[i - 1] ?? to, to), to]);
     const readings = inDegrees.length > path.length ? [path, inDegrees] : [path];
     return [...atEnds, ...readings.flatMap((points) => this.#crossedBy(points, active))];
@@ -140,8 +152,6 @@ export class Airspace {
 
   #crossedBy(points: Point[], active: readonly boolean[]): number[] {
     const path = points.map(toCartesian);
-    const zones: number[] = [];
-    for (const [i, to] of path.entries()) this.#graph.walls.crossed(path[i - 1] ?? to, to, active, zones);
-    return zones;
+    return path.slice(1).flatMap((to, i) => this.#graph.walls.zonesCrossed(path[i] as Cartesian, to, active));
   }
 }

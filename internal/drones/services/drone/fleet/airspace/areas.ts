@@ -16,10 +16,14 @@ const OUTLINE_OFFSET = 110;
 /** Keeps a right angle as one corner, and cuts off sharper ones. */
 const MITER_LIMIT = 1.45;
 
-/** One polygon with its holes, or one circle. */
-export type Figure = { ball: Ball } & ({ rings: Point[][] } | { centre: Point; radiusKm: number });
+/** One polygon with its holes. Without rings, it is the circle of its ball. */
+export interface Figure {
+  ball: Ball;
+  rings?: Point[][];
+}
 
-export interface Vertex extends Cartesian {
+export interface Vertex {
+  readonly at: Cartesian;
   readonly point: Point;
   readonly flat: Flat;
 }
@@ -45,10 +49,9 @@ export const figuresOf = (shape: Shape): Figure[] =>
   match(shape)
     .with({ type: 'Polygon' }, ({ coordinates }) => [polygon(coordinates)])
     .with({ type: 'MultiPolygon' }, ({ coordinates }) => coordinates.map(polygon))
-    .with({ type: 'Point' }, ({ coordinates, extent }) => {
-      const [centre, radiusKm] = [pointAt(coordinates), extent.radius / 1000];
-      return [{ centre, radiusKm, ball: { ...toCartesian(centre), radius: radiusKm } }];
-    })
+    .with({ type: 'Point' }, ({ coordinates, extent }) => [
+      { ball: { centre: toCartesian(pointAt(coordinates)), radius: extent.radius / 1000 } },
+    ])
     .exhaustive();
 
 const inUnits = ([east, north]: Flat) => ({ x: Math.round(east * UNITS_PER_KM), y: Math.round(north * UNITS_PER_KM) });
@@ -62,9 +65,9 @@ function circle(radiusKm: number): Paths64 {
 
 /** Each reading is an outer ring and its holes. Long edges have two: straight in degrees, and geodesic. */
 function readingsOf(figure: Figure, plane: Plane): Paths64[] {
-  if (!('rings' in figure)) return [circle(figure.radiusKm)];
+  if (!figure.rings) return [circle(figure.ball.radius)];
   const inDegrees = figure.rings.map((ring) => ring.flatMap((to, i) => [...alongDegrees(ring[i - 1] ?? to, to), to]));
-  const differ = inDegrees.some((ring, i) => ring.length !== figure.rings[i]?.length);
+  const differ = inDegrees.some((ring, i) => ring.length !== figure.rings?.[i]?.length);
   const simplified = (ring: Point[]) =>
     simplify(
       ring.map((point) => inUnits(plane.project(toCartesian(point)))),
@@ -75,7 +78,7 @@ function readingsOf(figure: Figure, plane: Plane): Paths64[] {
 }
 
 export function areaOf(figure: Figure, zone: number): Area {
-  const plane = new Plane(toCartesian(toPoint(figure.ball)));
+  const plane = new Plane(toCartesian(toPoint(figure.ball.centre)));
   const readings = readingsOf(figure, plane);
   // Each ring is filled by itself, so that its direction does not matter, nor whether it crosses itself.
   const filled = (ring: Paths64[number]) => union([ring], FillRule.NonZero);
@@ -93,10 +96,10 @@ export function areaOf(figure: Figure, zone: number): Area {
   };
   const vertexAt = (flat: Flat): Vertex => {
     const point = toPoint(plane.unproject(flat));
-    const { x, y, z } = toCartesian(point);
-    return { x, y, z, point, flat: plane.project({ x, y, z }) };
+    const at = toCartesian(point);
+    return { at, point, flat: plane.project(at) };
   };
   const outline = grown(OUTLINE_OFFSET).map((ring) => ring.map(vertexAt));
   const walls = grown(WALL_OFFSET).map((ring) => ring.map((flat) => toCartesian(toPoint(plane.unproject(flat)))));
-  return { zone, plane, ball: ballAround(outline.flat()), outline, walls };
+  return { zone, plane, ball: ballAround(outline.flat().map(({ at }) => at)), outline, walls };
 }

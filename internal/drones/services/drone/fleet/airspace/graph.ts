@@ -15,17 +15,17 @@ const MAX_POCKET_CORNERS = 24;
 const ON_LINE_KM = 1e-6;
 
 /** A point at which a path may turn, or one of its ends. */
-export class Corner implements Cartesian {
-  readonly x: number;
-  readonly y: number;
-  readonly z: number;
+export class Corner {
+  readonly at: Cartesian;
   readonly point: Point;
   /** -1 for the end of a path. */
   readonly zone: number;
   /** The normals of the outline's edges before and after it. Zero for the end of a path, which any line may touch. */
   readonly #before: Cartesian;
   readonly #after: Cartesian;
-  readonly edges: Edge[] = [];
+  readonly neighbours: Corner[] = [];
+  /** For each neighbour in turn: its zone, how many timed zones lie across the edge, and those. One list is faster. */
+  readonly conditions: number[] = [];
   /** The state of the search that last reached it. */
   search = 0;
   km = Number.POSITIVE_INFINITY;
@@ -33,27 +33,24 @@ export class Corner implements Cartesian {
   previous: Corner | undefined;
 
   constructor(at: Cartesian, point: Point, zone = -1, before = at, after = at) {
-    this.x = at.x;
-    this.y = at.y;
-    this.z = at.z;
+    this.at = at;
     this.point = point;
     this.zone = zone;
     this.#before = normalTo(before, at);
     this.#after = normalTo(at, after);
   }
 
+  link(neighbour: Corner, timedZones: number[]): void {
+    this.neighbours.push(neighbour);
+    this.conditions.push(neighbour.zone, timedZones.length, ...timedZones);
+  }
+
   /** Whether the line to the other corner touches the outline here without entering it. */
-  isTangentTo({ x, y, z }: Corner): boolean {
-    const before = x * this.#before.x + y * this.#before.y + z * this.#before.z;
-    const after = x * this.#after.x + y * this.#after.y + z * this.#after.z;
+  isTangentTo({ at }: Corner): boolean {
+    const before = dot(at, this.#before);
+    const after = dot(at, this.#after);
     return before * after <= 0 || Math.abs(before) < ON_LINE_KM || Math.abs(after) < ON_LINE_KM;
   }
-}
-
-interface Edge {
-  readonly to: Corner;
-  readonly km: number;
-  readonly timedZones: readonly number[];
 }
 
 /**
@@ -87,15 +84,17 @@ export interface Site {
   readonly corners: readonly Corner[];
 }
 
-const NO_ZONES: readonly number[] = [];
-
 const isInside = (rings: Flat[][], flat: Flat) => rings.filter((ring) => polygonContains(ring, flat)).length % 2 === 1;
+
+const ballOver = (corners: Corner[]) => ballAround(corners.map(({ at }) => at));
+
+const gapBetween = (a: Ball, b: Ball) => chord(a.centre, b.centre) - a.radius - b.radius;
 
 function clusterOf(clusters: Cluster[]): Cluster | undefined {
   if (clusters.length <= 1) return clusters[0];
   const parts = halves(clusters).flatMap((half) => clusterOf(half) ?? []);
   const cornersIn = (cluster: Cluster): Corner[] => [...cluster.corners, ...cluster.parts.flatMap(cornersIn)];
-  return { ball: ballAround(parts.flatMap(cornersIn)), parts, corners: [] };
+  return { ball: ballOver(parts.flatMap(cornersIn)), parts, corners: [] };
 }
 
 export class Graph {
@@ -103,6 +102,7 @@ export class Graph {
   readonly root: Cluster | undefined;
   /** True for every zone. */
   readonly everyZone: readonly boolean[];
+  readonly cornerCount: number;
   readonly #obstacles: Obstacle[];
 
   /** No edge is longer than `longestKm`, as no drone could fly it. */
@@ -116,19 +116,18 @@ export class Graph {
     const permanent = this.#obstacles.filter(({ zone }) => !isTimed[zone]);
     for (const obstacle of this.#obstacles) {
       const { ball } = obstacle;
-      const overlapping = permanent.filter(
-        (other) => other !== obstacle && chord(other.ball, ball) < other.ball.radius + ball.radius,
-      );
+      const overlapping = permanent.filter((other) => other !== obstacle && gapBetween(other.ball, ball) < 0);
       for (const ring of obstacle.outline) this.#findCorners(obstacle, ring, overlapping);
     }
     const clusters = this.#obstacles
       .filter(({ corners }) => corners.length > 0)
-      .map(({ corners }) => ({ ball: ballAround(corners), parts: [], corners }));
+      .map(({ corners }) => ({ ball: ballOver(corners), parts: [], corners }));
     const count = clusters.reduce((sum, { corners }) => sum + corners.length, 0);
     if (count > MAX_CORNERS) {
       const limit = `${count} corners to fly round, and the limit is ${MAX_CORNERS}; simplify their outlines`;
       throw new Rejection(`zones: those within range of the depots have ${limit}`, { field: 'zones' });
     }
+    this.cornerCount = count;
     this.root = clusterOf(clusters);
     this.#link(clusters, new Walls(permanent), new Walls(areas.filter(({ zone }) => isTimed[zone])), longestKm);
   }
@@ -137,7 +136,7 @@ export class Graph {
     const zones: number[] = [];
     const corners: Corner[] = [];
     for (const { ball, plane, rings, pockets, zone } of this.#obstacles) {
-      if (chord(ball, at) > ball.radius) continue;
+      if (chord(ball.centre, at) > ball.radius) continue;
       const flat = plane.project(at);
       if (isInside(rings, flat)) zones.push(zone);
       else for (const pocket of pockets) if (polygonContains(pocket.ring, flat)) corners.push(...pocket.corners);
@@ -148,13 +147,16 @@ export class Graph {
   /** Sorts the convex corners of a ring into those of the graph and those of pockets. */
   #findCorners(obstacle: Obstacle, ring: Vertex[], overlapping: Obstacle[]): void {
     const vertex = (i: number) => ring.at(i % ring.length) as Vertex;
-    const isCovered = (at: Vertex) =>
-      overlapping.some(({ ball, plane, rings }) => chord(ball, at) < ball.radius && isInside(rings, plane.project(at)));
+    const place = (i: number) => vertex(i).at;
+    const isCovered = (at: Cartesian) =>
+      overlapping.some(
+        ({ ball, plane, rings }) => chord(ball.centre, at) < ball.radius && isInside(rings, plane.project(at)),
+      );
     const range = (from: number, until: number) => Array.from({ length: until - from }, (_, i) => from + i);
     const cornersAt = (indexes: number[]) =>
       indexes
-        .filter((i) => dot(normalTo(vertex(i - 1), vertex(i)), vertex(i + 1)) > -ON_LINE_KM && !isCovered(vertex(i)))
-        .map((i) => new Corner(vertex(i), vertex(i).point, obstacle.zone, vertex(i - 1), vertex(i + 1)));
+        .filter((i) => dot(normalTo(place(i - 1), place(i)), place(i + 1)) > -ON_LINE_KM && !isCovered(place(i)))
+        .map((i) => new Corner(place(i), vertex(i).point, obstacle.zone, place(i - 1), place(i + 1)));
     const addPocket = (border: Flat[], corners: Corner[], isUndisturbed: () => boolean) => {
       if (corners.length === 0) return;
       if (corners.length <= MAX_POCKET_CORNERS && isUndisturbed()) obstacle.pockets.push({ ring: border, corners });
@@ -174,27 +176,30 @@ export class Graph {
     for (const [k, first] of onHull.entries()) {
       const last = onHull[k + 1] ?? (onHull[0] as number) + ring.length;
       const border = range(first, last + 1).map((i) => vertex(i).flat);
-      const isMouthClear = () => this.walls.crossed(vertex(first), vertex(last), this.everyZone) < 0;
+      const isMouthClear = () => !this.walls.stops(place(first), place(last), this.everyZone);
       addPocket(border, cornersAt(range(first + 1, last)), isMouthClear);
     }
   }
 
   #link(clusters: Cluster[], permanent: Walls, timed: Walls, longestKm: number): void {
-    const link = (a: Corner, b: Corner) => {
-      const km = chord(a, b);
-      if (km > longestKm || permanent.crossed(a, b, this.everyZone) >= 0) return;
-      const crossed: number[] = [];
-      timed.crossed(a, b, this.everyZone, crossed);
-      const timedZones = crossed.length > 0 ? crossed.slice() : NO_ZONES;
-      a.edges.push({ to: b, km, timedZones });
-      b.edges.push({ to: a, km, timedZones });
+    // A corner is used only while its zone is active, so an edge that crosses that zone is never of use.
+    const own = this.everyZone.map(() => false);
+    const crossesOwnZone = (a: Corner, b: Corner) => {
+      own[a.zone] = own[b.zone] = true;
+      const crosses = timed.stops(a.at, b.at, own);
+      own[a.zone] = own[b.zone] = false;
+      return crosses;
     };
-    for (const [k, own] of clusters.entries()) {
-      const near = clusters
-        .slice(k + 1)
-        .filter(({ ball }) => chord(ball, own.ball) - ball.radius - own.ball.radius <= longestKm);
-      const corners = [own, ...near].flatMap((cluster) => cluster.corners);
-      for (const [i, a] of own.corners.entries()) {
+    const link = (a: Corner, b: Corner) => {
+      if (chord(a.at, b.at) > longestKm || permanent.stops(a.at, b.at, this.everyZone) || crossesOwnZone(a, b)) return;
+      const crossed = timed.zonesCrossed(a.at, b.at, this.everyZone);
+      a.link(b, crossed);
+      b.link(a, crossed);
+    };
+    for (const [k, cluster] of clusters.entries()) {
+      const near = clusters.slice(k + 1).filter(({ ball }) => gapBetween(ball, cluster.ball) <= longestKm);
+      const corners = [cluster, ...near].flatMap(({ corners }) => corners);
+      for (const [i, a] of cluster.corners.entries()) {
         for (let j = i + 1; j < corners.length; j++) {
           const b = corners[j] as Corner;
           if (a.isTangentTo(b) && b.isTangentTo(a)) link(a, b);

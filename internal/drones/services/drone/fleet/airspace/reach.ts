@@ -31,7 +31,8 @@ export function zonesInReach(fleet: Fleet): ZoneInReach[] {
   const depots = fleet.depots.map(toCartesian);
   // The kilometre covers the margin, and the tenth covers edges that bend.
   const reach = longestRangeOf(fleet) / 2 + 1;
-  const isInReach = ({ ball }: Figure) => depots.some((depot) => chord(depot, ball) <= reach + ball.radius * 1.1);
+  const isInReach = ({ ball }: Figure) =>
+    depots.some((depot) => chord(depot, ball.centre) <= reach + ball.radius * 1.1);
   const near = features
     .map((zone) => ({ zone, figures: shapesOf(zone).flatMap(figuresOf).filter(isInReach) }))
     .filter(({ figures }) => figures.length > 0);

@@ -11,6 +11,10 @@ type Step =
   /** Stands for the lines to all corners of the cluster. */
   | { kind: 'cluster'; from: Corner; target: Cluster };
 
+/** Many zones leave many ways of nearly one length. Weighted A* is spared most of them, and is at most 2% off. */
+const WEIGHT = 1.02;
+const LARGE_GRAPH = 300;
+
 let searches = 0;
 
 /** The corners between the ends of a shortest path, or undefined if there is none. Neither end is in an active zone. */
@@ -23,6 +27,7 @@ class Search {
   readonly #queue = new FlatQueue<Step>();
   readonly #graph: Graph;
   readonly #active: readonly boolean[];
+  readonly #weight: number;
   readonly #start: Corner;
   readonly #goal: Corner;
   readonly #unlinked: Corner[];
@@ -30,6 +35,7 @@ class Search {
   constructor(graph: Graph, origin: Site, destination: Site, active: readonly boolean[]) {
     this.#graph = graph;
     this.#active = active;
+    this.#weight = graph.cornerCount > LARGE_GRAPH ? WEIGHT : 1;
     this.#start = new Corner(origin.at, origin.point);
     this.#goal = new Corner(destination.at, destination.point);
     const inPockets = [...new Set([...origin.corners, ...destination.corners])].filter(({ zone }) => active[zone]);
@@ -62,12 +68,19 @@ class Search {
   #settle(from: Corner): void {
     from.isSettled = true;
     const active = this.#active;
-    for (const { to, km, timedZones } of from.edges) {
-      if (!active[to.zone] || from.km + km >= this.#reset(to).km || to.isSettled) continue;
-      if (timedZones.length > 0 && timedZones.some((zone) => active[zone])) continue;
-      to.km = from.km + km;
+    const { neighbours, conditions } = from;
+    let end = 0;
+    for (const to of neighbours) {
+      let i = end + 2;
+      const isCornerActive = active[conditions[end] as number];
+      end = i + (conditions[end + 1] as number);
+      while (isCornerActive && i < end && !active[conditions[i] as number]) i++;
+      if (!isCornerActive || i < end || this.#reset(to).isSettled) continue;
+      const km = from.km + chord(from.at, to.at);
+      if (km >= to.km) continue;
+      to.km = km;
       to.previous = from;
-      this.#queue.push({ kind: 'reached', from, target: to }, to.km + chord(to, this.#goal));
+      this.#queue.push({ kind: 'reached', from, target: to }, km + this.#weight * chord(to.at, this.#goal.at));
     }
     this.#queueLines(from, this.#unlinked);
     const { root } = this.#graph;
@@ -77,7 +90,8 @@ class Search {
   #open(from: Corner, { parts, corners }: Cluster): void {
     for (const target of parts) {
       const { ball } = target;
-      const atLeast = chord(from, ball) + chord(ball, this.#goal) - 2 * ball.radius;
+      const atLeast =
+        chord(from.at, ball.centre) - ball.radius + this.#weight * (chord(ball.centre, this.#goal.at) - ball.radius);
       this.#queue.push({ kind: 'cluster', from, target }, from.km + atLeast);
     }
     if (this.#active[corners[0]?.zone ?? 0]) this.#queueLines(from, corners);
@@ -86,14 +100,16 @@ class Search {
   #queueLines(from: Corner, targets: readonly Corner[]): void {
     for (const target of targets) {
       if (!target.isTangentTo(from) || !from.isTangentTo(target) || this.#reset(target).isSettled) continue;
-      const km = from.km + chord(from, target);
-      if (km < target.km) this.#queue.push({ kind: 'line', from, target }, km + chord(target, this.#goal));
+      const km = from.km + chord(from.at, target.at);
+      if (km < target.km)
+        this.#queue.push({ kind: 'line', from, target }, km + this.#weight * chord(target.at, this.#goal.at));
     }
   }
 
   #follow(from: Corner, to: Corner): boolean {
-    if (this.#graph.walls.crossed(from, to, this.#active) >= 0) return false;
-    to.km = from.km + chord(from, to);
+    const km = from.km + chord(from.at, to.at);
+    if (km >= to.km || this.#graph.walls.stops(from.at, to.at, this.#active)) return false;
+    to.km = km;
     to.previous = from;
     return true;
   }

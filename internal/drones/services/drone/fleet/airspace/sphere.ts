@@ -8,7 +8,9 @@ export const dot = (a: Cartesian, b: Cartesian): number => a.x * b.x + a.y * b.y
 
 /** The unit vector at right angles to both. For two points, it points to the left of the way from `a` to `b`. */
 export function normalTo(a: Cartesian, b: Cartesian): Cartesian {
-  const [x, y, z] = [a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x];
+  const x = a.y * b.z - a.z * b.y;
+  const y = a.z * b.x - a.x * b.z;
+  const z = a.x * b.y - a.y * b.x;
   const length = Math.sqrt(x * x + y * y + z * z) || 1;
   return { x: x / length, y: y / length, z: z / length };
 }
@@ -19,20 +21,22 @@ export const between = (a: Cartesian, b: Cartesian, share: number): Cartesian =>
   z: a.z + (b.z - a.z) * share,
 });
 
-export interface Ball extends Cartesian {
+export interface Ball {
+  centre: Cartesian;
   radius: number;
 }
 
 /** Holds the points, and the ground between them. */
 export function ballAround(points: readonly Cartesian[]): Ball {
-  const middle = (axis: keyof Cartesian) => {
-    let [least, most] = [Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
-    for (const point of points) [least, most] = [Math.min(least, point[axis]), Math.max(most, point[axis])];
-    return (least + most) / 2;
+  const middle = (values: number[]) =>
+    (values.reduce((a, b) => Math.min(a, b)) + values.reduce((a, b) => Math.max(a, b))) / 2;
+  const centre = {
+    x: middle(points.map(({ x }) => x)),
+    y: middle(points.map(({ y }) => y)),
+    z: middle(points.map(({ z }) => z)),
   };
-  const centre = { x: middle('x'), y: middle('y'), z: middle('z') };
   const radius = points.reduce((most, point) => Math.max(most, chord(centre, point)), 0);
-  return { x: centre.x, y: centre.y, z: centre.z, radius: radius + (radius * radius) / MEAN_RADIUS + 0.001 };
+  return { centre, radius: radius + (radius * radius) / MEAN_RADIUS + 0.001 };
 }
 
 export type Flat = [east: number, north: number];

@@ -20,10 +20,10 @@ const LAST_MOMENT = 8e15;
 /** Zones that repeat can cover a path for ever, so a search for a gap between them has to stop. */
 const MAX_SPANS_SKIPPED = 400;
 
-export function cached<Key, Value>(cache: Map<Key, Value>, key: Key, make: () => Value, size = CACHE_SIZE): Value {
+function cached<Key, Value>(cache: Map<Key, Value>, key: Key, make: () => Value): Value {
   const known = cache.get(key);
   if (known !== undefined) return known;
-  if (cache.size >= size) cache.clear();
+  if (cache.size >= CACHE_SIZE) cache.clear();
   const value = make();
   cache.set(key, value);
   return value;

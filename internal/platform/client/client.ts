@@ -83,7 +83,7 @@ export class Client {
     options?: CallOptions,
   ): Promise<Answer<Result>> {
     return this.#request('call', options, (settled) => {
-      const name = typeof service === 'string' ? service : service?.name;
+      const name = typeof service === 'string' ? service : (service?.replaces ?? service?.name);
       if (!name || !call?.input) mistake('call takes a service, one of its commands or queries, and the input');
       const isIts = ({ handlers }: Service) => handlers.some((one) => 'name' in one && one.name === call.name);
       if (typeof service !== 'string' && !isIts(service)) mistake(`${name} has no command or query ${call.name}`);

@@ -97,7 +97,9 @@ function createApp(gateway: Gateway, api: Api, about: About): FastifyInstance {
   let document: Promise<unknown> | undefined;
   const routes: Route[] = [
     ...api.routes,
-    ...[deadLetterRoutes, observingRoutes, probeRoutes].flatMap((routesOf) => routesOf(gateway)),
+    ...deadLetterRoutes(gateway),
+    ...observingRoutes(gateway, about.name),
+    ...probeRoutes(gateway),
     ...consoleRoutes(about),
     route({
       method: 'GET',

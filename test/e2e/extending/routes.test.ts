@@ -122,7 +122,7 @@ test('the documents, the metrics and the check know the routes', async () => {
   const document = await get('/openapi.json');
   deepEqual(await new Validator().validate(structuredClone(document)), { valid: true });
   const { post } = document.paths['/orders/{orderId}/payments'];
-  equal(document.info.title, 'routed');
+  deepEqual([document.info.title, (await get('/asyncapi.json')).info.title], ['routed', 'routed']);
   deepEqual(post.parameters.map((one) => `${one.in} ${one.name}`).sort(), ['header Idempotency-Key', 'path orderId']);
   deepEqual(post.requestBody.content['application/json'].schema.required, ['cents']);
   equal(document.paths['/orders'].post.requestBody.required, false);

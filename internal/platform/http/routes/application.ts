@@ -1,6 +1,7 @@
 // Serves the routes of an application's table.
 import { z } from 'zod';
 import { isEventType } from '../../../../streams/event.ts';
+import { UserError } from '../../../runtime/api/errors.ts';
 import { validate } from '../../../runtime/api/json.ts';
 import { validTraceparent } from '../../../runtime/api/telemetry.ts';
 import { bodyFor, callOf, successOf } from '../../../runtime/routing/answer.ts';
@@ -26,8 +27,9 @@ export function tableRoute(declared: BoundRoute, { directory, host }: Gateway): 
   const local = host?.service.name === service ? host : undefined;
   const named = callOf(declared);
   // The host's own copy of the handler is the one that the watchdog knows.
-  const call =
-    local?.service.handlers.find((one): one is typeof named => 'input' in one && one.name === named.name) ?? named;
+  const hosted = local?.service.handlers.find((one): one is typeof named => 'input' in one && one.name === named.name);
+  if (local && !hosted) throw new UserError(`The route ${declared.name} needs ${named.name}, which ${service} lacks.`);
+  const call = hosted ?? named;
   const changes = call.kind === 'command';
   return route({
     method,

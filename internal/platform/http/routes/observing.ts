@@ -10,7 +10,10 @@ import { type Route, route } from '../route.ts';
 /** How long a status is cached, so that many consoles and scrapers add no load on the services and the broker. */
 const STATUS_TTL_MS = 500;
 
-export function observingRoutes({ directory, services, trace: traceOf, settings: { cell } }: Gateway): Route[] {
+export function observingRoutes(
+  { directory, services, trace: traceOf, settings: { cell } }: Gateway,
+  title: string,
+): Route[] {
   // The broker holds the list of services. Without it, only those last seen and the application's own are known.
   const missing = () => (directory.bus.connected ? [] : ['broker']);
 
@@ -71,7 +74,7 @@ export function observingRoutes({ directory, services, trace: traceOf, settings:
       audience: 'anyone',
       answer: 'application/json',
       async handle() {
-        const document = (await import('../../inspect/asyncapi.ts')).asyncApiOf(await services(), cell);
+        const document = (await import('../../inspect/asyncapi.ts')).asyncApiOf(await services(), cell, title);
         return missing().length > 0 ? { ...document, 'x-unavailable': missing() } : document;
       },
     }),

@@ -34,6 +34,8 @@ const ANY_SERVICE = sourceOf('');
 
 export const isServiceSource = (source: string): boolean => source.startsWith(ANY_SERVICE);
 
+export const serviceOf = (source: string): string => source.slice(ANY_SERVICE.length);
+
 const name = z.string().min(1).max(512);
 
 /** What consumers accept: other publishers may leave out all that CloudEvents makes optional. */

@@ -28,6 +28,8 @@ export interface ConsumerFilter {
   stream: string;
   name: string;
   subjects: string[];
+  /** It reads gates' answers for the runtime. A handler of the same subjects has a consumer of its own. */
+  forAnswers?: true;
 }
 
 export interface ConsumerDefinition extends ConsumerFilter {
@@ -69,6 +71,11 @@ export const consumerFilter = (service: string, subjects: [string, ...string[]])
   stream: streamOf(subjects[0]),
   name: consumerName(service, subjects[0]),
   subjects,
+});
+
+export const answersFilter = (service: string, subjects: [string, ...string[]]): ConsumerFilter => ({
+  ...consumerFilter(`${service}_ANSWERS`, subjects),
+  forAnswers: true,
 });
 
 export const consumerOf = (filter: ConsumerFilter, { ackWait, maxDeliver }: BrokerPolicy): ConsumerDefinition => ({

@@ -18,6 +18,7 @@ import { LoopDetector } from './processing/loop-detector.ts';
 import { reconcileSchedules } from './processing/schedules.ts';
 import { TimerScheduler } from './processing/timer-scheduler.ts';
 import type { Database } from './store/database.ts';
+import { gateTableOf, NO_MEMBERSHIP } from './store/membership.ts';
 import { openStore, type Store } from './store/store.ts';
 import { BrokerSync } from './sync/broker-sync.ts';
 import { Pruner } from './sync/pruning.ts';
@@ -66,6 +67,9 @@ export class Host {
   readonly #pruner: Pruner;
   readonly #checkpointEvery: number;
   #session: Session | undefined;
+  /** The latest session that has begun to read. */
+  #established: Session | undefined;
+  #reviews = 0;
   #trouble: string | undefined = 'not yet connected to the broker';
   #lastHealthy: number;
   /** The calls that it answers, each with how to stop. */
@@ -95,6 +99,7 @@ export class Host {
       tracer,
       tally: new Counters(clock.now()),
       loops: new LoopDetector(),
+      gates: gateTableOf(store.metadata.get('membership') ?? NO_MEMBERSHIP),
       listeningSince,
       maxPayload,
     };
@@ -106,6 +111,7 @@ export class Host {
       this.sync.consumers.some((consumer) => consumer.holds(key)),
     );
     this.sync = new BrokerSync(this.#deps, this.#dispatcher.subscriptions, options);
+    this.sync.registration.onGatesChanged = () => this.#reviewHeldEvents();
     this.#pruner = new Pruner(this.#deps, this.sync, options.expected ?? []);
     this.operations = operations(this.#deps, this.sync, this.#dispatcher, () => this.trouble);
   }
@@ -126,6 +132,12 @@ export class Host {
     return this.#deps.tally;
   }
 
+  /** Whether events that were held for their gates are being handed to their handlers, or soon will be. */
+  get isReleasing(): boolean {
+    const { gatekeeper, releaser } = this.#dispatcher;
+    return !(gatekeeper.hasReadAnswers && releaser.isIdle);
+  }
+
   get trouble(): string | undefined {
     return this.#deps.store.db.fault ?? this.#trouble ?? this.sync.relays.find((relay) => relay.refusal)?.refusal;
   }
@@ -143,6 +155,7 @@ export class Host {
   async stop(drainTimeout = STOP_TIMEOUT_MS, cutShort?: Promise<void>): Promise<void> {
     await this.#drain(drainTimeout, cutShort);
     this.#stopping = true;
+    this.#dispatcher.releaser.stop();
     for (const unserve of this.#served.values()) unserve();
     this.#served.clear();
     for (const consumer of this.sync.consumers) consumer.stopPulling();
@@ -241,12 +254,15 @@ export class Host {
   /** A session has lasted once it passes a checkpoint. One that is established and then fails at once must still back off. */
   async #runSession(session: Session, onLasted: () => void): Promise<void> {
     const { clock } = this.#deps;
+    this.#dispatcher.gatekeeper.hasReadAnswers = false;
     await this.sync.establish(session);
     if (session.ended || this.#stopping) throw new Error(session.ended ?? 'stopping');
     this.#serve([...this.#ownCalls, ...Object.values(this.operations)]);
     this.#sendStartNotifications?.();
     this.#sendStartNotifications = undefined;
     this.#trouble = undefined;
+    this.#established = session;
+    this.#reviewHeldEvents({ isSessionNew: true });
     if (this.#hadOutage) {
       this.#deps.listeningSince = clock.now();
       this.#timerScheduler.holdUntil(clock.now() + OUTAGE);
@@ -263,8 +279,34 @@ export class Host {
       this.#lastHealthy = clock.now();
       this.#probeDisk();
       if (!this.#stopping) await this.sync.checkpoint(session);
+      this.#dispatcher.releaser.examineExpired();
       onLasted();
     }
+  }
+
+  /** A gate that is gone may have left a veto in the stream, so the answers there are read before anything is released. */
+  #reviewHeldEvents({ isSessionNew = false } = {}): void {
+    const { gatekeeper, releaser } = this.#dispatcher;
+    const [session, review, consumers] = [this.#established, ++this.#reviews, this.sync.answerConsumers];
+    const release = () => {
+      gatekeeper.hasReadAnswers = true;
+      releaser.examineAll();
+    };
+    gatekeeper.hasReadAnswers = false;
+    if (!session || session.ended) return;
+    if (consumers.length === 0 || (isSessionNew && consumers.every(({ drained }) => drained))) {
+      release();
+      return;
+    }
+    const afterAnswers = {
+      run() {},
+      recover() {},
+      settle: () => review === this.#reviews && !session.ended && release(),
+    };
+    Promise.all(consumers.map((consumer) => consumer.readBacklog(session))).then(
+      () => this.#committer.submit(afterAnswers),
+      session.fail,
+    );
   }
 
   get #hadOutage(): boolean {

@@ -1,4 +1,5 @@
 import type { BrokerPolicy } from '../../streams/topology.ts';
+import type { ExpectedGates } from '../runtime/sync/gate-membership.ts';
 import type { SimulatedClock } from './clock.ts';
 import type { SimulatedDatabase } from './database.ts';
 import type { Faults } from './faults.ts';
@@ -12,6 +13,7 @@ export interface WorldSettings extends BrokerPolicy {
   start: number;
   checkpointEvery: number;
   expected?: readonly string[];
+  expectedGates?: ExpectedGates;
   openDatabase?(service: string): SimulatedDatabase;
 }
 

@@ -43,6 +43,7 @@ export class SimulatedProcess {
     return (
       host.trouble === undefined &&
       host.sync.unsent === 0 &&
+      !host.isReleasing &&
       host.sync.consumers.every(({ definition: { stream, name } }) => broker.consumer(stream, name)?.drained) &&
       (host.store.timers.nextDue ?? Number.POSITIVE_INFINITY) > clock.now()
     );
@@ -77,6 +78,7 @@ export class SimulatedProcess {
       policy: settings,
       checkpointEvery: settings.checkpointEvery,
       expected: settings.expected,
+      expectedGates: settings.expectedGates,
       proposeInstallation: () => 'simulation',
     });
     this.host.ended.catch((error) => record.problems.push(`${this.name} refuses to run: ${messageOf(error)}`));

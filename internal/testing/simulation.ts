@@ -8,12 +8,15 @@ import type { BoundRoute } from '../platform/http/routes/application.ts';
 import { type DeadLetter, presentLetter } from '../runtime/admin/dead-letter-operations.ts';
 import { type Caller, writeCaller } from '../runtime/api/caller.ts';
 import type { Reader } from '../runtime/api/context.ts';
+import { describe } from '../runtime/api/description.ts';
 import { encode } from '../runtime/api/encode.ts';
 import type { Command, Query } from '../runtime/api/handlers.ts';
 import { attempt } from '../runtime/api/schema-input.ts';
 import { subjectOfCall } from '../runtime/api/service.ts';
 import { ask, type CallOptions } from '../runtime/processing/calls.ts';
 import { DeadLetters } from '../runtime/store/dead-letters.ts';
+import { expectedGatesAmong } from '../runtime/sync/gate-membership.ts';
+import { retire } from '../runtime/sync/registry.ts';
 import type { SimulatedBus } from './jetstream/bus.ts';
 import { type ServiceSource, type SimulatedProcess, serviceFrom } from './process.ts';
 import { answerRequest, type RouteAnswer, type RouteRequest } from './routes.ts';
@@ -69,6 +72,7 @@ export class Simulation {
       start: start?.getTime() ?? Date.UTC(2030, 0),
       ackWait: 30_000,
       maxDeliver: 8,
+      expectedGates: expectedGatesAmong(services.map(serviceFrom)),
       // Far rarer than in production, so that a month passes in moments.
       checkpointEvery: faults ? MINUTE : 60 * MINUTE,
     });
@@ -160,6 +164,20 @@ export class Simulation {
   /** Like `Math.random`, but decided by the seed. */
   random(): number {
     return this.#world.faults.chance.fraction();
+  }
+
+  /** Stops a service and ends its membership, as `quadrille retire` does. */
+  async retire(service: ServiceSource): Promise<void> {
+    this.stop(service);
+    let isRetired = false;
+    const tryToRetire = () =>
+      retire(this.#caller, describe(serviceFrom(service))).then(
+        () => (isRetired = true),
+        () => this.#world.clock.after(1000, tryToRetire),
+      );
+    void tryToRetire();
+    await this.#run(DAY, () => isRetired);
+    await this.settle();
   }
 
   /** Kills a service and starts it on the same store, or starts a new one. It may be another version. */

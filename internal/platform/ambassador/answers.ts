@@ -3,6 +3,7 @@ import { isEnvelope, readMessage } from '../../runtime/api/cloud-event.ts';
 import { isRejection, messageOf } from '../../runtime/api/errors.ts';
 import { parseJson, validate } from '../../runtime/api/json.ts';
 import { failedAttempt, Rejection } from '../../runtime/index.ts';
+import { isRecord } from '../../runtime/processing/incoming.ts';
 import { FORMATS, type Format, type NextEvent } from './formats.ts';
 import { type Answer, MAX_ANSWER_BYTES } from './post.ts';
 
@@ -91,8 +92,6 @@ function eventsIn(answer: Answer, format: Format): NextEvent[] {
     }
   });
 }
-
-const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
 
 const isLoneEvent = (value: unknown, { typeField }: Format) =>
   isEnvelope(value) || (isRecord(value) && typeField in value && ('data' in value || 'data_base64' in value));

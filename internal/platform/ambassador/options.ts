@@ -5,6 +5,8 @@ import {
   flagOf,
   integer,
   invalid,
+  isOnOrOff,
+  onOrOff,
   readTable,
   type SettingTable,
   variableOf,
@@ -38,6 +40,11 @@ export const OPTIONS = {
     fallback: '',
     help: 'it may answer with these events; may be repeated',
   },
+  gates: {
+    value: '[subject]',
+    read: (text: string) => (isOnOrOff(text) ? onOrOff(text) : exactSubjects(text)),
+    help: 'these events wait for its approval; may be repeated (with no subject: those of --on that can have gates)',
+  },
   target: { value: '<url>', read: httpUrl, help: 'where to post' },
   format: {
     value: '<format>',
@@ -62,5 +69,10 @@ function missing(name: string): never {
 /** Each option comes from its flag, or else from its variable. */
 export function readOptions(flags: Record<string, unknown>, env: NodeJS.ProcessEnv) {
   const { name, on, target, ...others } = readTable(OPTIONS, withFlags(env, flags));
-  return { name: name ?? missing('name'), on: on ?? missing('on'), target: target ?? missing('target'), ...others };
+  return {
+    name: name ?? missing('name'),
+    on: on ?? (Array.isArray(others.gates) ? [] : missing('on')),
+    target: target ?? missing('target'),
+    ...others,
+  };
 }

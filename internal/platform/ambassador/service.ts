@@ -1,3 +1,4 @@
+import { mistake } from '../../../streams/declaring.ts';
 import { streamOf } from '../../../streams/topology.ts';
 import { isPlaceholder } from '../../runtime/api/telemetry.ts';
 import {
@@ -22,11 +23,17 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 export function ambassadorService(options: AmbassadorOptions, known: readonly EventType[]): Service {
   const { name, target, concurrency, timeout, startFrom } = options;
   const format = FORMATS[options.format];
-  const heard = options.on.map((type) => eventOf(type, known, { external: siblingsOf(type, known).length === 0 }));
-  const emits = options.emits.map((type) => eventOf(type, known, { outcome: true }));
+  const gates = gatesIn(options, known);
+  // Readers rely on an answer's data, so it is checked against its schema.
+  const answers = [...new Set(gates.flatMap(({ gate }) => (gate ? [gate.approved, gate.vetoed] : [])))];
+  const isAnswer = (type: string) => answers.some((answer) => answer.type === type);
+  const subjects = [...new Set([...options.on, ...gates.map(({ type }) => type)])];
+  const heard = subjects.map((type) => eventOf(type, known, { external: siblingsOf(type, known).length === 0 }));
+  const others = options.emits.filter((type) => !isAnswer(type));
+  const emits = [...answers, ...others.map((type) => eventOf(type, known, { outcome: true }))];
   // The runtime limits concurrency for each subject. This limits it across all of them.
   const limited = semaphore(concurrency);
-  const expected = { format, emits: options.emits };
+  const expected = { format, emits: emits.map(({ type }) => type) };
   const isEnough = (partial: Answer) => isDecisive(partial, expected);
 
   async function relay(unread: unknown, context: AsyncContext): Promise<void> {
@@ -41,7 +48,12 @@ export function ambassadorService(options: AmbassadorOptions, known: readonly Ev
     };
     const body = JSON.stringify(format.body(unread as Unread, context));
     const answer = await limited(() => post(target, { headers, body, timeout, signal, isEnough }));
-    for (const { type, version, data } of nextEventsIn(answer, expected)) {
+    const next = nextEventsIn(answer, expected);
+    // With another subject to handle, the target may give its answer to that one.
+    if (gates.length === subjects.length && !next.some(({ type }) => isAnswer(type))) {
+      throw new Rejection(`the target is a gate, and must answer with ${answers.map(({ type }) => type).join(' or ')}`);
+    }
+    for (const { type, version, data } of next) {
       const declared = emits.find((candidate) => candidate.type === type);
       if (!declared) throw new Rejection(`the target emits ${JSON.stringify(type)}, which --emits does not declare`);
       emit({ ...declared, version }, data);
@@ -53,8 +65,23 @@ export function ambassadorService(options: AmbassadorOptions, known: readonly Ev
   return defineService({
     name,
     summary: `Posts events to ${target.origin}.`,
-    handlers: heard.map((event) => onAsync(event, { emits, ...limits, ...(startFrom && { startFrom }) }, relay)),
+    ...(gates.length > 0 && { gates }),
+    handlers: heard.map((event) => {
+      const start = startFrom && !gates.some(({ type }) => type === event.type) && { startFrom };
+      return onAsync(event, { emits, ...limits, ...start }, relay);
+    }),
   });
+}
+
+/** A bare `--gates` stands for every subject of `--on` that can have gates. */
+function gatesIn({ gates = false, on }: AmbassadorOptions, known: readonly EventType[]): EventType[] {
+  if (gates === false) return [];
+  const gateable = new Map(known.filter(({ gate }) => gate).map((event) => [event.type, event]));
+  const refuse = (problem: string) =>
+    mistake(`${problem}. The events that can have gates are: ${[...gateable.keys()].join(', ') || 'none'}`);
+  const types = gates === true ? on.filter((type) => gateable.has(type)) : gates;
+  if (types.length === 0) refuse('--gates needs a subject');
+  return types.map((type) => gateable.get(type) ?? refuse(`${type} cannot have a gate`));
 }
 
 const siblingsOf = (type: string, known: readonly EventType[]) =>

@@ -8,7 +8,7 @@ import { withAppServices } from '../app/descriptions.ts';
 import { print, printJson, printTable } from '../config/terminal.ts';
 import type { Directory } from '../inspect/directory.ts';
 import { titleOf } from '../inspect/graph.ts';
-import { type SystemStatus, statusOf, summed } from '../inspect/status.ts';
+import { describeAwaited, type SystemStatus, statusOf, summed } from '../inspect/status.ts';
 import { sentence } from '../inspect/words.ts';
 
 export interface Options {
@@ -55,6 +55,9 @@ export async function showStatus(options: Options, settings: AppSettings): Promi
   if (rows.length > 0) {
     printTable(['SERVICE', 'STATE', 'LAG', 'REDELIVERED', 'OUTBOX', 'RETRYING', 'DEAD LETTERS'], rows);
     print('');
+  }
+  for (const { name, state, awaited } of status.services) {
+    if (state !== 'down') print(...awaited.map((backlog) => sentence(`${name} ${describeAwaited(backlog)}`)));
   }
   print(...(status.healthy ? ['Nothing needs attention.'] : status.attention));
 }

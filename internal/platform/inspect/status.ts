@@ -3,6 +3,8 @@ import { REGISTRY } from '../../../streams/topology.ts';
 import type { ServiceStatus } from '../../runtime/admin/operations.ts';
 import { consumerFilters, type Declared, type ServiceDescription } from '../../runtime/api/description.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
+import type { GateBacklog } from '../../runtime/processing/gates/gatekeeper.ts';
+import { MOST_COUNTED } from '../../runtime/store/held-events.ts';
 import type { Directory } from './directory.ts';
 import { type Held, readRetention } from './retention.ts';
 import { counted, iso, sentence, span } from './words.ts';
@@ -43,6 +45,9 @@ const serviceHealth = z.lazy(() =>
     deadLetters: ownFigure,
     paused: z.array(z.string()).describe('Subjects whose work waits for something unreachable'),
     consumers: z.array(consumerHealth),
+    awaited: z
+      .array(z.object({ type: z.string(), count: z.number().describe(`Counted up to ${MOST_COUNTED}`), since: time }))
+      .describe('For a gate: the events that other services hold until it has answered'),
     startedAt: time.nullable().describe('The counters start from zero whenever this changes'),
     triggers: z.record(
       z.string(),
@@ -91,6 +96,7 @@ export async function statusOf(
       brokerAnswers: directory.bus.connected,
       isRequired: directory.expected.includes(name),
       held: retention?.held.get(name),
+      backlogs: answers.flatMap(({ answer }) => answer.held ?? []).filter(({ gate }) => gate === name),
     }),
   );
   for (const [i, { replacement }] of services.entries())
@@ -145,13 +151,17 @@ export function healthOf(
     brokerAnswers = true,
     held,
     isRequired = false,
-  }: { brokerAnswers?: boolean; isRequired?: boolean; held?: Held | undefined } = {},
+    backlogs = [],
+  }: { brokerAnswers?: boolean; isRequired?: boolean; held?: Held | undefined; backlogs?: GateBacklog[] } = {},
 ): ServiceHealth {
   const sum = (figure: (consumer: ConsumerHealth) => number) => consumers?.reduce((n, it) => n + figure(it), 0) ?? 0;
   const lag = sum(({ pending, unacked }) => pending + unacked);
   const concerns = own ? concernsOf(own, consumers ?? [], lag, now) : [absenceOf(brokerAnswers, consumers, lag)];
   // A service that is asleep reports its progress when it next wakes, so pruning that waits for it is no fault.
   const pruning = held && !own?.asleep && holdOf(name, held, own !== undefined, isRequired);
+  const awaited = awaitedIn(backlogs);
+  const remedy = isRequired ? 'Start it' : `Start it, or run "quadrille retire ${name}" to go ahead without it`;
+  if (!own) concerns.push(...awaited.map((it) => `${describeAwaited(it)}. ${remedy}`));
   const observed = [...concerns, ...(pruning ? [pruning] : [])].map((concern) => `${name} ${concern}`);
   return {
     name,
@@ -166,6 +176,7 @@ export function healthOf(
     deadLetters: own?.deadLetters ?? null,
     paused: [...new Set(own?.pauses.map(({ subject }) => subject))],
     consumers: consumers ?? [],
+    awaited,
     startedAt: own ? iso(own.startedAt) : null,
     triggers: own?.triggers ?? {},
     emitted: own?.emitted ?? {},
@@ -175,6 +186,15 @@ export function healthOf(
     cpuSeconds: own?.cpuSeconds ?? null,
   };
 }
+
+/** Several services may hold the same events, so the longest backlog of each type counts. */
+function awaitedIn(backlogs: GateBacklog[]): ServiceHealth['awaited'] {
+  const longest = new Map(backlogs.toSorted((a, b) => a.count - b.count).map((backlog) => [backlog.type, backlog]));
+  return [...longest.values()].map(({ type, count, since }) => ({ type, count, since: iso(since) }));
+}
+
+export const describeAwaited = ({ type, count, since }: ServiceHealth['awaited'][number]): string =>
+  `is a gate, and has yet to answer ${count >= MOST_COUNTED ? 'at least ' : ''}${counted(count, `${type} event`)}, the oldest from ${since}`;
 
 function holdOf(name: string, { unread, kept }: Held, answers: boolean, isRequired: boolean): string | undefined {
   // A service that runs prunes its own outbox as soon as its readers allow.

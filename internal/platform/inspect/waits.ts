@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Envelope } from '../../../streams/envelope.ts';
 import { covers } from '../../../streams/topology.ts';
 import type { KeyHistory } from '../../runtime/admin/operations.ts';
-import { consumedSubjects, consumerFor, type ServiceDescription } from '../../runtime/api/description.ts';
+import { consumerFilters, consumerFor, type ServiceDescription } from '../../runtime/api/description.ts';
 import { timerTrigger } from '../../runtime/api/service.ts';
 import type { Directory } from './directory.ts';
 import type { Evidence } from './evidence.ts';
@@ -18,6 +18,7 @@ const REASONS: readonly string[] = [
   'paused',
   'retrying',
   'behind',
+  'gate',
   'join',
   'timer',
 ];
@@ -49,17 +50,50 @@ export async function waitsIn(directory: Directory, evidence: Evidence): Promise
       ...(history ? recordedBy(service, history, evidence) : []),
       ...(await unhandledBy(service, history, directory, evidence)),
     ];
-    return causes.map((cause): Wait => {
+    const own = causes.map((cause): Wait => {
       const owes = cause.reason === 'unsent' ? [cause.subject] : emittedOn(service, cause.subject);
       return { service: service.name, ...cause, owes, explanation: sentence(`${service.name} ${cause.explanation}`) };
     });
+    return [...own, ...heldBy(service, history, evidence)];
   });
-  return (await Promise.all(waits)).flat().sort((a, b) => REASONS.indexOf(a.reason) - REASONS.indexOf(b.reason));
+  const all = (await Promise.all(waits)).flat();
+  // Several services may hold one event for one gate.
+  const isRepeat = ({ reason, service, eventId }: Wait, i: number) =>
+    reason === 'gate' &&
+    all.slice(0, i).some((it) => it.reason === reason && it.service === service && it.eventId === eventId);
+  return all
+    .filter((wait, i) => !isRepeat(wait, i))
+    .sort((a, b) => REASONS.indexOf(a.reason) - REASONS.indexOf(b.reason));
 }
 
 const emittedOn = ({ handlers }: ServiceDescription, subject: string): string[] => [
   ...new Set(handlers.filter(({ trigger }) => covers(trigger, subject)).flatMap(({ emits }) => emits)),
 ];
+
+/** An event that is held is owed by each gate that has not answered it. */
+function heldBy(
+  { name, handlers }: ServiceDescription,
+  history: KeyHistory | undefined,
+  { unavailable }: Evidence,
+): Wait[] {
+  return (history?.held ?? []).flatMap(({ id: eventId, subject, time, gates }) => {
+    const wait = { reason: 'gate', subject, eventId, since: iso(time) };
+    const owes = handlers.find(({ trigger }) => trigger === subject)?.answers ?? [];
+    if (gates.length === 0) {
+      const explanation = `${name} holds ${subject} until the earlier events with its key have passed their gates.`;
+      return { ...wait, service: name, owes: [], explanation };
+    }
+    return gates.map((gate) => {
+      const down = unavailable.includes(gate) ? ' It is not running.' : '';
+      return {
+        ...wait,
+        service: gate,
+        owes,
+        explanation: `${gate} is a gate, and has yet to approve or veto ${subject}.${down}`,
+      };
+    });
+  });
+}
 
 const about = ({ id, type, time }: Envelope) => ({ subject: type, eventId: id, since: iso(Date.parse(time)) });
 
@@ -111,8 +145,9 @@ async function unhandledBy(
     ...seen.filter((sighting) => sighting.service === service.name).map(({ event }) => event.causationid),
     ...(history?.failures.map(({ id }) => id) ?? []),
   ]);
+  const subjects = consumerFilters(service).flatMap((filter) => (filter.forAnswers ? [] : filter.subjects));
   const open = seen.flatMap(({ event, sent }) => {
-    const trigger = consumedSubjects(service).find((subject) => covers(subject, event.type));
+    const trigger = subjects.find((subject) => covers(subject, event.type));
     const isOwed =
       sent && !accounted.has(event.id) && Date.parse(event.time) >= (history?.horizons[trigger ?? ''] ?? 0);
     return trigger && isOwed ? [{ event, trigger }] : [];

@@ -47,6 +47,8 @@ export async function isHostIdle(host: Host, duration: number): Promise<boolean>
     Date.now() - tally.lastActive >= duration &&
     (store.timers.nextDue ?? NEVER) > Date.now() + TIMER_MARGIN_MS &&
     host.sync.unsent === 0 &&
+    // Retiring a gate releases its events, and would wake nobody.
+    store.held.oldest === undefined &&
     !host.service.staysAwake?.(store.db.reader);
   if (!isQuiet()) return false;
   // Work under way, and work that waits to be tried again, is unacknowledged.

@@ -8,8 +8,9 @@ import { Host, type HostOptions } from '../../runtime/host.ts';
 import { StoreFault } from '../../runtime/store/database.ts';
 import { lock, openDurable, storePath } from '../../runtime/store/files.ts';
 import { memberNamed } from '../../runtime/store/membership.ts';
+import { expectedGatesAmong } from '../../runtime/sync/gate-membership.ts';
 import { missingStore, onlyFollowsEvents } from '../../runtime/sync/wrong-store.ts';
-import { type AppSettings, requiredServices } from '../app/application.ts';
+import { type AppSettings, isServiceOf, requiredServices } from '../app/application.ts';
 import { busFor } from '../data/bus.ts';
 import { folderInstallation, INSTALLATION_FILE, refuseHalfRestored } from '../data/data-folder.ts';
 import { refuseEmptiedFolder, rememberedIn, removeStore } from '../data/store-checks.ts';
@@ -67,6 +68,7 @@ export function startService(
     },
     remembered: (installation) => rememberedIn(settings.data, installation),
     ...(required.includes(name) && { expected: required }),
+    expectedGates: isServiceOf(settings.app, name) ? expectedGatesAmong(settings.app.services) : [],
     requiredBy: isIrreplaceable ? settings.app.name : undefined,
   });
   // The gateway must go on answering, so its service is never stopped for another command.

@@ -35,6 +35,10 @@ function serviceMetrics({ services, broker, time }: SystemStatus) {
     services.flatMap(({ name: service, triggers }) =>
       Object.entries(triggers).map(([trigger, counts]) => ({ labels: { service, trigger }, value: counts[count] })),
     );
+  const byAwaited = (value: (backlog: ServiceHealth['awaited'][number]) => number) =>
+    services.flatMap(({ name: service, awaited }) =>
+      awaited.map((backlog) => ({ labels: { service, type: backlog.type }, value: value(backlog) })),
+    );
   const byType = services.flatMap(({ name: service, emitted }) =>
     Object.entries(emitted).map(([type, value]) => ({ labels: { service, type }, value })),
   );
@@ -54,6 +58,8 @@ function serviceMetrics({ services, broker, time }: SystemStatus) {
     ['retrying_messages', 'Messages and timers that wait for another attempt', each((it) => it.retrying)],
     ['dead_letters', 'Dead letters neither replayed nor dropped', each((it) => it.deadLetters)],
     ['paused_subjects', 'Subjects whose work waits for something unreachable', each((it) => it.paused.length)],
+    ['gate_awaited_events', 'Events that are held until this gate answers', byAwaited(({ count }) => count)],
+    ['gate_wait_seconds', 'The age of the oldest of them', byAwaited(({ since }) => age(since))],
     ['consumer_pending_messages', 'Messages not yet delivered', byConsumer((it) => it.pending)],
     ['consumer_unacked_messages', 'Messages being handled or retried', byConsumer((it) => it.unacked)],
     ['consumer_redelivered_messages', 'Those delivered more than once', byConsumer((it) => it.redelivered)],

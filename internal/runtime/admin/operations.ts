@@ -6,6 +6,7 @@ import type { Health } from '../api/service.ts';
 import type { Counts } from '../processing/counters.ts';
 import type { Dependencies } from '../processing/dependencies.ts';
 import type { Dispatcher } from '../processing/dispatcher.ts';
+import type { GateBacklog } from '../processing/gates/gatekeeper.ts';
 import { StoreFault } from '../store/database.ts';
 import type { Failure } from '../store/failures.ts';
 import type { BrokerSync } from '../sync/broker-sync.ts';
@@ -34,6 +35,8 @@ export interface ServiceStatus extends Health {
   deadLetters: number;
   nextTimer: number | null;
   pauses: { subject: string; reason: string; since: number }[];
+  /** The events that it holds for gates. */
+  held?: GateBacklog[];
   /** Counts since the start, by trigger and by type. */
   triggers: Record<string, Counts>;
   emitted: Record<string, number>;
@@ -48,6 +51,8 @@ export interface KeyHistory extends Pick<ServiceStatus, 'trouble' | 'pauses'> {
   /** What it has emitted, oldest first. */
   events: { sent: boolean; event: Envelope }[];
   failures: Failure[];
+  /** An event with no `gates` waits only behind an earlier one. */
+  held?: { id: string; subject: string; time: number; gates: string[] }[];
   deadLetters: DeadLetter[];
   /** A join has the parts that have come, and those that have not. */
   timers: { name: string; due: number; parts?: string[]; missing?: string[] }[];
@@ -104,6 +109,7 @@ export function operations(
       ...ownHealth(deps.service, db),
       trouble: trouble() ?? null,
       pauses: dispatcher.pauses,
+      held: unlessDamaged(() => dispatcher.gatekeeper.backlogs, []),
       triggers: Object.fromEntries(tally.triggers),
       emitted: Object.fromEntries(tally.emitted),
       memoryBytes: process.memoryUsage.rss(),
@@ -120,6 +126,12 @@ export function operations(
         .reverse()
         .map(({ type, seq, body }) => ({ sent: sync.isSent(type, seq), event: JSON.parse(body) })),
       failures: store.failures.about(key),
+      held: store.held.about(key).map(({ id, subject, time }) => ({
+        id,
+        subject,
+        time,
+        gates: dispatcher.gatekeeper.missingGates({ id, subject, time }),
+      })),
       deadLetters: store.deadLetters.list({ key, limit: 100 }).map((row) => presentLetter(deps.service.name, row)),
       timers: store.timers.about(key).map((timer) => withParts(timer, key)),
       horizons: Object.fromEntries(

@@ -1,5 +1,12 @@
 import type { EventType } from '../../../streams/event.ts';
-import { type ConsumerFilter, consumerFilter, replaySubject, streamOf } from '../../../streams/topology.ts';
+import {
+  answersFilter,
+  type ConsumerFilter,
+  consumerFilter,
+  replaySubject,
+  streamOf,
+} from '../../../streams/topology.ts';
+import { answersTo, waitsForGates } from './gates.ts';
 import type { Effects, Handler } from './handlers.ts';
 import { jsonSchemaOf } from './json-schema.ts';
 import { type Service, triggerOf } from './service.ts';
@@ -62,6 +69,7 @@ export function describeHandlers(service: Service): HandlerDescription[] {
       awaits: types(awaits),
       undoneBy: types(undoneBy),
       bounded,
+      ...(waitsForGates(service, handler) && { answers: answersTo(handler.event) }),
     };
   });
 }
@@ -72,10 +80,11 @@ export function describe(service: Service): ServiceDescription {
     ...(effectsOf(handler).emits ?? []),
   ]);
   return {
-    format: 2,
+    format: 3,
     name: service.name,
     ...(service.replacement && { replacement: service.replacement.name }),
     summary: service.summary ?? '',
+    ...(service.gates?.length && { gates: types(service.gates) }),
     handlers: describeHandlers(service),
     events: [...new Map(events.map((event) => [event.type, event])).values()].map(describeEvent),
   };
@@ -96,14 +105,12 @@ const describeEvent = (event: EventType): EventDescription => ({
 export type Declared = Pick<ServiceDescription, 'name' | 'handlers'>;
 
 /** The subjects for which a service has durable consumers. */
-export const consumedSubjects = ({ name, handlers }: Declared): string[] => [
-  ...handlers.filter(({ kind }) => kind === 'event' || kind === 'async').map(({ trigger }) => trigger),
-  replaySubject(name),
-];
+export const consumedSubjects = (service: Declared): string[] =>
+  consumerFilters(service).flatMap(({ subjects }) => subjects);
 
 /**
  * A service's synchronous handlers share one consumer on each stream, so they get its events in order. An asynchronous
- * handler has its own, so that slow work holds nothing else up.
+ * handler has its own, so that slow work holds nothing else up. So have the answers of gates.
  */
 export function consumerFilters({ name, handlers }: Declared): ConsumerFilter[] {
   const groups = new Map<string, [string, ...string[]]>();
@@ -113,7 +120,14 @@ export function consumerFilters({ name, handlers }: Declared): ConsumerFilter[] 
     groups.set(group, [...(groups.get(group) ?? []), trigger]);
   }
   groups.set('replays', [replaySubject(name)]);
-  return [...groups.values()].map((subjects) => consumerFilter(name, subjects));
+  const answers = new Map<string, [string, ...string[]]>();
+  for (const type of new Set(handlers.flatMap((handler) => handler.answers ?? []))) {
+    answers.set(streamOf(type), [...(answers.get(streamOf(type)) ?? []), type]);
+  }
+  return [
+    ...[...groups.values()].map((subjects) => consumerFilter(name, subjects)),
+    ...[...answers.values()].map((subjects) => answersFilter(name, subjects)),
+  ];
 }
 
 /** The consumer that delivers one of a service's subjects. */

@@ -2,6 +2,7 @@ import { assertFields, mistake, overlap } from '../../../streams/declaring.ts';
 import type { EventType } from '../../../streams/event.ts';
 import { callSubject } from '../../../streams/topology.ts';
 import type { Reader } from './context.ts';
+import { checkGates } from './gates.ts';
 import type { Command, Handler, Query } from './handlers.ts';
 import { checkHandler } from './validate-handler.ts';
 
@@ -72,6 +73,7 @@ export function defineService(service: Service): Service {
     const earlier = triggers.slice(0, i).find((other) => overlap(other, trigger));
     if (earlier) mistake(`${name} has two handlers for ${[...new Set([earlier, trigger])].join(' and ')}`);
   }
+  checkGates(service);
   return service;
 }
 

@@ -8,6 +8,7 @@ import type { NewRow } from '../store/outbox.ts';
 import { Attempt, type AttemptDependencies, type Effect, FULL_DISK_DELAY, failureSoFar } from './attempt.ts';
 import type { Committer, Job } from './committer.ts';
 import type { CrashTracker } from './crash-tracker.ts';
+import { addToOutbox, asksForApproval, noteRequest } from './gates/answering.ts';
 import { failing } from './giving-up.ts';
 import type { ContextDependencies } from './handler-context.ts';
 import { idempotencyKeyFor } from './incoming.ts';
@@ -93,6 +94,10 @@ export class AsyncWork {
   add(work: Work, hasCrashed: boolean): void {
     this.#held.set(work.task.id, { ackHandle: work.ackHandle, repeats: [] });
     this.#keepAlive();
+    if (asksForApproval(this.#deps, work.task)) {
+      // The other side may call back with its answer before this call has ended.
+      this.#committer.submit({ run: () => noteRequest(this.#deps, work.task), recover() {}, settle() {} });
+    }
     if (hasCrashed) this.#enqueue(QUARANTINE, work);
     else if (!work.isSuspect || !this.handler.lane) this.#enqueue(this.#laneOf(work.task), work);
     else if (this.#unassigned.push(work) === 1) this.#assignSuspectsSoon();
@@ -194,7 +199,8 @@ export class AsyncWork {
       const events = await this.#call(task, attempt.span);
       this.#lanes.noteOutcome(lane, undefined);
       effect = () => {
-        for (const row of events) this.#deps.store.outbox.add(row);
+        noteRequest(this.#deps, task);
+        addToOutbox(this.#deps, events, task.identity);
         return undefined;
       };
     } catch (error) {

@@ -89,10 +89,11 @@ export class Attempt implements Job {
 
   #deadLetter(reason: string, attempts: number): void {
     const { store, clock } = this.#deps;
-    const { id, trigger, metadata, payload, replayOf } = this.#task;
+    const { id, trigger, metadata, payload, replayOf, verdict } = this.#task;
     store.failures.clear(id);
-    const origin = this.#task.claimAsDead();
-    if (!origin) return;
+    const claimed = this.#task.claimAsDead();
+    if (!claimed) return;
+    const origin = { ...claimed, verdict };
     const first = {
       id: store.ids.next(),
       eventId: metadata.id,

@@ -3,6 +3,7 @@ import type { Clock } from '../api/clock.ts';
 import type { Service } from '../api/service.ts';
 import type { Log, Tracer } from '../api/telemetry.ts';
 import type { Bus } from '../bus/bus.ts';
+import type { GateTable } from '../store/membership.ts';
 import type { Store } from '../store/store.ts';
 import type { Counters } from './counters.ts';
 import type { LoopDetector } from './loop-detector.ts';
@@ -18,6 +19,8 @@ export interface Dependencies {
   readonly tracer: Tracer | undefined;
   readonly tally: Counters;
   readonly loops: LoopDetector;
+  /** As far as this service knows. */
+  gates: GateTable;
   /** Since when the service has been connected without an outage. */
   listeningSince: number;
   /** The broker's limit on a message, as last seen. */

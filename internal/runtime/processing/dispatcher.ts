@@ -2,20 +2,24 @@ import type { EventType } from '../../../streams/event.ts';
 import { type ConsumerFilter, covers } from '../../../streams/topology.ts';
 import { consumerFilters, declarationOf } from '../api/description.ts';
 import { isRejection, Rejection } from '../api/errors.ts';
+import type { AsyncHandler } from '../api/handlers.ts';
 import { timerTrigger, triggerOf } from '../api/service.ts';
 import type { ConsumedMessage } from '../bus/bus.ts';
 import { AsyncWork } from './async-work.ts';
 import { Attempt, type AttemptDependencies, type Effect } from './attempt.ts';
 import type { Committer, Job } from './committer.ts';
 import { CrashTracker } from './crash-tracker.ts';
+import { Gatekeeper, vetoOf } from './gates/gatekeeper.ts';
+import { Releaser } from './gates/releaser.ts';
 import { failing } from './giving-up.ts';
 import { type ContextDependencies, invoke, runHandler, type SyncHandler } from './handler-context.ts';
 import { OrderedJob } from './key-order.ts';
-import { type AckHandle, messageTask, replayEvent, replayTask, type Task } from './tasks.ts';
+import { type AckHandle, messageTask, releasedTask, replayEvent, replayTask, type Task } from './tasks.ts';
 
 type DispatchDependencies = AttemptDependencies & ContextDependencies;
 
 const SYNC_WINDOW = 1024;
+const SYNC_RELEASES = { window: 256 };
 
 export interface Subscription {
   readonly filter: ConsumerFilter;
@@ -31,6 +35,8 @@ export interface Subscription {
 /** Passes each task to its handler, unless it is a repeat, its retry is not yet due, or it has crashed too often. */
 export class Dispatcher {
   readonly subscriptions: Subscription[];
+  readonly gatekeeper: Gatekeeper;
+  readonly releaser: Releaser;
   readonly #deps: DispatchDependencies;
   readonly #committer: Committer;
   readonly #handlers = new Map<string, SyncHandler>();
@@ -53,6 +59,15 @@ export class Dispatcher {
       if ('event' in handler) this.#events.set(trigger, handler.event);
     }
     this.subscriptions = consumerFilters(declarationOf(deps.service)).map((filter) => this.#subscription(filter));
+    this.gatekeeper = new Gatekeeper(deps);
+    this.releaser = new Releaser(deps, this.gatekeeper, {
+      windowOf: (subject) => this.#asyncWork.get(subject) ?? SYNC_RELEASES,
+      release: (row, decision, ackHandle, deliveries) => {
+        const event = this.eventOf(row.subject);
+        if (isRejection(decision)) this.#reject(releasedTask(deps.store, row, event), ackHandle, decision);
+        else this.dispatch(releasedTask(deps.store, row, event, decision), ackHandle, deliveries);
+      },
+    });
   }
 
   /** The declaration that the service now uses for a subject. */
@@ -61,8 +76,8 @@ export class Dispatcher {
 
   dispatch(task: Task, ackHandle: AckHandle, deliveries = 1): void {
     const { service, store, clock } = this.#deps;
-    const handler = this.#handlers.get(task.trigger);
     const asyncWork = this.#asyncWork.get(task.trigger);
+    const handler = asyncWork?.handler ?? this.#handlers.get(task.trigger);
     if (asyncWork?.holds(task, ackHandle)) return;
     const failure = store.failures.get(task.id);
     const crashes = failure ? this.#crashes.crashesIn(failure) : 0;
@@ -76,12 +91,12 @@ export class Dispatcher {
     } else if (crashes >= this.#crashes.limit) {
       // A give-up runs user code too, so it gets one chance behind a crash marker.
       const rejection = new Rejection(`the process ended ${crashes} times while handling this`);
-      if (asyncWork?.handler.onGiveUp && crashes === this.#crashes.limit) {
+      if (asyncWork?.handler.onGiveUp && crashes === this.#crashes.limit && this.#isApproved(task)) {
         this.#runSuspect(task, ackHandle, failing(this.#deps, asyncWork.handler, task, rejection));
       } else {
         this.#reject(task, ackHandle, rejection);
       }
-    } else if (asyncWork) {
+    } else if (asyncWork && this.#isApproved(task)) {
       asyncWork.add({ task, ackHandle, isSuspect, deliveries }, crashes > 0);
     } else if (!handler) {
       this.#reject(task, ackHandle, new Rejection(`${service.name} has no handler for ${task.trigger}`));
@@ -122,6 +137,7 @@ export class Dispatcher {
   }
 
   #subscription(filter: ConsumerFilter): Subscription {
+    if (filter.forAnswers) return { filter, window: SYNC_WINDOW, ordered: false, take: this.#takeAnswer };
     const [subject = ''] = filter.subjects;
     const only = filter.subjects.length === 1 ? this.#events.get(subject) : undefined;
     const replay = this.#events.has(subject) ? undefined : replayEvent(this.#deps.service.name);
@@ -140,6 +156,19 @@ export class Dispatcher {
     };
   }
 
+  readonly #takeAnswer = (message: ConsumedMessage, ackHandle: AckHandle): void => {
+    const release = (id: string) => {
+      const row = this.#deps.store.held.withId(id);
+      if (row) this.releaser.examine(row.queue);
+    };
+    this.#committer.submit(this.gatekeeper.answerJob(message, ackHandle, release));
+  };
+
+  #isApproved(task: Task): boolean {
+    const verdict = this.gatekeeper.verdictOn(task);
+    return verdict !== undefined && verdict.veto === undefined;
+  }
+
   #runSuspect(task: Task, ackHandle: AckHandle, effect: Effect): void {
     const ordering = task.key ? ackHandle.ordering : undefined;
     if (this.#crashes.isolating) {
@@ -152,9 +181,26 @@ export class Dispatcher {
     this.#committer.submit(this.#crashes.guard([task], this.#job(task, ackHandle, effect), crashMarker));
   }
 
-  #effectOf(handler: SyncHandler, task: Task): Effect {
+  /** The gates are asked in the transaction, as an earlier task in the same batch may be held. */
+  #effectOf(handler: SyncHandler | AsyncHandler, task: Task): Effect {
     const deps = this.#deps;
-    return (span) => runHandler(deps, handler, task, span, (context) => invoke(deps, handler, task.data(), context));
+    return (span) => {
+      const verdict = this.gatekeeper.verdictOn(task);
+      const { veto } = verdict ?? {};
+      if (veto !== undefined && 'event' in handler) {
+        const { event, onVeto } = handler;
+        return (
+          onVeto &&
+          runHandler(deps, handler, task, span, (context) => onVeto(task.data(), context, vetoOf(event, veto)))
+        );
+      }
+      if (verdict && handler.kind !== 'async') {
+        return runHandler(deps, handler, task, span, (context) => invoke(deps, handler, task.data(), context));
+      }
+      // An asynchronous handler's event that has been approved meanwhile is released at once.
+      const queue = this.gatekeeper.hold(task);
+      return () => this.releaser.examine(queue);
+    };
   }
 
   #job(task: Task, ackHandle: AckHandle, effect: Effect): Job {

@@ -17,12 +17,13 @@ import type {
 import { toJson } from '../api/json.ts';
 import type { Span } from '../api/telemetry.ts';
 import type { Dependencies } from './dependencies.ts';
+import { addToOutbox, noteRequest } from './gates/answering.ts';
 import { derivedId, derivedSortableId, stablePartOf } from './identity.ts';
 import { decodeParts, encodeParts } from './join-parts.ts';
 import { type Cause, Emissions, type EmitDependencies, exceeds } from './outgoing.ts';
 import { type Task, timerTaskId } from './tasks.ts';
 
-export type ContextDependencies = EmitDependencies & Pick<Dependencies, 'store' | 'bus' | 'listeningSince'>;
+export type ContextDependencies = EmitDependencies & Pick<Dependencies, 'store' | 'bus' | 'gates' | 'listeningSince'>;
 
 export type SyncHandler = EventHandler | TimerHandler | DeadlineHandler | ScheduleHandler | StartHandler | Command;
 
@@ -44,6 +45,7 @@ export function runHandler(
   span: Span | undefined,
   call: (context: HandlerContext) => unknown,
 ): () => void {
+  noteRequest(deps, task);
   const context = new HandlerContext(deps, handler, task.metadata, span, task.identity);
   context.run(call);
   return () => context.sendNotifications();
@@ -103,7 +105,7 @@ export class HandlerContext implements Context {
         result.catch(() => {});
         throw new Rejection('the handler returned a promise: decide synchronously, or declare it with onAsync');
       }
-      for (const row of this.#emissions.rows()) this.#deps.store.outbox.add(row);
+      addToOutbox(this.#deps, this.#emissions.rows(), this.#emissions.identity);
       return result;
     } finally {
       this.#returned = true;

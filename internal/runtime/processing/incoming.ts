@@ -24,7 +24,8 @@ export interface FallbackMetadata {
   readonly header?: HeaderReader | undefined;
 }
 
-const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null;
 
 /** A longer key is cut to this. */
 export const MAX_KEY_LENGTH = 512;

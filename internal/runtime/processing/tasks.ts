@@ -8,7 +8,8 @@ import type { EventMetadata } from '../api/context.ts';
 import { Rejection } from '../api/errors.ts';
 import { timerTrigger } from '../api/service.ts';
 import type { ConsumedMessage } from '../bus/bus.ts';
-import type { Origin, WholeDeadLetter } from '../store/dead-letters.ts';
+import type { Origin, Verdict, WholeDeadLetter } from '../store/dead-letters.ts';
+import type { HeldMessage, HeldRow } from '../store/held-events.ts';
 import { FOR_GOOD } from '../store/inbox.ts';
 import type { Store } from '../store/store.ts';
 import type { TimerRow } from '../store/timers.ts';
@@ -31,8 +32,9 @@ export interface AckHandle {
   working(): void;
 }
 
-/** A message, a replay or a timer: something that must take effect once, or become a dead letter. */
+/** Something that must take effect once, or become a dead letter. */
 export interface Task {
+  readonly kind: 'message' | 'replay' | 'released' | 'timer';
   /** Attempts are counted under this id. */
   readonly id: string;
   /** The same whenever this cause comes again. The ids of the events that it causes are derived from it. */
@@ -42,7 +44,13 @@ export interface Task {
   readonly key: string;
   readonly metadata: EventMetadata;
   readonly payload: Uint8Array;
+  /** When it happened, by a clock that is trusted. */
+  readonly time: number;
   readonly replayOf?: WholeDeadLetter;
+  /** Set once its gates have decided. */
+  verdict: Verdict | undefined;
+  /** What it takes, beyond the payload, to be the same task again. */
+  origin(): Origin;
   isDone(): boolean;
   /** In the transaction: records it as done. False if it already was. */
   claim(): boolean;
@@ -106,19 +114,26 @@ export function messageTask(
   const deadId =
     !isOurs && metadata.idempotencyKey ? `${id} ${createHash('sha256').update(payload).digest('base64')}` : undefined;
   const isSkipped = () => predatesHandler || (deadId !== undefined && inbox.has(deadId));
+  const origin = (): Origin => {
+    const headers = MEANINGFUL_HEADERS.map((name) => [name, message.header(name)]);
+    return { identity: id, headers: Object.fromEntries(headers), time };
+  };
   return {
+    kind: 'message',
     id,
     identity: id,
     trigger: event.type,
     key: metadata.subject,
     metadata,
     payload,
+    time,
+    verdict: undefined,
+    origin,
     isDone: () => isSkipped() || inbox.has(id),
     claim: () => !isSkipped() && inbox.add(id, keepUntil),
     claimAsDead() {
       if (isSkipped() || inbox.has(id) || !inbox.add(deadId ?? id, keepUntil)) return undefined;
-      const headers = MEANINGFUL_HEADERS.map((name) => [name, message.header(name)]);
-      return { identity: id, headers: Object.fromEntries(headers), ...(deadId && { unclaimed: id }) };
+      return { ...origin(), ...(deadId && { unclaimed: id }) };
     },
     data() {
       const mayBeForgotten = isOurs && time <= inbox.forgotten && startingPoints.predates(subject, inbox.forgotten);
@@ -128,8 +143,8 @@ export function messageTask(
   };
 }
 
-/** Reads a dead letter's message as it was first read. */
-export const readLetter = (letter: WholeDeadLetter, event: EventType | undefined) =>
+/** Reads a dead letter's message, or a held one, as it was first read. */
+export const readLetter = (letter: HeldMessage & { subject: string }, event: EventType | undefined) =>
   read(letter.subject, event, letter.payload, {
     id: letter.eventId,
     time: letter.eventTime,
@@ -165,13 +180,17 @@ export function replayTask(store: Store, request: Task, eventOf: (subject: strin
   parsed.metadata = { ...parsed.metadata, subject: subject || letter.key, correlationid, ...fresh };
   const isSuperseded = () => unclaimed !== undefined && store.inbox.has(unclaimed);
   const task: Task = {
+    kind: 'replay',
     id: request.id,
     identity,
     trigger: event?.type ?? letter.trigger,
     key: letter.key,
     metadata: parsed.metadata,
     payload: letter.payload,
+    time: letter.origin.time ?? letter.eventTime,
     replayOf: letter,
+    verdict: letter.origin.verdict,
+    origin: () => letter.origin,
     isDone: () => request.isDone() || isSuperseded(),
     claim() {
       if (!request.claim()) return false;
@@ -184,6 +203,28 @@ export function replayTask(store: Store, request: Task, eventOf: (subject: strin
   return task;
 }
 
+/** An event that was held for its gates. The inbox already has it, so its row is what it claims. */
+export function releasedTask({ held }: Store, row: HeldRow, event: EventType | undefined, verdict?: Verdict): Task {
+  const message = held.messageOf(row);
+  const parsed = readLetter({ ...message, subject: row.subject }, event);
+  return {
+    kind: 'released',
+    id: `held ${row.id}`,
+    identity: row.id,
+    trigger: event?.type ?? row.subject,
+    key: row.key,
+    metadata: parsed.metadata,
+    payload: message.payload,
+    time: row.time,
+    verdict,
+    origin: () => message.origin,
+    isDone: () => false,
+    claim: () => held.remove(row),
+    claimAsDead: () => (held.remove(row) ? message.origin : undefined),
+    data: () => (event ? dataFor(event, parsed) : parsed.data),
+  };
+}
+
 /** Failed attempts under this id must go when the timer is moved or cancelled, or they would count against the next. */
 export const timerTaskId = (name: string, key: string): string => `${timerTrigger(name)}:${key}`;
 
@@ -192,12 +233,16 @@ export function timerTask({ timers }: Store, row: TimerRow): Task {
   const { id, subject, correlationid, traceparent } = row.cause;
   const identity = derivedId(row.cause.identity, timerTaskId(row.name, stablePartOf(row.key)));
   return {
+    kind: 'timer',
     id: timerTaskId(row.name, row.key),
     identity,
     trigger,
     key: row.key,
     metadata: { ...metadataWithoutEnvelope(trigger, subject, { id, time: row.due, traceparent }), correlationid },
     payload: Buffer.from(JSON.stringify(row.key)),
+    time: row.due,
+    verdict: undefined,
+    origin: () => ({ identity }),
     isDone: () => false,
     claim: () => timers.take(row),
     claimAsDead: () => (timers.take(row) ? { identity } : undefined),

@@ -1,5 +1,11 @@
 import type { Db } from '../api/context.ts';
 
+/** What an event's gates have decided. Without a veto, all have approved. */
+export interface Verdict {
+  /** The vetoing event, as it was published. */
+  veto?: string;
+}
+
 /** What a replay needs, beyond the payload, to be the same message again. */
 export interface Origin {
   /** From which the ids of the events that it causes are derived. */
@@ -7,6 +13,9 @@ export interface Origin {
   headers?: Record<string, string>;
   /** The id under which a corrected copy may still take effect. If one has, the replay does nothing. */
   unclaimed?: string;
+  /** The time that decides which gates it must pass. */
+  time?: number;
+  verdict?: Verdict | undefined;
 }
 
 export interface DeadLetterRow {

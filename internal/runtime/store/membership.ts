@@ -7,10 +7,14 @@ export interface Member {
   /** Grows when a service joins again after it was retired. */
   generation: number;
   retired?: boolean;
-  /** Grows when the streams below change. */
+  /** Grows when the streams or the gates below change. */
   revision: number;
   reads: string[];
   writes: string[];
+  /** The events that it must approve, each from a time on. */
+  gates?: { type: string; since: number; provisional?: boolean }[];
+  /** The gates that its application declares. Events wait for one of these even before it has first run. */
+  expects?: { gate: string; type: string; since: number }[];
   /** The furthest that its store is known to have come since it was last restored. */
   restoredAt: number;
   epoch: number;
@@ -36,6 +40,25 @@ export const isAhead = (member: Member, copy: Partial<Pick<Member, 'storeId' | '
 export const activeMembers = ({ members }: Membership): [name: string, member: Member][] =>
   Object.entries(members).filter(([, { retired }]) => !retired);
 
+/** For each type of event, its gates, with the time from which on each must approve. */
+export type GateTable = ReadonlyMap<string, ReadonlyMap<string, number>>;
+
+export function gateTableOf(membership: Membership): GateTable {
+  const table = new Map<string, Map<string, number>>();
+  for (const [name, { gates = [], expects = [] }] of activeMembers(membership)) {
+    const awaited = expects.filter(({ gate }) => !memberNamed(membership, gate));
+    for (const { gate, type, since } of [...gates.map((own) => ({ ...own, gate: name })), ...awaited]) {
+      const ofType = table.get(type) ?? new Map<string, number>();
+      table.set(type, ofType.set(gate, Math.min(since, ofType.get(gate) ?? since)));
+    }
+  }
+  return table;
+}
+
+/** The part of a member that its `revision` numbers. */
+export const declaredBy = ({ reads, writes, gates, expects }: Member): string =>
+  `${reads} ${writes}${gates || expects ? JSON.stringify([gates, expects]) : ''}`;
+
 export const withMember = (membership: Membership, name: string, member: Member): Membership =>
   merge(membership, { ...NO_MEMBERSHIP, members: { [name]: member } });
 
@@ -56,7 +79,7 @@ function mergeMember(one: Member, other: Member): Member {
   // Store ids sort by time. The newer store was made because the older had gone missing.
   if (one.storeId !== other.storeId) return one.storeId < other.storeId ? one : other;
   const { restoredAt, epoch } = greater(one, other, (it) => [it.restoredAt, it.epoch]);
-  return { ...greater(one, other, (it) => [it.revision, `${it.reads} ${it.writes}`]), restoredAt, epoch };
+  return { ...greater(one, other, (it) => [it.revision, declaredBy(it)]), restoredAt, epoch };
 }
 
 function greater<T>(one: T, other: T, rank: (it: T) => (number | string)[]): T {

@@ -48,4 +48,21 @@ export const RUNTIME_MIGRATIONS = [
      caller TEXT NOT NULL, command TEXT NOT NULL, key TEXT NOT NULL, fingerprints TEXT NOT NULL, json TEXT NOT NULL,
      time INTEGER NOT NULL, UNIQUE (caller, command, key));
    CREATE INDEX runtime_answers_by_time ON runtime_answers (time);`,
+
+  `CREATE TABLE runtime_held (
+     seq INTEGER PRIMARY KEY, id TEXT NOT NULL, queue TEXT NOT NULL, key TEXT NOT NULL,
+     subject TEXT NOT NULL, time INTEGER NOT NULL, message TEXT NOT NULL, payload BLOB NOT NULL);
+   CREATE INDEX runtime_held_by_id ON runtime_held (id);
+   CREATE INDEX runtime_held_by_queue ON runtime_held (queue);
+   CREATE INDEX runtime_held_by_key ON runtime_held (key);
+
+   CREATE TABLE runtime_gate_answers (
+     id TEXT NOT NULL, gate TEXT NOT NULL, time INTEGER NOT NULL, veto TEXT, PRIMARY KEY (id, gate)) WITHOUT ROWID;
+   CREATE INDEX runtime_gate_answers_by_time ON runtime_gate_answers (time);
+
+   CREATE TABLE runtime_gate_requests (
+     seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, key TEXT NOT NULL, type TEXT NOT NULL, time INTEGER NOT NULL,
+     answered INTEGER);
+   CREATE INDEX runtime_gate_requests_unanswered ON runtime_gate_requests (key) WHERE answered IS NULL;
+   CREATE INDEX runtime_gate_requests_answered ON runtime_gate_requests (answered) WHERE answered IS NOT NULL;`,
 ];

@@ -1,20 +1,18 @@
 import { intersection, overlap } from '../../../streams/declaring.ts';
 import { covers } from '../../../streams/topology.ts';
-import { type AsyncHandler, type EventHandler, hasSideEffects } from '../api/handlers.ts';
+import { hasSideEffects, type Listener } from '../api/handlers.ts';
 import type { Service } from '../api/service.ts';
 import type { Metadata, StartingPoint } from './metadata.ts';
-
-type Listener = EventHandler | AsyncHandler;
 
 /**
  * From when on each subject is the service's business. A point is fixed when a handler first hears the subject, and
  * lasts for as long as some handler does, so replacing or widening a handler loses no event that was waiting for it.
  */
 export class StartingPoints {
+  readonly openedAt: number;
   readonly #metadata: Metadata;
   readonly #service: Service;
   readonly #listeners: Listener[];
-  readonly #openedAt: number;
   #points: StartingPoint[] = [];
 
   /** Inside a transaction. */
@@ -22,7 +20,7 @@ export class StartingPoints {
     this.#metadata = metadata;
     this.#service = service;
     this.#listeners = service.handlers.filter((handler) => 'event' in handler);
-    this.#openedAt = now;
+    this.openedAt = now;
     const earlier = metadata.get('startingPoints') ?? this.#ofFormat1();
     this.#fix(earlier ?? [], { hasRun: earlier !== undefined });
   }
@@ -50,6 +48,13 @@ export class StartingPoints {
     this.#fix([], { hasRun: true });
   }
 
+  /** Inside a transaction, for a service that has just become a gate of this type. */
+  move(type: string, since: number): void {
+    const others = this.#points.filter(({ subject }) => subject !== type);
+    this.#points = [...others, { subject: type, since, forgotten: this.#metadata.get('forgotten') }];
+    this.#metadata.set('startingPoints', this.#points);
+  }
+
   #fix(earlier: StartingPoint[], { hasRun }: { hasRun: boolean }): void {
     this.#points = this.#listeners.flatMap((handler) => {
       const { type } = handler.event;
@@ -60,7 +65,7 @@ export class StartingPoints {
       const from = handler.startFrom ?? (hasRun && hasSideEffects(handler) ? 'now' : this.#service.startFrom);
       return [
         ...kept,
-        { subject: type, since: from === 'now' ? this.#openedAt : 0, forgotten: this.#metadata.get('forgotten') },
+        { subject: type, since: from === 'now' ? this.openedAt : 0, forgotten: this.#metadata.get('forgotten') },
       ];
     });
     this.#metadata.set('startingPoints', this.#points);

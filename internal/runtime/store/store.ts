@@ -5,6 +5,8 @@ import { Answers } from './answers.ts';
 import type { Database } from './database.ts';
 import { DeadLetters } from './dead-letters.ts';
 import { Failures } from './failures.ts';
+import { GateRequests } from './gate-requests.ts';
+import { HeldEvents } from './held-events.ts';
 import { Ids } from './ids.ts';
 import { Inbox } from './inbox.ts';
 import { Joins } from './joins.ts';
@@ -47,6 +49,8 @@ export function openStore(db: Database, service: Service, clock: Clock) {
     ids: new Ids(db, metadata, clock, outbox.newest),
     timers: new Timers(db),
     joins: new Joins(db),
+    held: new HeldEvents(db),
+    gateRequests: new GateRequests(db),
     failures: new Failures(db),
     answers: new Answers(db),
     deadLetters: new DeadLetters(db),

@@ -6,8 +6,9 @@ import type { Service } from '../api/service.ts';
 import type { Bus } from '../bus/bus.ts';
 import type { Session } from '../bus/session.ts';
 import { ask } from '../processing/calls.ts';
-import { isAhead, type Member } from '../store/membership.ts';
+import { declaredBy, isAhead, type Member } from '../store/membership.ts';
 import type { Store } from '../store/store.ts';
+import type { GateEntries } from './gate-membership.ts';
 import { type Claim, newMember, readRecord } from './registry.ts';
 import { missingStore, olderStore, onlyFollowsEvents } from './wrong-store.ts';
 
@@ -52,13 +53,13 @@ export const claimOf = ({ identity, metadata }: Store): Claim => ({
 });
 
 /** The store's entry in the membership: the known one itself, if that needs no change. Throws if it may not have one. */
-export function admit(service: Service, store: Store, known: Member | undefined): Member {
-  const ours = newMember(declarationOf(service), claimOf(store));
+export function admit(service: Service, store: Store, known: Member | undefined, gates: GateEntries): Member {
+  const ours = { ...newMember(declarationOf(service), claimOf(store)), ...gates };
   const path = store.db.connection.name;
   if (!known) return ours;
   if (known.storeId !== ours.storeId && !known.retired) throw missingStore(service, path);
   if (isAhead(known, ours) && !(known.retired && onlyFollowsEvents(service))) throw olderStore(service, path);
   if (known.retired) return { ...ours, generation: known.generation + 1 };
-  if (`${known.reads} ${known.writes}` === `${ours.reads} ${ours.writes}`) return known;
+  if (declaredBy(known) === declaredBy(ours)) return known;
   return { ...ours, generation: known.generation, revision: known.revision + 1 };
 }

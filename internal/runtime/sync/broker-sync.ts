@@ -108,6 +108,11 @@ export class BrokerSync {
     await Promise.all(consumers.map((consumer) => consumer.readBacklog(session)));
   }
 
+  /** Those that read the answers of gates. */
+  get answerConsumers(): Consumer[] {
+    return this.consumers.filter(({ definition }) => definition.forAnswers);
+  }
+
   /** At most this many events wait in the outbox. */
   get unsent(): number {
     const sent = Math.min(...this.relays.filter((relay) => relay.behind).map((relay) => relay.sent));

@@ -51,7 +51,9 @@ export class Consumer {
     const { position } = this;
     const { metadata } = this.#deps.store;
     if (!position) return false;
-    return this.definition.subjects.map((subject) => metadata.set(`position ${subject}`, position)).includes(true);
+    return this.definition.subjects
+      .map((subject) => metadata.set(this.#positionName(subject), position))
+      .includes(true);
   }
 
   /** The place in the stream up to which nothing is left for this consumer. */
@@ -78,7 +80,11 @@ export class Consumer {
     this.#unsettled.clear();
     const { metadata, startingPoints } = this.#deps.store;
     const positionIn = (subject: string) =>
-      this.#newest ?? metadata.get(`position ${subject}`) ?? { seq: 0, stamp: startingPoints.since(subject) * 1000 };
+      this.#newest ??
+      metadata.get(this.#positionName(subject)) ?? {
+        seq: 0,
+        stamp: this.definition.forAnswers ? 0 : startingPoints.since(subject) * 1000,
+      };
     const { position, state, passed } = await reconcileConsumer(
       this.#deps.bus,
       session,
@@ -142,6 +148,10 @@ export class Consumer {
       if (this.#deliveries < sent) throw new Error(`${this.definition.name}: a delivery went missing`);
       sent = state.deliveries;
     }
+  }
+
+  #positionName(subject: string): `position ${string}` {
+    return this.definition.forAnswers ? `position of answers ${subject}` : `position ${subject}`;
   }
 
   #take(tracker: MessageTracker, delivery: ConsumedMessage): void {

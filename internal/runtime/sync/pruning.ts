@@ -107,7 +107,9 @@ export class Pruner {
       ) - Math.max(this.#retention / 4, 1000);
     const step = () => [
       store.outbox.prune(expired, passedRow, STEP),
-      ...[store.inbox, store.joins, store.failures].map((table) => table.prune(forgettable, STEP)),
+      ...[store.inbox, store.joins, store.failures, store.held, store.gateRequests].map((table) =>
+        table.prune(forgettable, STEP),
+      ),
     ];
     // In steps small enough for messages to be handled between them.
     while (await sync.exclusively(() => store.db.write(step).includes(STEP))) await session.sleep(BETWEEN_STEPS);

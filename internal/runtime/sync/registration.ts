@@ -12,6 +12,8 @@ import type { Dependencies } from '../processing/dependencies.ts';
 import {
   activeMembers,
   differsBeyondEpochs,
+  type GateTable,
+  gateTableOf,
   type Member,
   type Membership,
   memberNamed,
@@ -22,6 +24,7 @@ import {
 } from '../store/membership.ts';
 import { admit, agreeOnInstallation, claimOf, refuseIfRunning } from './admission.ts';
 import { AwaitedWriters } from './awaited-writers.ts';
+import { type ExpectedGates, gateEntries, refuseOlderReaders } from './gate-membership.ts';
 import {
   type Claim,
   type Progress,
@@ -29,6 +32,7 @@ import {
   readMembership,
   readRecord,
   register,
+  registeredServices,
   serviceIn,
   updateMembership,
   withClaimants,
@@ -44,6 +48,7 @@ export interface Surroundings {
   remembered?(installation: string): Membership;
   /** The application that cannot work without this store. */
   requiredBy?: string | undefined;
+  expectedGates?: ExpectedGates | undefined;
 }
 
 /** nats-server says that a stream is gone before its files are, and one made in between loses its own files too. */
@@ -56,6 +61,8 @@ const DELETION_MS = 1000;
 export class Registration {
   /** As far as this service knows. The store's copy is at most one checkpoint behind. */
   membership: Membership;
+  /** Called when `deps.gates` has changed. */
+  onGatesChanged = () => {};
   /** Whether no other copy of the service was running when this one started. */
   isAlone = false;
   readonly #deps: Dependencies;
@@ -97,7 +104,9 @@ export class Registration {
     // Each is awaited first, so that a claim which was read cannot undo a newer one that was heard meanwhile.
     for (const [name] of activeMembers(this.membership)) this.#awaited.add(name);
     for (const [name, { catchingUp }] of await this.readClaims(session)) if (!catchingUp) this.#awaited.delete(name);
+    if (this.#isNewGate) refuseOlderReaders(service, await session.guard(registeredServices(bus)));
     await this.#share(session, { always: true });
+    await this.#settleGates(session);
     this.#description ??= describe(service);
     await session.guard(register(bus, this.#description));
     await this.renewClaim(session);
@@ -181,7 +190,48 @@ export class Registration {
   }
 
   #learn(other: Membership): void {
-    this.membership = merge(this.membership, other);
+    this.#adopt(merge(this.membership, other));
+  }
+
+  #adopt(membership: Membership): void {
+    const text = (table: GateTable) => JSON.stringify([...table].map(([type, gates]) => [type, ...gates]));
+    const [before, after] = [this.#deps.gates, gateTableOf(membership)];
+    this.membership = membership;
+    if (text(before) === text(after)) return;
+    this.#deps.gates = after;
+    this.onGatesChanged();
+  }
+
+  /** The store's entry in the membership. Throws if it may not have one. */
+  #admit(): Member {
+    const { service, store } = this.#deps;
+    const { expectedGates = [] } = this.#surroundings;
+    const gates = gateEntries(service, expectedGates, this.membership, store.startingPoints.openedAt);
+    return admit(service, store, memberNamed(this.membership, service.name), gates);
+  }
+
+  get #isNewGate(): boolean {
+    const { service, gates } = this.#deps;
+    return service.gates?.some(({ type }) => !gates.get(type)?.has(service.name)) ?? false;
+  }
+
+  /** The broker has the service's provisional gates, so every event after this moment is held for them. */
+  async #settleGates(session: Session): Promise<void> {
+    const { service, store, clock } = this.#deps;
+    const ours = memberNamed(this.membership, service.name);
+    if (!ours?.gates?.some(({ provisional }) => provisional)) return;
+    const since = clock.now() + 1;
+    const gates = ours.gates.map((gate) => (gate.provisional ? { type: gate.type, since } : gate));
+    const membership = withMember(this.membership, service.name, { ...ours, gates, revision: ours.revision + 1 });
+    store.db.write(() => {
+      for (const { type, since: earlier, provisional } of ours.gates ?? []) {
+        if (provisional && store.startingPoints.since(type) === earlier) store.startingPoints.move(type, since);
+      }
+      store.metadata.set('membership', membership);
+    });
+    this.#adopt(membership);
+    await this.#share(session);
+    while (clock.now() < since) await session.sleep(1);
   }
 
   /** False if the claim is not for the member's store. Throws if it shows that our own store has gone back in time. */
@@ -210,7 +260,7 @@ export class Registration {
       const before = this.membership;
       this.#learn(parsed<Membership>(bytes) ?? NO_MEMBERSHIP);
       const ours = memberNamed(this.membership, service.name);
-      if (ours && admit(service, store, ours) !== ours) session.end('the membership has changed');
+      if (ours && this.#admit() !== ours) session.end('the membership has changed');
       if (differsBeyondEpochs(before, this.membership)) store.db.write(() => this.save());
     } catch (error) {
       session.fail(error);
@@ -225,14 +275,17 @@ export class Registration {
         if (session.ended) return undefined;
         this.#learn(found ?? NO_MEMBERSHIP);
         const known = memberNamed(this.membership, service.name);
-        const membership = withMember(this.membership, service.name, admit(service, store, known));
+        const ours = this.#admit();
+        const membership = withMember(this.membership, service.name, ours);
         if (always || differsBeyondEpochs(membership, store.metadata.get('membership') ?? NO_MEMBERSHIP)) {
           store.db.write(() => {
             if (known?.retired) this.#rejoin(known);
+            if (!known || known.retired)
+              for (const { type, since } of ours.gates ?? []) store.startingPoints.move(type, since);
             store.metadata.set('membership', membership);
           });
         }
-        this.membership = membership;
+        this.#adopt(membership);
         const isNews =
           !found ||
           (always ? JSON.stringify(found) !== JSON.stringify(membership) : differsBeyondEpochs(found, membership));

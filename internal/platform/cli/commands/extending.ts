@@ -17,7 +17,7 @@ export function addExtending({ program, settings }: Cli): void {
     .action(async (flags) => (await import('../ambassador.ts')).runAmbassador(flags, settings()));
   for (const [name, option] of Object.entries(OPTIONS)) {
     const flag = `${flagOf(name)} ${option.value}`;
-    if (option.value === '<subject>') ambassador.option(flag, helpOf(option), repeated);
+    if (option.value.includes('subject')) ambassador.option(flag, helpOf(option), repeated);
     else ambassador.option(flag, helpOf(option));
   }
 

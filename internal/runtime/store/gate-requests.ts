@@ -1,0 +1,44 @@
+import type { Db } from '../api/context.ts';
+
+export interface GateRequest {
+  /** The event's identity. */
+  id: string;
+  key: string;
+  type: string;
+  time: number;
+}
+
+const ROWS = 'SELECT id, key, type, time, answered FROM runtime_gate_requests';
+
+/** In a gate's store: the events that it has been given to approve, so that a later answer finds its event. */
+export class GateRequests {
+  readonly #db: Db;
+
+  constructor(db: Db) {
+    this.#db = db;
+  }
+
+  /** Does nothing if it is already there. */
+  open({ id, key, type, time }: GateRequest): void {
+    this.#db.run('INSERT OR IGNORE INTO runtime_gate_requests VALUES (NULL, ?, ?, ?, ?, NULL)', id, key, type, time);
+  }
+
+  get(id: string): (GateRequest & { answered: number | null }) | undefined {
+    return this.#db.get(`${ROWS} WHERE id = ?`, id);
+  }
+
+  /** Oldest first. */
+  unanswered(key: string): GateRequest[] {
+    return this.#db.all(`${ROWS} WHERE key = ? AND answered IS NULL ORDER BY seq`, key);
+  }
+
+  close(id: string, now: number): void {
+    this.#db.run('UPDATE runtime_gate_requests SET answered = ? WHERE id = ?', now, id);
+  }
+
+  prune(before: number, limit: number): number {
+    const sql = `DELETE FROM runtime_gate_requests
+                 WHERE seq IN (SELECT seq FROM runtime_gate_requests WHERE answered < ? LIMIT +?)`;
+    return this.#db.run(sql, before, limit).changes;
+  }
+}

@@ -1,0 +1,254 @@
+import { test } from 'uvu';
+import * as assert from 'uvu/assert';
+import { defineEvent, defineService, on, onAsync, z } from '../../../internal/runtime/index.ts';
+import { Chance } from '../../../internal/testing/chance.ts';
+import { simulate, testService } from '../../../internal/testing/index.ts';
+import {
+  Approved,
+  Cancelled,
+  Charged,
+  cancel,
+  decide,
+  gate,
+  orders,
+  Placed,
+  payments,
+  place,
+  Refused,
+  Released,
+  Reserved,
+  review,
+  stock,
+  stockWith,
+  Vetoed,
+} from './gated-shop.ts';
+
+const DAY = 86_400_000;
+const [credit, fraud] = [gate('credit'), gate('fraud', onAsync)];
+
+const idsOf = (simulation, event) => simulation.emitted(event).map(({ orderId }) => orderId);
+async function order(simulation, ...ids) {
+  for (const orderId of ids) await simulation.call(orders, place, { orderId });
+  await simulation.settle();
+}
+async function replayAll(simulation) {
+  for (const { service, id } of simulation.deadLetters)
+    await simulation.request(`rpc.${service}.runtime.replayLetter`, { id });
+  await simulation.settle();
+}
+
+test('an event goes ahead once every gate has approved, and one veto stops it', async () => {
+  const simulation = await simulate([orders, stock, payments, credit, fraud]);
+  await order(simulation, 'a', 'credit-b', 'fraud-c');
+  assert.equal([idsOf(simulation, Reserved), idsOf(simulation, Charged)], [['a'], ['a']]);
+  assert.equal(simulation.emitted(Refused), [
+    { orderId: 'credit-b', why: 'credit' },
+    { orderId: 'fraud-c', why: 'fraud' },
+  ]);
+  assert.equal(simulation.db(stock).all('SELECT * FROM runtime_held'), []);
+});
+
+test('a handler that only keeps records, or is ungated, gets the event at once', async () => {
+  const seen = [];
+  const listener = (name, options) => defineService({ name, handlers: [on(Placed, options, () => seen.push(name))] });
+  const listeners = [
+    listener('audit', {}),
+    listener('score', { emits: [Charged], ungated: true }),
+    listener('mail', { notifies: ['mail'] }),
+  ];
+  await order(await simulate([orders, review, ...listeners]), 'a');
+  assert.equal(seen.sort(), ['audit', 'score']);
+});
+
+test('a gate that is down is waited for, past the retention and through restarts', async () => {
+  const simulation = await simulate([orders, stock, payments, credit]);
+  simulation.stop(credit);
+  await order(simulation, 'a', 'credit-b');
+  await simulation.restart(stock);
+  await simulation.advance(30 * DAY);
+  assert.equal([idsOf(simulation, Reserved), idsOf(simulation, Charged), simulation.deadLetters], [[], [], []]);
+  const { held } = await simulation.request('rpc.stock.runtime.status');
+  assert.equal(
+    held.map(({ gate, count }) => [gate, count]),
+    [['credit', 2]],
+  );
+  await simulation.restart(credit);
+  assert.equal([idsOf(simulation, Reserved), idsOf(simulation, Charged)], [['a'], ['a']]);
+});
+
+test('retiring a gate releases what waited, but not what it had vetoed', async () => {
+  const simulation = await simulate([orders, stock, payments, credit]);
+  simulation.stop(stock);
+  await order(simulation, 'credit-a');
+  simulation.stop(credit);
+  await order(simulation, 'credit-b');
+  await simulation.retire(credit);
+  await simulation.restart(stock);
+  assert.equal([idsOf(simulation, Reserved), idsOf(simulation, Charged)], [['credit-b'], ['credit-b']]);
+  assert.equal(idsOf(simulation, Refused), ['credit-a']);
+});
+
+test('a gate that joins, or joins again, leaves earlier events alone, even unread ones', async () => {
+  const simulation = await simulate([orders, stock]);
+  for (const round of [1, 2]) {
+    simulation.stop(stock);
+    await order(simulation, `credit-before-${round}`);
+    await simulation.restart(credit);
+    await order(simulation, `credit-after-${round}`);
+    await simulation.restart(stock);
+    await simulation.retire(credit);
+  }
+  assert.equal(idsOf(simulation, Reserved), ['credit-before-1', 'credit-before-2']);
+  assert.equal(idsOf(simulation, Vetoed), ['credit-after-1', 'credit-after-2']);
+});
+
+test('a listener can become a gate and a listener again', async () => {
+  const listener = defineService({ name: 'credit', handlers: [on(Placed, {}, () => {})] });
+  const simulation = await simulate([orders, stock, listener]);
+  simulation.stop(listener);
+  await order(simulation, 'credit-a');
+  await simulation.restart(credit);
+  await order(simulation, 'credit-b');
+  simulation.stop(credit);
+  await order(simulation, 'credit-c');
+  await simulation.restart(listener);
+  assert.equal([idsOf(simulation, Reserved), idsOf(simulation, Vetoed)], [['credit-a', 'credit-c'], ['credit-b']]);
+});
+
+test('a gate may answer later, from any handler, and only once', async () => {
+  const simulation = await simulate([orders, stock, review]);
+  await order(simulation, 'a', 'b');
+  await simulation.call(review, decide, { orderId: 'b' });
+  await simulation.settle();
+  assert.equal(idsOf(simulation, Reserved), ['b']);
+  for (const orderId of ['b', 'unknown']) {
+    const error = await simulation.call(review, decide, { orderId }).catch((error) => error);
+    assert.is(error.code, 'conflict');
+  }
+});
+
+test("a writer's later events about a key stay behind its held event, and others go on", async () => {
+  const simulation = await simulate([orders, stock, review]);
+  await order(simulation, 'a');
+  await simulation.call(orders, cancel, { orderId: 'a' });
+  await simulation.call(orders, cancel, { orderId: 'b' });
+  await simulation.settle();
+  await simulation.call(review, decide, { orderId: 'a' });
+  await simulation.settle();
+  const ofStock = simulation.events.filter(({ source }) => source.endsWith('stock'));
+  assert.equal(
+    ofStock.map(({ type, subject }) => `${type} ${subject}`),
+    ['order.released b', 'order.reserved a', 'order.released a'],
+  );
+});
+
+test('an event that its gate never answers becomes a dead letter, and a replay does not bypass the gate', async () => {
+  const simulation = await simulate([orders, stock, review]);
+  await order(simulation, 'a');
+  await simulation.advance(12 * DAY);
+  assert.match(simulation.deadLetters[0].reason, /review read this event, and did not approve or veto it/);
+  await replayAll(simulation);
+  assert.match(simulation.deadLetters[0].reason, /has not been approved by review/);
+  await simulation.call(review, decide, { orderId: 'a' });
+  await simulation.settle();
+  await replayAll(simulation);
+  assert.equal([idsOf(simulation, Reserved), simulation.deadLetters], [['a'], []]);
+});
+
+test('a dead letter keeps its approval after the answer has been pruned', async () => {
+  let isBroken = true;
+  const flaky = stockWith(() => assert.not(isBroken));
+  const simulation = await simulate([orders, flaky, credit]);
+  await order(simulation, 'a');
+  assert.is(simulation.deadLetters[0].attempts, 8);
+  await simulation.advance(12 * DAY);
+  assert.equal(simulation.db(flaky).all('SELECT * FROM runtime_gate_answers'), []);
+  assert.equal(simulation.db(credit).all('SELECT * FROM runtime_gate_requests'), []);
+  isBroken = false;
+  await replayAll(simulation);
+  assert.equal(idsOf(simulation, Reserved), ['a']);
+});
+
+test("only a gate's own answer counts", async () => {
+  const simulation = await simulate([orders, stock, review]);
+  await order(simulation, 'a');
+  simulation.publish(Approved, { orderId: 'a' }, { answers: `order.placed ${simulation.events[0].id}` });
+  await simulation.settle();
+  assert.equal(idsOf(simulation, Reserved), []);
+});
+
+test('a gate can be tested alone', async () => {
+  const service = await testService(credit);
+  await service.when(Placed, { orderId: 'credit-a' });
+  service.thenEmitted([Vetoed, { why: 'credit' }]);
+});
+
+test('mistakes about gates are named when they are declared', () => {
+  const approve = on(Placed, { emits: [Approved] }, () => {});
+  for (const [fields, message] of [
+    [{ gates: [Cancelled], handlers: [] }, /cannot be a gate of order.cancelled/],
+    [{ gates: [Placed], handlers: [] }, /needs a handler for that event/],
+    [{ gates: [Placed], handlers: [on(Placed, {}, () => {})] }, /never emits order.approved/],
+    [{ gates: [Placed], handlers: [{ ...approve, startFrom: 'history' }] }, /leave startFrom out/],
+    [{ handlers: [approve] }, /must name that event in its "gates"/],
+    [{ handlers: [on(Cancelled, { onVeto() {} }, () => {})] }, /onVeto would never run/],
+  ]) {
+    assert.throws(() => defineService({ name: 'credit', ...fields }), message);
+  }
+  const keyless = { type: 'a.b', summary: '', data: z.object({}), gate: Placed.gate };
+  assert.throws(() => defineEvent(keyless), /each need a key/);
+});
+
+test('while gates join and leave through crashes and losses, nothing slips past one and nothing is stuck', async () => {
+  const [first, count] = (process.env.GATE_SEEDS ?? '1 40').split(' ').map(Number);
+  for (let seed = first; seed < first + count; seed++) {
+    const chance = new Chance(seed);
+    const simulation = await simulate([orders, stock, payments], { seed, faults: true });
+    const insist = (call, orderId) =>
+      simulation
+        .call(orders, call, { orderId })
+        .catch(() => simulation.advance(1000).then(() => insist(call, orderId)));
+    const [joined, required] = [new Set(), new Map()];
+    for (let step = 0; step < 14; step++) {
+      const one = chance.pick([credit, fraud]);
+      if (chance.happens(0.6)) {
+        const orderId = `${step} ${chance.pick(['', '', 'credit', 'fraud'])}`;
+        await insist(place, orderId);
+        required.set(orderId, new Set(joined));
+        if (chance.happens(0.3)) await insist(cancel, orderId);
+      } else if (!joined.has(one)) {
+        await simulation.restart(one);
+        joined.add(one);
+      } else if (chance.happens(0.5)) {
+        simulation.stop(one);
+      } else {
+        // Until then nothing may have gone ahead without it.
+        for (const [orderId, gates] of required) if (!idsOf(simulation, Reserved).includes(orderId)) gates.delete(one);
+        for (const gates of required.values()) if (gates.delete(one)) gates.add({ name: one.name, reservedOnly: true });
+        await simulation.retire(one);
+        joined.delete(one);
+      }
+    }
+    for (const one of joined) await simulation.restart(one);
+    await simulation.settle();
+
+    for (const [orderId, gates] of required) {
+      const events = simulation.events.filter(({ subject }) => subject === orderId);
+      const at = ({ type }, name = '') =>
+        events.findIndex((event) => event.type === type && event.source.endsWith(name));
+      const count = ({ type }) => events.filter((event) => event.type === type).length;
+      const context = `seed ${seed}, order "${orderId}"\n${simulation.trace(orderId)}`;
+      assert.is(count(Reserved) + count(Refused), 1, context);
+      for (const { name, reservedOnly } of gates) {
+        for (const step of reservedOnly ? [Reserved] : [Reserved, Charged]) {
+          assert.ok(at(step) < 0 || (at(Approved, name) >= 0 && at(Approved, name) < at(step)), context);
+        }
+      }
+      if (count(Vetoed) === 0) assert.equal([count(Reserved), count(Charged)], [1, 1], context);
+      if (count(Cancelled) > 0) assert.ok(at(Released) > Math.max(at(Reserved), at(Refused)), context);
+    }
+    assert.equal(simulation.deadLetters, [], `seed ${seed}`);
+  }
+});
+
+test.run();

@@ -100,6 +100,8 @@ export class World implements Environment {
 
   afterLoss(): void {
     this.losses++;
+    // A writer may notice the loss only at its next checkpoint.
+    this.later(this.settings.checkpointEvery + SLOWEST_RECONNECT, () => {});
     for (const message of this.#published) this.#send(message);
   }
 

@@ -15,6 +15,7 @@ test('a flag wins over its variable, and the rest have defaults', () => {
     concurrency: 8,
     timeout: 30_000,
     startFrom: 'now',
+    gates: undefined,
   });
 });
 

@@ -19,7 +19,7 @@ async function run(make, events: [{ type: string }, string, string?][], { apart 
   });
   const { clock } = world;
   // Time would otherwise stand still while a handler runs.
-  clock.waitFor = () => {};
+  clock.realWork.run = (work) => work();
   const handled: string[] = [];
   let life = 0;
   function crash() {

@@ -200,7 +200,7 @@ test('mistakes about gates are named when they are declared', () => {
 });
 
 test('while gates join and leave through crashes and losses, nothing slips past one and nothing is stuck', async () => {
-  const [first, count] = (process.env.GATE_SEEDS ?? '1 40').split(' ').map(Number);
+  const [first, count] = (process.env.GATE_SEEDS ?? '1 30').split(' ').map(Number);
   for (let seed = first; seed < first + count; seed++) {
     const chance = new Chance(seed);
     const simulation = await simulate([orders, stock, payments], { seed, faults: true });

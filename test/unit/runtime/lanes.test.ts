@@ -12,7 +12,7 @@ async function lanesThatTake(takes: (lane: string) => number) {
   const world = new World({ seed: 1, faults: false, start: 1e12, ...policy });
   const { clock } = world;
   // Time would otherwise stand still while a handler runs.
-  clock.waitFor = () => {};
+  clock.realWork.run = (work) => work();
   const lane = ({ id }) => id.split(':')[0];
   const left = new Map<string, number>();
   const handler = onAsync(Paid, { lane, timeout: 60 * MINUTE }, async (data) => {

@@ -20,7 +20,7 @@ async function overflow(timeout: number, takes: (id: string) => number, warmUp =
   });
   const { clock } = world;
   // Time would otherwise stand still while a handler runs.
-  clock.waitFor = () => {};
+  clock.realWork.run = (work) => work();
   const [offered, handled] = [new Map<string, number>(), new Set<string>()];
   let lastAt = 0;
   function lane({ id }) {

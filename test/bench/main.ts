@@ -9,6 +9,7 @@ import { broker } from './limits/broker.ts';
 import { cells } from './limits/cells.ts';
 import { halfPeak } from './limits/half-peak.ts';
 import { idle } from './limits/idle.ts';
+import { rebuild } from './limits/rebuild.ts';
 import { fleet, stored } from './limits/scale.ts';
 import { startup } from './limits/startup.ts';
 import { installPeers, peerVersions } from './peers/install.ts';
@@ -19,7 +20,7 @@ import { count, program, readSettings } from './settings.ts';
 import { SYSTEMS, type SystemName, sideBySide } from './side-by-side.ts';
 import { SCENARIOS, wide } from './wide/wide.ts';
 
-const LIMITS = { startup, idle, 'half-peak': halfPeak, broker, fleet, backlog, stored, cells };
+const LIMITS = { startup, idle, 'half-peak': halfPeak, broker, fleet, backlog, stored, cells, rebuild };
 
 const someOf = (table: object) =>
   new Argument('[names...]', 'which to run').choices(Object.keys(table)).default(Object.keys(table), 'all');

@@ -120,6 +120,6 @@ export class Departures {
   }
 }
 
-/** A delivery whose owner has been told of an ETA past the deadline has until then. */
+/** A delivery whose owner has been told that it will miss its deadline is flown all the same. */
 const isPastDeadline = ({ plan: { deadline, deliveryETA } }: Booked, now: number) =>
-  deadline !== null && now > Math.max(Date.parse(deadline), Date.parse(deliveryETA));
+  deadline !== null && now > Date.parse(deadline) && Date.parse(deliveryETA) <= Date.parse(deadline);

@@ -1,9 +1,10 @@
-// What owners and recipients do.
+// What owners and recipients do, and an operator who looks for a package.
 
+import { resolveDelivery } from '../../internal/drones/services/delivery/lost-packages.ts';
 import { book, cancel, confirm, reschedule } from '../../internal/drones/services/ingestion/service.ts';
 import { isRejection, isUnavailable, messageOf } from '../../internal/runtime/api/errors.ts';
 import type { Command } from '../../internal/runtime/api/handlers.ts';
-import type { Booking } from '../../streams/delivery/booking.ts';
+import { type Booking, RESOLUTIONS } from '../../streams/delivery/booking.ts';
 import type { DeliveryRequest } from '../../streams/delivery/request.ts';
 import { PLACES, SECOND, type System } from './system.ts';
 
@@ -36,7 +37,10 @@ export function insist<Input, Result>(
 
 function someTimes({ chance, world }: System) {
   const within = (seconds: number) => new Date(world.clock.now() + chance.upTo(seconds * SECOND)).toISOString();
-  return { pickupTime: chance.happens(0.3) ? within(30) : null, deadline: chance.happens(0.15) ? within(600) : null };
+  // A tight one is met only if nothing holds the flight up.
+  const tight = () => new Date(world.clock.now() + chance.between(8, 20) * SECOND).toISOString();
+  const deadline = chance.happens(0.25) ? chance.pick([within(600), tight()]) : null;
+  return { pickupTime: chance.happens(0.3) ? within(30) : null, deadline };
 }
 
 const somePlace = ({ chance }: System) => (chance.happens(0.04) ? 'nowhere' : chance.pick(PLACES));
@@ -77,3 +81,8 @@ export const CHANGES = {
     insist(system, 'ingestion', () => confirm, { booking, confirmation });
   },
 };
+
+export function resolve(system: System, deliveryId: string): void {
+  const resolution = { outcome: system.chance.pick([...RESOLUTIONS]) };
+  insist(system, 'delivery', () => resolveDelivery, { deliveryId, resolution });
+}

@@ -10,13 +10,22 @@ test('the first seeds pass, and between them meet every fault and the main outco
     tally(run, counts);
   }
   assert.equal(Object.keys(counts).filter((name) => name.startsWith('fault')).length, 11);
-  for (const outcome of ['completed', 'cancelled', 'timed_out', 'not_confirmed', 'recovery_needed', 'no_capacity']) {
+  for (const outcome of [
+    'completed',
+    'cancelled',
+    'timed_out',
+    'not_confirmed',
+    'recovery_needed',
+    'no_capacity',
+    'pickup_failed',
+    'dropoff_failed',
+  ]) {
     assert.ok(counts[`outcome ${outcome}`], `no delivery ended as ${outcome}`);
   }
-  for (const operation of ['long outage', 'restore', 'pruning']) {
+  for (const operation of ['long outage', 'restore', 'pruning', 'closure', 'fleet change']) {
     assert.ok(counts[`operation ${operation}`], `there was no ${operation}`);
   }
-  for (const event of ['rescheduled', 'reschedule.refused', 'cancel.refused']) {
+  for (const event of ['rescheduled', 'reschedule.refused', 'cancel.refused', 'package.lost', 'resolved', 'delayed']) {
     assert.ok(counts[`event delivery.${event}`], `there was no ${event}`);
   }
 });

@@ -1,9 +1,10 @@
 import { messageOf } from '../../internal/runtime/api/errors.ts';
 import type { Booking } from '../../streams/delivery/booking.ts';
-import { bookOne, CHANGES } from './clients.ts';
+import { DeliveryFailed } from '../../streams/delivery/index.ts';
+import { bookOne, CHANGES, resolve } from './clients.ts';
 import { INVARIANTS } from './invariants/index.ts';
 import { type Invariant, Violation } from './invariants/invariant.ts';
-import { MISHAPS } from './mishaps.ts';
+import { endBadly, MISHAPS } from './mishaps.ts';
 import { backUp } from './restore.ts';
 import { SECOND, System } from './system.ts';
 
@@ -62,7 +63,13 @@ function check(system: System, moment: keyof Invariant): void {
 function planStorm(system: System): void {
   const { chance, world } = system;
   const often = () => (chance.happens(0.5) ? chance.fraction() * 0.15 : 0);
-  const likelihood = { cancels: often(), reschedules: often(), confirms: 0.12, mishaps: often() / 2 };
+  const likelihood = {
+    cancels: often(),
+    reschedules: often(),
+    confirms: 0.12,
+    mishaps: often(),
+    badEndings: often() * 2,
+  };
   const bookings = new Map<string, Booking>();
   let meddlings = 8;
 
@@ -80,7 +87,14 @@ function planStorm(system: System): void {
     });
   }
 
-  world.record.onEvent = ({ subject }) => tempt(bookings.get(subject));
+  world.record.onEvent = (event) => {
+    tempt(bookings.get(event.subject));
+    if (!world.faults.on) return;
+    if (chance.happens(likelihood.badEndings)) endBadly(system, event);
+    if (event.type === DeliveryFailed.type && chance.happens(0.5)) {
+      for (const _ of [1, 2]) world.later(chance.upTo(4 * SECOND), () => resolve(system, event.subject));
+    }
+  };
   for (let left = chance.pick([1, 1, 2, 3]); left > 0; left--) {
     world.later(chance.upTo(8 * SECOND), () =>
       bookOne(system, `key ${left}`, (booking) =>

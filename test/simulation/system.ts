@@ -8,18 +8,32 @@ import type { Handler } from '../../internal/runtime/api/handlers.ts';
 import { type EventMetadata, type Service, z } from '../../internal/runtime/index.ts';
 import { Chance } from '../../internal/testing/chance.ts';
 import { World } from '../../internal/testing/world.ts';
+import { anyDrone, type Orders } from '../../streams/delivery/drone-link.ts';
+import type { Point } from '../../streams/delivery/place.ts';
 import { BOOKING_SERVICES } from '../../streams/delivery/services.ts';
 import type { Envelope } from '../../streams/envelope.ts';
 import type { EventType } from '../../streams/event.ts';
 import { emptyStore } from './stores.ts';
+import { WALL, withZone, zoneOf } from './zones.ts';
 
 export const SECOND = 1000;
 export const PLACES = ['north', 'east', 'south'];
 
 /** So fast that a flight takes about as long as an outage, and so few that bookings compete. */
-const fleetOf = (drones: number): Fleet => ({
+const fleetOf = (drones: number, minutesOnGround: number): Fleet => ({
   depots: [{ id: 'home', latitude: 47.6, longitude: -122.1 }],
-  models: [{ id: 'swift', maxWeightKg: 5, maxSize: 'Large', rangeKm: 50, speedKmh: 2000, turnaroundMinutes: 0.02 }],
+  models: [
+    {
+      id: 'swift',
+      maxWeightKg: 5,
+      maxSize: 'Large',
+      rangeKm: 50,
+      speedKmh: 2000,
+      turnaroundMinutes: 0.02,
+      pickupMinutes: minutesOnGround,
+      dropOffMinutes: minutesOnGround,
+    },
+  ],
   drones: Array.from({ length: drones }, (_, i) => ({ id: `d${i + 1}`, model: 'swift', depot: 'home' })),
   places: [
     { name: 'north', latitude: 47.61, longitude: -122.1 },
@@ -48,6 +62,9 @@ export class System {
   readonly undone: Envelope[] = [];
   readonly operations: string[] = [];
   readonly droneSilence: number;
+  readonly hasWall: boolean;
+  /** The orders and the positions that have been sent since an invariant last took them. */
+  readonly overheard: { orders: Orders[]; positions: Point[] } = { orders: [], positions: [] };
   fleet: Fleet;
   droneCalls!: DroneCalls;
   drones: Simulator | undefined;
@@ -56,7 +73,9 @@ export class System {
   constructor(seed: number) {
     const chance = new Chance(~seed);
     this.chance = chance;
-    this.fleet = fleetOf(chance.between(1, 3));
+    const fleet = fleetOf(chance.between(1, 3), chance.pick([0, 0.03]));
+    this.hasWall = chance.happens(0.4);
+    this.fleet = this.hasWall ? withZone(fleet, zoneOf(WALL, { name: 'the wall' })) : fleet;
     this.droneSilence = chance.pick([15, 30]) * SECOND;
     this.world = new World({
       seed,
@@ -80,7 +99,13 @@ export class System {
       this.droneCalls = service.calls;
       return this.#counted(service);
     });
-    this.world.connect('the drones');
+    const radio = this.world.connect('the drones');
+    for (const [channel, heard] of [
+      ['orders', this.overheard.orders],
+      ['position', this.overheard.positions],
+    ] as const) {
+      if (this.hasWall) radio.subscribe(anyDrone(channel), ({ bytes }) => heard.push(JSON.parse(String(bytes))));
+    }
     this.startDrones();
   }
 

@@ -1,4 +1,5 @@
 import { changesAnswered } from './changes-answered.ts';
+import { clearOfZones } from './clear-of-zones.ts';
 import { inOrder } from './in-order.ts';
 import { noErrors } from './no-errors.ts';
 import { noFalseBlame } from './no-false-blame.ts';
@@ -9,6 +10,7 @@ import { packages } from './packages.ts';
 import { pruned } from './pruned.ts';
 import { reservations } from './reservations.ts';
 import { sameIds } from './same-ids.ts';
+import { trueEndings } from './true-endings.ts';
 import { trueOutcome } from './true-outcome.ts';
 
 /** Causes come before their symptoms, as only the first violation is reported. */
@@ -20,6 +22,8 @@ export const INVARIANTS = [
   nothingLeft,
   oneOutcome,
   trueOutcome,
+  trueEndings,
+  clearOfZones,
   reservations,
   packages,
   changesAnswered,

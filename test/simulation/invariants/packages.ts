@@ -1,6 +1,6 @@
 import { type Invariant, Violation } from './invariant.ts';
 
-const FLOWN = ['not_confirmed', 'recovery_needed'];
+const FLOWN = ['not_confirmed', 'dropoff_failed', 'recovery_needed'];
 
 /** A delivery leaves its package on record if it was flown, and only then. */
 export const packages: Invariant = {

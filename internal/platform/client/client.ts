@@ -76,10 +76,10 @@ export class Client {
   }
 
   /** Gives the result of a command or a query. Throws the service's `Rejection`, or `Unavailable`. */
-  call<Input, Result>(
+  call<Input, Result, Sent>(
     service: Service | string,
-    call: Command<Input, Result> | Query<Input, Result>,
-    input: NoInfer<Input>,
+    call: Command<Input, Result, Sent> | Query<Input, Result, Sent>,
+    input: NoInfer<Input | (unknown extends Sent ? never : Sent)>,
     options?: CallOptions,
   ): Promise<Answer<Result>> {
     return this.#request('call', options, (settled) => {

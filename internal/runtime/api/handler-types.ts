@@ -94,10 +94,11 @@ export interface StartHandler extends Effects {
   handle(data: unknown, context: Context): unknown;
 }
 
-export interface Command<Input = unknown, Result = unknown> extends Effects {
+/** `Input` is what the handler gets, and `Sent` what the schema reads it from. */
+export interface Command<Input = unknown, Result = unknown, Sent = unknown> extends Effects {
   readonly kind: 'command';
   readonly name: string;
-  readonly input: z.ZodType<Input>;
+  readonly input: z.ZodType<Input, Sent>;
   /** Serves this subject, or pattern, instead of `rpc.<service>.<name>`. `context.event.type` is the one used. */
   readonly subject?: string;
   handle(input: Input, context: Context): Result;
@@ -107,10 +108,10 @@ export interface QueryContext {
   readonly caller: Caller;
 }
 
-export interface Query<Input = unknown, Result = unknown> {
+export interface Query<Input = unknown, Result = unknown, Sent = unknown> {
   readonly kind: 'query';
   readonly name: string;
-  readonly input: z.ZodType<Input>;
+  readonly input: z.ZodType<Input, Sent>;
   handle(input: Input, db: Reader, context?: QueryContext): Result;
 }
 

@@ -82,16 +82,16 @@ export const onStart = <Emits extends EventType = never, Sets extends Timer = ne
 };
 
 /** A request that changes state. Its answer is sent once the change is on disk. */
-export const command = <Input, Result, Emits extends EventType = never, Sets extends Timer = never>(
+export const command = <Input, Result, Emits extends EventType = never, Sets extends Timer = never, Sent = unknown>(
   name: string,
-  input: z.ZodType<Input>,
+  input: z.ZodType<Input, Sent>,
   effects: Effects<Emits, Sets> & { subject?: string },
   handle: Decide<Input, Emits, Sets, Result>,
-): Command<Input, Result> => ({ ...effects, kind: 'command', name, input, handle });
+): Command<Input, Result, Sent> => ({ ...effects, kind: 'command', name, input, handle });
 
 /** A request that only reads, served on `rpc.<service>.<name>`. */
-export const query = <Input, Result>(
+export const query = <Input, Result, Sent = unknown>(
   name: string,
-  input: z.ZodType<Input>,
+  input: z.ZodType<Input, Sent>,
   handle: (input: Input, db: Reader, context: QueryContext) => Result,
-): Query<Input, Result> => ({ kind: 'query', name, input, handle });
+): Query<Input, Result, Sent> => ({ kind: 'query', name, input, handle });

@@ -1,11 +1,10 @@
 // The slow search: makes room for a request by sliding other bookings, and by moving a few to other drones.
 import type { Airspace } from '../fleet/airspace/airspace.ts';
-import { kilometres } from '../fleet/geodesy.ts';
 import type { Slot } from '../records.ts';
 import { type Budget, COST } from './budget.ts';
 import { firstWhere } from './calendar.ts';
 import type { Request } from './request.ts';
-import type { Drone, Pool } from './roster.ts';
+import { type Drone, type Pool, poolsNear } from './roster.ts';
 import { bestInsertion, type Entry, type Insertion, inserted, type Sequence, type Surroundings } from './sequence.ts';
 import { type Offer, Trip } from './trip.ts';
 
@@ -196,14 +195,9 @@ class Room implements Surroundings {
   #poolsNear(request: Request): Pool[] {
     let near = this.#pools.get(request);
     if (!near) {
-      near = request.capable.flatMap(({ pools, rangeKm }) => {
-        if (this.budget.isSpent) return [];
-        this.budget.spend(pools.length);
-        return pools
-          .map((pool) => ({ pool, km: kilometres(pool.site.location, request.pickup.location) }))
-          .filter(({ km }) => 2 * km <= rangeKm)
-          .sort((a, b) => a.km - b.km)
-          .map(({ pool }) => pool);
+      near = request.capable.flatMap((group) => {
+        this.budget.spend(group.pools.length);
+        return this.budget.isSpent ? [] : poolsNear(group, request.pickup);
       });
       this.#pools.set(request, near);
     }

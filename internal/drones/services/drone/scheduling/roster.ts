@@ -3,7 +3,7 @@ import type { Place, Point } from '../../../../../streams/delivery/place.ts';
 import { Rejection } from '../../../../runtime/index.ts';
 import { Airspace } from '../fleet/airspace/airspace.ts';
 import { type Depot, type Fleet, type Model, type NamedPlace, nameKey } from '../fleet/fleet.ts';
-import { type Cartesian, toCartesian } from '../fleet/geodesy.ts';
+import { type Cartesian, kilometres, toCartesian } from '../fleet/geodesy.ts';
 import { openingHours, type Timetable } from '../fleet/timetable.ts';
 import type { Former, Slot } from '../records.ts';
 import { Calendar } from './calendar.ts';
@@ -85,6 +85,15 @@ export interface ModelGroup {
 }
 
 export const usableKm = ({ rangeKm, reserveKm = 0 }: Model): number => rangeKm - reserveKm;
+
+/** The group's pools that could reach the site and come back, nearest first. */
+export function poolsNear({ pools, rangeKm }: ModelGroup, { location }: Site): Pool[] {
+  return pools
+    .map((pool) => ({ pool, km: kilometres(pool.site.location, location) }))
+    .filter(({ km }) => 2 * km <= rangeKm)
+    .sort((a, b) => a.km - b.km)
+    .map(({ pool }) => pool);
+}
 
 const byLoad = (a: Model, b: Model) =>
   a.maxWeightKg - b.maxWeightKg || SIZES.indexOf(a.maxSize) - SIZES.indexOf(b.maxSize);

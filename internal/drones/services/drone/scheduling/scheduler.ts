@@ -5,8 +5,8 @@ import { firstWhere } from './calendar.ts';
 import type { GapIndex } from './gap-index.ts';
 import * as refusals from './refusals.ts';
 import type { Request } from './request.ts';
-import type { Drone, ModelGroup, Pool, Roster, Tier } from './roster.ts';
-import { type Obstacle, type Offer, type Timing, Trip } from './trip.ts';
+import { type Drone, type ModelGroup, type Pool, poolsNear, type Roster, type Tier } from './roster.ts';
+import { carryingTime, type Obstacle, type Offer, type Timing, Trip } from './trip.ts';
 
 /** Each step up in load limit must gain this much, which keeps large drones free for the loads that need them. */
 const LARGER_MODEL_MS = 60_000;
@@ -53,8 +53,38 @@ class Search {
     this.#wanted = Math.max(now, request.firstPickup);
   }
 
-  /** Walks north and south from the pickup, and stops once latitude alone rules out the depots beyond. */
   through(group: ModelGroup): void {
+    if (this.#roster.airspace.isEmpty) this.#byLatitude(group);
+    else if (this.#couldWin(group, 0)) this.#byDistance(group);
+  }
+
+  /** Routing round zones costs more than sorting, so the depot that is likeliest to win comes first. */
+  #byDistance(group: ModelGroup): void {
+    for (const pool of poolsNear(group, this.#request.pickup)) {
+      const approachKm = kilometres(pool.site.location, this.#request.pickup.location);
+      if (!this.#couldWin(group, approachKm)) return;
+      if (!this.crowded || this.#isWorthRouting(group, pool, approachKm)) this.#consider(group, pool);
+    }
+  }
+
+  /** Whether the pool's calendars would let it win if it could fly straight. */
+  #isWorthRouting(group: ModelGroup, { site, gaps }: Pool, approachKm: number): boolean {
+    const { straightKm, dropOff, firstPickup, lastPickup, lastDropOff } = this.#request;
+    const { speedKmh, turnaroundMinutes, pickupMinutes = 0, dropOffMinutes = 0 } = group.model;
+    const km = approachKm + straightKm + kilometres(dropOff.location, site.location);
+    const seconds = flightTime(km, speedKmh) / 1000 + (turnaroundMinutes + pickupMinutes + dropOffMinutes) * 60;
+    const ideal = Math.max(this.#earliestStart, Math.floor((firstPickup - flightTime(approachKm, speedKmh)) / 1000));
+    const gap = km <= group.rangeKm && gaps[this.#tier].soonest(ideal, Math.floor(seconds));
+    if (!gap) return false;
+    const start = Math.max(ideal, gap.start);
+    const { pickupAt, dropOffAt } = this.#atBest(group, approachKm, start);
+    if (pickupAt > lastPickup) return false;
+    if (dropOffAt > lastDropOff) this.#soonestLate = Math.min(this.#soonestLate, dropOffAt);
+    return dropOffAt <= lastDropOff && this.#couldWin(group, approachKm, start);
+  }
+
+  /** Walks north and south from the pickup, and stops once latitude alone rules out the depots beyond. */
+  #byLatitude(group: ModelGroup): void {
     const { pools, rangeKm } = group;
     const { latitude } = this.#request.pickup.point;
     let north = firstWhere(pools, ({ site }) => site.point.latitude >= latitude);
@@ -93,12 +123,16 @@ class Search {
     return model === this.best.offer.drone.model && approachKm < this.best.approachKm;
   }
 
-  /** Judges by an idle drone that flies straight, which nothing can better. */
-  #couldWin(group: ModelGroup, approachKm: number): boolean {
+  /** The times of a drone that leaves at that second and flies straight to the pickup, which nothing can better. */
+  #atBest({ model }: ModelGroup, approachKm: number, start: number) {
+    const pickupAt = Math.max(this.#wanted, Math.round(start * 1000 + flightTime(approachKm, model.speedKmh)));
+    const km = this.best?.offer.timing.route.toDropOff.km ?? this.#request.straightKm;
+    return { pickupAt, dropOffAt: pickupAt + carryingTime(km, model) };
+  }
+
+  #couldWin(group: ModelGroup, approachKm: number, start = this.#earliestStart): boolean {
     if (!this.best) return true;
-    const { speedKmh } = group.model;
-    const pickupAt = Math.max(this.#wanted, Math.round(this.#earliestStart * 1000 + flightTime(approachKm, speedKmh)));
-    const dropOffAt = pickupAt + Math.round(flightTime(this.#request.straightKm, speedKmh));
+    const { pickupAt, dropOffAt } = this.#atBest(group, approachKm, start);
     return this.#beatsBest(group, this.#score(group, pickupAt, dropOffAt), approachKm);
   }
 

@@ -1,5 +1,6 @@
 import type { Point } from '../../../../../streams/delivery/place.ts';
 import type { Airspace, ZoneSet } from '../fleet/airspace/airspace.ts';
+import type { Model } from '../fleet/fleet.ts';
 import { flightTime, kilometres } from '../fleet/geodesy.ts';
 import type { Timetable } from '../fleet/timetable.ts';
 import { type Budget, COST } from './budget.ts';
@@ -26,7 +27,6 @@ export interface Route {
 interface Course {
   readonly route: Route;
   readonly approach: number;
-  /** From reaching the pickup until the package has been left. */
   readonly carrying: number;
   readonly home: number;
 }
@@ -56,6 +56,10 @@ const DETOUR: Obstacle = { kind: 'detour' };
 const NO_CORNERS: Point[] = [];
 const straightLeg = (km: number): Leg => ({ km, waypoints: NO_CORNERS });
 const duration = ({ approach, carrying, home }: Course) => approach + carrying + home;
+
+/** From reaching the pickup until the package has been left, in milliseconds. */
+export const carryingTime = (km: number, { speedKmh, pickupMinutes = 0, dropOffMinutes = 0 }: Model): number =>
+  Math.round(flightTime(km, speedKmh) + (pickupMinutes + dropOffMinutes) * 60_000);
 
 /** How long a visit must be put off to fall within opening hours, or at least to reach the next opening. */
 function waitFor(hours: Timetable | undefined, from: number, until: number): number {
@@ -224,11 +228,11 @@ export class Trip {
   #courseOf(toPickup: Leg, toDropOff: Leg, toDepot: Leg): Course {
     const { site, model } = this.#pool;
     const { pickup, dropOff } = this.request;
-    const { speedKmh, pickupMinutes = 0, dropOffMinutes = 0 } = model;
+    const { speedKmh } = model;
     return {
       route: { depot: site.point, pickup: pickup.point, dropOff: dropOff.point, toPickup, toDropOff, toDepot },
       approach: flightTime(toPickup.km, speedKmh),
-      carrying: Math.round(flightTime(toDropOff.km, speedKmh) + (pickupMinutes + dropOffMinutes) * 60_000),
+      carrying: carryingTime(toDropOff.km, model),
       home: flightTime(toDepot.km, speedKmh),
     };
   }

@@ -7,7 +7,7 @@ export interface Disk {
   afterCommit(): void;
 }
 
-const HEALTHY: Disk = { beforeCommit: () => true, afterCommit() {} };
+export const HEALTHY: Disk = { beforeCommit: () => true, afterCommit() {} };
 
 /** Real SQLite in memory, which outlives the simulated processes that use it. */
 export class SimulatedDatabase extends Database {

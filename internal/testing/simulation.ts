@@ -19,6 +19,7 @@ import { expectedGatesAmong } from '../runtime/sync/gate-membership.ts';
 import { retire } from '../runtime/sync/registry.ts';
 import type { SimulatedBus } from './jetstream/bus.ts';
 import { type ServiceSource, type SimulatedProcess, serviceFrom } from './process.ts';
+import { rebuildIn } from './rebuild.ts';
 import { answerRequest, type RouteAnswer, type RouteRequest } from './routes.ts';
 import { World } from './world.ts';
 
@@ -148,6 +149,25 @@ export class Simulation {
 
   async advance(milliseconds: number): Promise<void> {
     await this.#run(milliseconds);
+  }
+
+  /**
+   * Makes a service's tables again from history with this version, as `quadrille rebuild` does, and starts that version.
+   * Gives how many events were handled again. If the rebuild is refused, it throws, and the earlier version starts.
+   */
+  async rebuild(service: ServiceSource): Promise<number> {
+    const process = this.#process(nameOf(service));
+    await this.settle();
+    process.stop();
+    let isOver = false;
+    const handled = rebuildIn(this.#world, serviceFrom(service), process.db).finally(() => (isOver = true));
+    const next = handled.then(
+      () => service,
+      () => process.source,
+    );
+    if (!(await this.#run(DAY, () => isOver))) throw this.#failure('the rebuild is still running after a day');
+    await this.restart(await next);
+    return handled;
   }
 
   /** Kills a service, which stays down until `restart`. The others can settle without it. */

@@ -4,9 +4,19 @@ import { posix } from 'node:path';
 /** From the bottom up. A file belongs to the longest entry that its path starts with, and imports only from those before. */
 const LAYERS = [
   'streams/',
-  ...['version.ts', 'api/', 'index.ts', 'bus/', 'store/', 'processing/', 'routing/', 'sync/', 'admin/', 'host.ts'].map(
-    (part) => `internal/runtime/${part}`,
-  ),
+  ...[
+    'version.ts',
+    'api/',
+    'index.ts',
+    'bus/',
+    'store/',
+    'processing/',
+    'routing/',
+    'sync/',
+    'admin/',
+    'rebuild/',
+    'host.ts',
+  ].map((part) => `internal/runtime/${part}`),
   ...[
     'config/',
     'broker/',

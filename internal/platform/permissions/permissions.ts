@@ -147,6 +147,8 @@ export function forOperator(external: string[], app: Declared[], all: Declared[]
       ...api(['STREAM.DELETE'], streams, names),
       ...DISCOVERY.flatMap((verb) => [verb, `${verb}.>`]),
     ],
+    // `rebuild` reads through a consumer of its own.
+    subscribe: streams.map((stream) => `$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.${names.stream(stream)}.*`),
   });
 }
 

@@ -7,7 +7,7 @@ import { validate } from '../api/json.ts';
 import type { Dependencies } from '../processing/dependencies.ts';
 import type { Dispatcher } from '../processing/dispatcher.ts';
 import { type EmitDependencies, eventRow } from '../processing/outgoing.ts';
-import { readLetter, replayEvent } from '../processing/tasks.ts';
+import { inboxIdOf, readLetter, replayEvent } from '../processing/tasks.ts';
 import { resend, UNSENDABLE } from '../processing/unsendable.ts';
 import type { DeadLetterRow, WholeDeadLetter } from '../store/dead-letters.ts';
 
@@ -62,7 +62,7 @@ const filter = z.object({
 
 /** Calls by id answer `null` for an id that this service does not have, so a caller can simply ask all services. */
 export function deadLetterOperations(deps: LetterDependencies, dispatcher: Pick<Dispatcher, 'eventOf'>) {
-  const { deadLetters, ids, outbox } = deps.store;
+  const { deadLetters, deviations, ids, outbox } = deps.store;
   const present = (row: DeadLetterRow) => presentLetter(deps.service.name, row);
   const Replay = replayEvent(deps.service.name);
 
@@ -82,6 +82,11 @@ export function deadLetterOperations(deps: LetterDependencies, dispatcher: Pick<
     outbox.add(eventRow(deps, request, { ...metadata, depth: 0 }));
   }
 
+  function drop(letter: WholeDeadLetter): void {
+    deadLetters.remove(letter.id);
+    if (letter.trigger !== UNSENDABLE) deviations.add(inboxIdOf(letter), letter.time, { kind: 'dropped' });
+  }
+
   const withLetter = <Result>(id: string, act: (letter: WholeDeadLetter) => Result) => {
     const letter = deadLetters.get(id);
     return letter ? act(letter) : null;
@@ -98,8 +103,8 @@ export function deadLetterOperations(deps: LetterDependencies, dispatcher: Pick<
       }),
     ),
     dropLetter: command('runtime.dropLetter', byId, {}, ({ id }) =>
-      withLetter(id, () => {
-        deadLetters.remove(id);
+      withLetter(id, (letter) => {
+        drop(letter);
         return { id };
       }),
     ),
@@ -110,7 +115,7 @@ export function deadLetterOperations(deps: LetterDependencies, dispatcher: Pick<
       {},
       (input) => {
         const page = deadLetters.list(input).map(({ id }) => id);
-        for (const id of page) input.action === 'replay' ? withLetter(id, replay) : deadLetters.remove(id);
+        for (const id of page) withLetter(id, input.action === 'replay' ? replay : drop);
         return { count: page.length, last: page.at(-1) };
       },
     ),

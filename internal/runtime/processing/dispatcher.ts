@@ -189,6 +189,7 @@ export class Dispatcher {
       const { veto } = verdict ?? {};
       if (veto !== undefined && 'event' in handler) {
         const { event, onVeto } = handler;
+        deps.store.deviations.add(task.identity, deps.clock.now(), { kind: 'vetoed' });
         return (
           onVeto &&
           runHandler(deps, handler, task, span, (context) => onVeto(task.data(), context, vetoOf(event, veto)))

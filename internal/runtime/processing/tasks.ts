@@ -92,6 +92,16 @@ class MessageFallback implements FallbackMetadata {
   }
 }
 
+const withBytes = (id: string, payload: Uint8Array) => `${id} ${createHash('sha256').update(payload).digest('base64')}`;
+
+/** A publisher may send a corrected message under the same idempotency key, so a dead letter blocks only these bytes. */
+export const deadIdOf = (metadata: EventMetadata, payload: Uint8Array): string | undefined =>
+  metadata.idempotencyKey && !isServiceSource(metadata.source) ? withBytes(identityOf(metadata), payload) : undefined;
+
+/** The id under which the inbox has a dead letter's message. */
+export const inboxIdOf = ({ origin: { identity, unclaimed }, eventId, payload }: WholeDeadLetter): string =>
+  unclaimed === undefined ? (identity ?? eventId) : withBytes(unclaimed, payload);
+
 export function messageTask(
   { store, clock }: Pick<Dependencies, 'store' | 'clock'>,
   event: EventType,
@@ -110,9 +120,7 @@ export function messageTask(
   const predatesHandler = startingPoints.excludes(subject, time, clock.now());
   // An outside publisher may repeat a CloudEvent at any time, so its id is kept for good.
   const keepUntil = !isOurs && metadata.id !== fallback.id ? FOR_GOOD : Math.max(time, fallback.time);
-  // A publisher may send a corrected message under the same idempotency key, so a dead letter blocks only these bytes.
-  const deadId =
-    !isOurs && metadata.idempotencyKey ? `${id} ${createHash('sha256').update(payload).digest('base64')}` : undefined;
+  const deadId = deadIdOf(metadata, payload);
   const isSkipped = () => predatesHandler || (deadId !== undefined && inbox.has(deadId));
   const origin = (): Origin => {
     const headers = MEANINGFUL_HEADERS.map((name) => [name, message.header(name)]);
@@ -195,7 +203,11 @@ export function replayTask(store: Store, request: Task, eventOf: (subject: strin
     claim() {
       if (!request.claim()) return false;
       store.deadLetters.remove(letter.id);
-      return unclaimed === undefined || store.inbox.add(unclaimed, FOR_GOOD);
+      const isFresh = unclaimed === undefined || store.inbox.add(unclaimed, FOR_GOOD);
+      if (!isFresh) store.deviations.add(inboxIdOf(letter), letter.time, { kind: 'dropped' });
+      else if (edited !== undefined)
+        store.deviations.add(inboxIdOf(letter), letter.time, { kind: 'edited', data: edited });
+      return isFresh;
     },
     claimAsDead: () => (request.claim() ? letter.origin : undefined),
     data: () => (event ? dataFor(event, parsed) : parsed.data),

@@ -77,6 +77,13 @@ export class DeadLetters {
     return row && { ...row, origin: JSON.parse(row.origin) };
   }
 
+  /** Those that are being replayed too. */
+  *all(): Iterable<WholeDeadLetter> {
+    const sql = `SELECT ${COLUMNS}, payload, origin FROM runtime_dead_letters`;
+    for (const row of this.#db.each<DeadLetterRow & { origin: string }>(sql))
+      yield { ...row, origin: JSON.parse(row.origin) };
+  }
+
   /** Newest first, each with only the start of its payload. */
   list({ key, cause, before = '~', limit }: DeadLetterFilter): DeadLetterRow[] {
     const page = 'id < ? ORDER BY id DESC LIMIT ?';

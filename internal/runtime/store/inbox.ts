@@ -21,6 +21,10 @@ export class Inbox {
     return this.#db.get<{ time: number | null }>('SELECT min(time) AS time FROM runtime_inbox')?.time ?? undefined;
   }
 
+  get size(): number {
+    return this.#db.get<{ n: number }>('SELECT count(*) AS n FROM runtime_inbox')?.n ?? 0;
+  }
+
   has(id: string): boolean {
     return this.#db.get('SELECT 1 FROM runtime_inbox WHERE id = ?', id) !== undefined;
   }

@@ -65,4 +65,7 @@ export const RUNTIME_MIGRATIONS = [
      answered INTEGER);
    CREATE INDEX runtime_gate_requests_unanswered ON runtime_gate_requests (key) WHERE answered IS NULL;
    CREATE INDEX runtime_gate_requests_answered ON runtime_gate_requests (answered) WHERE answered IS NOT NULL;`,
+
+  `CREATE TABLE runtime_deviations (id TEXT PRIMARY KEY, time INTEGER NOT NULL, deviation TEXT NOT NULL);
+   CREATE INDEX runtime_deviations_by_time ON runtime_deviations (time);`,
 ];

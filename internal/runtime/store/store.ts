@@ -4,6 +4,7 @@ import type { Service } from '../api/service.ts';
 import { Answers } from './answers.ts';
 import type { Database } from './database.ts';
 import { DeadLetters } from './dead-letters.ts';
+import { Deviations } from './deviations.ts';
 import { Failures } from './failures.ts';
 import { GateRequests } from './gate-requests.ts';
 import { HeldEvents } from './held-events.ts';
@@ -18,35 +19,45 @@ import { StartingPoints } from './starting-points.ts';
 import { Timers } from './timers.ts';
 
 export type Store = ReturnType<typeof openStore>;
+export type RuntimeTables = ReturnType<typeof tablesIn>;
 
 /** Brings a service's database up to date, and gives the runtime's tables in it. */
 export function openStore(db: Database, service: Service, clock: Clock) {
   const metadata = new Metadata(db);
   const { identity, startingPoints } = db.write(() => {
-    migrate(db, 'runtime', RUNTIME_MIGRATIONS);
-    const identity: Identity = metadata.get('identity') ?? {
-      service: service.name,
-      storeId: clock.newId(),
-    };
-    if (identity.service !== service.name) {
-      throw new UserError(
-        `${db.connection.name} is the store of ${identity.service}. Put back that of ${service.name}.`,
-      );
-    }
+    const identity = migrateRuntime(db, service) ?? { service: service.name, storeId: clock.newId() };
     const startingPoints = new StartingPoints(metadata, service, clock.now());
     metadata.set('identity', identity);
     migrateService(db, service);
     return { identity, startingPoints };
   });
-  const outbox = new Outbox(db);
+  const tables = tablesIn(db);
+  return { ...tables, identity, startingPoints, ids: new Ids(db, metadata, clock, tables.outbox.newest) };
+}
+
+/** The same for a service that is not about to run, whose own tables and starting points stay as they are. */
+export function openRuntimeTables(db: Database, service: Service): RuntimeTables {
+  db.write(() => migrateRuntime(db, service));
+  return tablesIn(db);
+}
+
+/** Gives the store's identity, unless it is new. Throws if it is another service's. */
+function migrateRuntime(db: Database, { name }: Service): Identity | undefined {
+  migrate(db, 'runtime', RUNTIME_MIGRATIONS);
+  const identity = new Metadata(db).get('identity');
+  if (identity && identity.service !== name) {
+    throw new UserError(`${db.connection.name} is the store of ${identity.service}. Put back that of ${name}.`);
+  }
+  return identity;
+}
+
+function tablesIn(db: Database) {
+  const metadata = new Metadata(db);
   return {
     db,
-    identity,
     metadata,
     inbox: new Inbox(db, metadata),
-    outbox,
-    startingPoints,
-    ids: new Ids(db, metadata, clock, outbox.newest),
+    outbox: new Outbox(db),
     timers: new Timers(db),
     joins: new Joins(db),
     held: new HeldEvents(db),
@@ -54,5 +65,6 @@ export function openStore(db: Database, service: Service, clock: Clock) {
     failures: new Failures(db),
     answers: new Answers(db),
     deadLetters: new DeadLetters(db),
+    deviations: new Deviations(db),
   };
 }

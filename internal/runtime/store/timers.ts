@@ -62,6 +62,12 @@ export class Timers {
     });
   }
 
+  /** Whether the timer with this name and key is still set from the same cause. */
+  isPending({ name, key, cause }: TimerRow): boolean {
+    const sql = 'SELECT 1 FROM runtime_timers WHERE key = ? AND name = ? AND coalesce(cause ->> 4, cause ->> 0) = ?';
+    return this.#db.get(sql, key, name, cause.identity) !== undefined;
+  }
+
   get counts(): { name: string; count: number }[] {
     return this.#db.all('SELECT name, count(*) AS count FROM runtime_timers GROUP BY name');
   }

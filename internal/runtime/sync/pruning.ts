@@ -107,7 +107,7 @@ export class Pruner {
       ) - Math.max(this.#retention / 4, 1000);
     const step = () => [
       store.outbox.prune(expired, passedRow, STEP),
-      ...[store.inbox, store.joins, store.failures, store.held, store.gateRequests].map((table) =>
+      ...[store.inbox, store.joins, store.failures, store.held, store.gateRequests, store.deviations].map((table) =>
         table.prune(forgettable, STEP),
       ),
     ];

@@ -47,19 +47,26 @@ test('under "up", the service stops, is rebuilt from its module, and starts agai
   for (const data of [{ cents: 'many' }, { cents: 500 }]) {
     const key = headers();
     key.set('Idempotency-Key', 'k');
-    flow.connection.publish('order.placed', JSON.stringify({ specversion: '1.0', id: 'e', source: '/shop', type: 'order.placed', data }), { headers: key });
+    flow.connection.publish(
+      'order.placed',
+      JSON.stringify({ specversion: '1.0', id: 'e', source: '/shop', type: 'order.placed', data }),
+      { headers: key },
+    );
   }
   await totalIs(-2000);
   const { pid } = await flow.call('orders', 'runtime.status');
 
   till('cents');
   const { stdout, stderr } = await system.cli(['rebuild', 'till']);
-  deepEqual([stdout, stderr], ['Rebuilt the tables of till from 1501 events. Nothing was emitted or called.\n', '']);
+  deepEqual([stdout, stderr], ['Rebuilt the tables of till from 1,501 events. Nothing was emitted or called.\n', '']);
   await flow.publish('order.placed', { cents: 7 }, { id: 'last' });
   await totalIs(2007);
   await until(async () => (await (await streams()).info('TILL')).state.messages === 1502, 'one event for each order');
   equal((await flow.call('orders', 'runtime.status')).pid, pid);
-  deepEqual((await flow.consumersOf('till')).filter((name) => name.includes('rebuild')), []);
+  deepEqual(
+    (await flow.consumersOf('till')).filter((name) => name.includes('rebuild')),
+    [],
+  );
   await up.stop();
 });
 

@@ -23,12 +23,20 @@ const Reminder = defineTimer('reminder');
 const HOUR = 3_600_000;
 
 const TABLE = 'CREATE TABLE lines (id TEXT, cents INTEGER)';
-const record = (factor) => (order, { db }) => void db.run('INSERT INTO lines VALUES (?, ?)', order.id, order.cents * factor);
+const record =
+  (factor) =>
+  (order, { db }) =>
+    void db.run('INSERT INTO lines VALUES (?, ?)', order.id, order.cents * factor);
 const billing = (handlers, more = {}) => defineService({ name: 'billing', migrations: [TABLE], handlers, ...more });
 const lines = (simulation, table = 'lines') =>
-  simulation.db('billing').all(`SELECT id || ' ' || cents AS line FROM ${table} ORDER BY id`).map(({ line }) => line);
+  simulation
+    .db('billing')
+    .all(`SELECT id || ' ' || cents AS line FROM ${table} ORDER BY id`)
+    .map(({ line }) => line);
 const runtimeRows = (simulation) =>
-  ['inbox', 'outbox', 'timers', 'dead_letters'].map((name) => simulation.db('billing').all(`SELECT * FROM runtime_${name}`));
+  ['inbox', 'outbox', 'timers', 'dead_letters'].map((name) =>
+    simulation.db('billing').all(`SELECT * FROM runtime_${name}`),
+  );
 
 async function given(services, orders: Record<string, number>, options = {}) {
   const simulation = await simulate(services, options);
@@ -40,7 +48,10 @@ async function given(services, orders: Record<string, number>, options = {}) {
 test('under faults, a fixed handler corrects the rows, and nothing is emitted, called or set again', async () => {
   for (let seed = 1; seed <= 10; seed++) {
     let calls = 0;
-    const shop = defineService({ name: 'shop', handlers: [on(Placed, { emits: [Paid] }, (order, { emit }) => emit(Paid, order))] });
+    const shop = defineService({
+      name: 'shop',
+      handlers: [on(Placed, { emits: [Paid] }, (order, { emit }) => emit(Paid, order))],
+    });
     const version = (factor) =>
       billing(
         [
@@ -64,22 +75,35 @@ test('under faults, a fixed handler corrects the rows, and nothing is emitted, c
     ];
     const before = state();
     equal(await simulation.rebuild(version(1)), 30);
-    deepEqual(lines(simulation), Object.entries(orders).map(([id, cents]) => `${id} ${cents}`));
+    deepEqual(
+      lines(simulation),
+      Object.entries(orders).map(([id, cents]) => `${id} ${cents}`),
+    );
     deepEqual(state(), before, `seed ${seed}`);
   }
 });
 
 test("streams are read in the order of storing, a repeat counts once, and now is the event's time", async () => {
-  const note = (order, { db, now }) => void db.run('INSERT INTO lines VALUES (?, ?)', order.id, (now % (24 * HOUR)) / HOUR);
+  const note = (order, { db, now }) =>
+    void db.run('INSERT INTO lines VALUES (?, ?)', order.id, (now % (24 * HOUR)) / HOUR);
   const service = billing([on(Placed, {}, note), on(Paid, {}, note)]);
   const simulation = await simulate([service]);
-  for (const [type, id] of [[Placed, 'a'], [Paid, 'b'], [Placed, 'a'], [Placed, 'c'], [Paid, 'd']] as const) {
+  for (const [type, id] of [
+    [Placed, 'a'],
+    [Paid, 'b'],
+    [Placed, 'a'],
+    [Placed, 'c'],
+    [Paid, 'd'],
+  ] as const) {
     simulation.publish(type, { id, cents: 0 }, { id });
     await simulation.advance(HOUR);
   }
   await simulation.rebuild(service);
   const rows = simulation.db(service).all<any>('SELECT id, round(cents) AS hour FROM lines ORDER BY rowid');
-  deepEqual(rows.map(({ id, hour }) => id + hour), ['a0', 'b1', 'c3', 'd4']);
+  deepEqual(
+    rows.map(({ id, hour }) => id + hour),
+    ['a0', 'b1', 'c3', 'd4'],
+  );
 });
 
 test('dead letters and unread events take effect once, when their turn comes', async () => {
@@ -90,9 +114,12 @@ test('dead letters and unread events take effect once, when their turn comes', a
   const simulation = await given([billing([picky])], { dead: -1, dropped: -2, edited: -3, fine: 4 });
   const letter = (key) => ({ id: simulation.deadLetters.find((it) => it.key === key).id });
   await simulation.request('rpc.billing.runtime.dropLetter', letter('dropped'));
-  await simulation.request('rpc.billing.runtime.replayLetter', { ...letter('edited'), edited: { id: 'edited', cents: 3 } });
+  await simulation.request('rpc.billing.runtime.replayLetter', {
+    ...letter('edited'),
+    edited: { id: 'edited', cents: 3 },
+  });
   await simulation.settle();
-  await simulation.stop('billing');
+  simulation.stop('billing');
   simulation.publish(Placed, { id: 'unread', cents: 5 });
   await simulation.rebuild(billing([on(Placed, {}, record(10))]));
   deepEqual(lines(simulation), ['edited 30', 'fine 40', 'unread 50']);
@@ -148,7 +175,10 @@ test('indexes, triggers, views, full-text tables, seed rows and sequences come o
   const service = billing([insert], { migrations });
   const simulation = await given([service], { apple: 1, pear: 0 });
   const queries = ['kinds', 'lines', 'total', 'sqlite_sequence', "words('apple')", 'pragma_integrity_check'];
-  const dump = () => [...queries.map((from) => `* FROM ${from}`), 'name, sql FROM sqlite_schema ORDER BY name'].map((query) => simulation.db(service).all(`SELECT ${query}`));
+  const dump = () =>
+    [...queries.map((from) => `* FROM ${from}`), 'name, sql FROM sqlite_schema ORDER BY name'].map((query) =>
+      simulation.db(service).all(`SELECT ${query}`),
+    );
   const before = dump();
   await simulation.rebuild(service);
   deepEqual(dump(), before);
@@ -157,7 +187,12 @@ test('indexes, triggers, views, full-text tables, seed rows and sequences come o
 test("a replacement's tables and the replaced service's are each filled from all of history, and the other's stay", async () => {
   const original = billing([on(Placed, {}, record(1))]);
   const own = on(Placed, {}, ({ id, cents }, { db }) => void db.run('INSERT INTO own VALUES (?, ?)', id, cents));
-  const mine = defineService({ name: 'mine', replaces: 'billing', migrations: ['CREATE TABLE own (id, cents INTEGER)'], handlers: [own] });
+  const mine = defineService({
+    name: 'mine',
+    replaces: 'billing',
+    migrations: ['CREATE TABLE own (id, cents INTEGER)'],
+    handlers: [own],
+  });
   const simulation = await given([original], { a: 1 });
   await simulation.restart(mine);
   simulation.publish(Placed, { id: 'b', cents: 2 });
@@ -165,14 +200,22 @@ test("a replacement's tables and the replaced service's are each filled from all
   await simulation.rebuild(mine);
   deepEqual([lines(simulation), lines(simulation, 'own')], [['a 1'], ['a 1', 'b 2']]);
   await simulation.rebuild(original);
-  deepEqual([lines(simulation), lines(simulation, 'own')], [['a 1', 'b 2'], ['a 1', 'b 2']]);
+  deepEqual(
+    [lines(simulation), lines(simulation, 'own')],
+    [
+      ['a 1', 'b 2'],
+      ['a 1', 'b 2'],
+    ],
+  );
 });
 
 test('what history cannot reproduce is refused, with the reason, and nothing changes', async () => {
   const Both = defineJoin('both', { placed: z.boolean(), paid: z.boolean() });
   const keep = on(Placed, {}, record(2));
   const remind = on(Placed, { sets: [Reminder] }, ({ id }, { setTimer, now }) => setTimer(Reminder, id, now + HOUR));
-  const wait = on(Placed, { sets: [Both] }, ({ id }, { arrive, now }) => arrive(Both, id, { placed: true }, now + HOUR));
+  const wait = on(Placed, { sets: [Both] }, ({ id }, { arrive, now }) =>
+    arrive(Both, id, { placed: true }, now + HOUR),
+  );
   const simulation = await given([billing([on(Placed, {}, record(1))])], { a: 1 });
   await simulation.advance(2 * HOUR);
   const before = runtimeRows(simulation);
@@ -180,16 +223,24 @@ test('what history cannot reproduce is refused, with the reason, and nothing cha
     [[keep, command('add', data, {}, record(1))], /the command "add" can change its tables/],
     [[keep, onSchedule('nightly', { cron: '0 3 * * *' }, {}, () => {})], /the schedule "nightly"/],
     [[keep, onAsync(Paid, { onGiveUp() {} }, async () => {})], /the onGiveUp of bank.paid/],
-    [[remind, onTimer(Reminder, {}, (id, context) => record(1)({ id, cents: 0 }, context))], /timer reminder of a, it changes the tables/],
+    [
+      [remind, onTimer(Reminder, {}, (id, context) => record(1)({ id, cents: 0 }, context))],
+      /timer reminder of a, it changes the tables/,
+    ],
     [[wait, onDeadline(Both, {}, () => {})], /the join ran out/],
     [[on(Placed, {}, (_, { newId }) => newId())], /newId\(\) gave a random id/],
-    [[on(Placed, {}, (_, { db }) => db.run('INSERT INTO nowhere VALUES (1)'))], /it fails on order.placed a: no such table/],
+    [
+      [on(Placed, {}, (_, { db }) => db.run('INSERT INTO nowhere VALUES (1)'))],
+      /it fails on order.placed a: no such table/,
+    ],
   ];
   for (const [handlers, reason] of refusals) {
     await rejects(simulation.rebuild(billing(handlers)), reason);
     deepEqual([lines(simulation), runtimeRows(simulation)], [['a 1'], before]);
   }
-  await simulation.rebuild(billing([remind, onTimer(Reminder, { emits: [Billed] }, (id, { emit }) => emit(Billed, { id, cents: 0 }))]));
+  await simulation.rebuild(
+    billing([remind, onTimer(Reminder, { emits: [Billed] }, (id, { emit }) => emit(Billed, { id, cents: 0 }))]),
+  );
   deepEqual([lines(simulation), simulation.events], [[], []]);
 });
 

@@ -1,4 +1,4 @@
-import { type Cli, JSON_FLAG } from '../program.ts';
+import { type Cli, JSON_FLAG, repeated } from '../program.ts';
 
 export function addOperating({ program, settings }: Cli): void {
   program.commandsGroup('Operating:');
@@ -65,4 +65,11 @@ export function addOperating({ program, settings }: Cli): void {
     .command('retire <service>')
     .description("remove a stopped service's consumers")
     .action(async (name) => (await import('../retire.ts')).retireService(name, settings()));
+
+  program
+    .command('rebuild <service>')
+    .description("make a service's tables again from the events that it has handled")
+    .option('--with <module>', 'the module that has the service (default: the one that it last ran from)', repeated)
+    .option('--skip <id>', 'leave out the event with this id; may be repeated', repeated)
+    .action(async (name, options) => (await import('../rebuild.ts')).rebuildService(name, options, settings()));
 }

@@ -1,0 +1,28 @@
+import type { Db } from '../api/context.ts';
+
+/** How an event in the inbox has ended, if not by its handler running on its data. */
+export type Deviation = { kind: 'dropped' } | { kind: 'vetoed' } | { kind: 'edited'; data: unknown };
+
+/** What a rebuild cannot learn from the streams. Each row is kept for as long as the inbox keeps its event. */
+export class Deviations {
+  readonly #db: Db;
+
+  constructor(db: Db) {
+    this.#db = db;
+  }
+
+  add(id: string, time: number, deviation: Deviation): void {
+    this.#db.run('INSERT OR REPLACE INTO runtime_deviations VALUES (?, ?, ?)', id, time, JSON.stringify(deviation));
+  }
+
+  get(id: string): Deviation | undefined {
+    const row = this.#db.get<{ deviation: string }>('SELECT deviation FROM runtime_deviations WHERE id = ?', id);
+    return row && JSON.parse(row.deviation);
+  }
+
+  prune(before: number, limit: number): number {
+    const sql =
+      'DELETE FROM runtime_deviations WHERE id IN (SELECT id FROM runtime_deviations WHERE time < ? LIMIT +?)';
+    return this.#db.run(sql, before, limit).changes;
+  }
+}

@@ -99,14 +99,16 @@ scenario('a drone that aborts before pickup is grounded, and another delivers', 
   equal((await reaches(id, 'completed')).droneId, spare);
 });
 
-scenario('when the last drone aborts, the delivery fails', async ({ fly, held }) => {
+scenario('when the last drone aborts, the delivery waits for one to be restored', async ({ fly, held }) => {
   const { id, drone, spare } = await fly('prepare');
   await drone.report('aborted');
   const second = playDrone(system, spare);
   await second.flyUntil('prepare');
   await second.report('aborted');
-  equal((await reaches(id, 'failed')).failure.code, 'no_capacity');
   deepEqual(await held(id), []);
+  await http('POST', `/api/drones/${drone.id}/restore`);
+  await drone.flyUntil('return');
+  equal((await reaches(id, 'completed')).droneId, drone.id);
 });
 
 scenario('a delivery moves to another drone three times, and no more', async ({ book, held }) => {

@@ -38,11 +38,12 @@ scenario('a drone that connects for its first mission and goes silent before pic
   equal((await reaches(id, 'completed')).droneId, spare);
 });
 
-scenario('one that goes silent after pickup fails its delivery', async ({ fly, held }) => {
+scenario('one that goes silent after pickup flies on, and completes its delivery', async ({ fly }) => {
   const { id, drone } = await fly('flyToDropOff');
   await lose(drone);
-  equal((await reaches(id, 'failed')).failure.code, 'recovery_needed');
-  deepEqual(await held(id), []);
+  equal((await drone.report()).action, 'flyToDropOff');
+  await drone.report('droppedOff');
+  await reaches(id, 'completed');
 });
 
 scenario('a drone that has never connected is not grounded', async ({ book, fly }) => {

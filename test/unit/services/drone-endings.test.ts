@@ -105,7 +105,9 @@ test('its next bookings move with the first', async () => {
   await service.whenTimePasses(10 * MINUTE);
   assert.deepEqual([planOf('1').droneId, planOf('2').droneId, planOf('1').assignment], ['d1', 'd1', 1]);
   await say('d2');
-  await service.whenTimePasses(SECOND);
+  await service.whenTimePasses(30 * SECOND);
+  assert.equal(planOf('1').droneId, 'd1');
+  await service.whenTimePasses(30 * SECOND);
   assert.deepEqual([planOf('1').droneId, planOf('2').droneId], ['d2', 'd2']);
 });
 
@@ -196,6 +198,16 @@ test('a drone that is heard after it was given up is told the way home, and its 
   assert.deepEqual([action, mission.waypoints.toDepot], ['return', [east(0.02), east(0)]]);
   assert.deepEqual([await report('d1', 'returned'), (await find('d1')).status], ['standBy', 'grounded']);
   service.thenEmitted(PackageDroppedOff);
+});
+
+test('so is one that was given up while it waited, and only sends its position', async () => {
+  const { service, book, report, hover, find } = await fleetWith(['d1']);
+  await book('1');
+  await report('d1', 'ready', 'arrived');
+  await service.whenTimePasses(2 * MINUTE);
+  await hover('d1', east(0.011), SECOND);
+  const { status, action, mission } = await find('d1');
+  assert.deepEqual([status, action, mission?.waypoints.toDepot[0]], ['grounded', 'return', east(0.011)]);
 });
 
 test('a booking that fell due while the system was off for 60 hours is not flown, however far it had come', async () => {

@@ -57,11 +57,12 @@ export class Departures {
       assignments.abandon(context, job, refusals.notFlown(drone.id));
       return;
     }
-    if (!this.#passOvers.isAnyLinked(db)) {
+    const firstLinkedAt = this.#passOvers.firstLinkedAt(db);
+    if (firstLinkedAt === undefined) {
       this.#awaitFirstDrone(context, drone, flight);
       return;
     }
-    const since = Math.max(flight.since, listeningSince);
+    const since = Math.max(flight.since, listeningSince, firstLinkedAt);
     const heard = link.lastHeard(drone.id) ?? 0;
     const dueAt = Math.min(since + READY_TIMEOUT_MS, Math.max(since, heard) + droneSilence);
     const isDeclined = flight.declinedUntil !== undefined;

@@ -49,10 +49,10 @@ export function flightControl(parts: Parts) {
         return link.orders(context.db, drone.id);
       },
     ),
-    command('position', z.unknown(), { subject: anyDrone('position') }, (received, { event, now }) => {
+    command('position', z.unknown(), { subject: anyDrone('position'), notifies }, (received, context) => {
       const { data, error } = reportedPoint.safeParse(received);
       // A drone that has lost its fix is still in contact.
-      link.recordContact(roster.drone(droneIdIn(event.type)).id, now, data);
+      losses.hearPosition(context, roster.drone(droneIdIn(context.event.type)).id, data);
       const [issue] = error?.issues ?? [];
       if (issue) throw new Rejection(`${['position', ...issue.path].join('.')}: ${issue.message}`);
     }),

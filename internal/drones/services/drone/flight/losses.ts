@@ -1,6 +1,8 @@
 import { bookingIn } from '../../../../../streams/delivery/booking.ts';
 import type { Report } from '../../../../../streams/delivery/drone-link.ts';
 import { DroneRefused, PackageDroppedOff } from '../../../../../streams/delivery/index.ts';
+import type { Point } from '../../../../../streams/delivery/place.ts';
+import type { Context } from '../../../../runtime/index.ts';
 import { RADIO_GAP } from '../fleet-health.ts';
 import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
 import { jobIn } from '../records.ts';
@@ -78,6 +80,18 @@ export class Losses {
     }
     const flown = { ...link.homeward(context, drone.id, lost), aboard: event === 'droppedOff' ? undefined : aboard };
     updateDrone(db, drone.id, { lost: event === 'returned' ? undefined : flown });
+  }
+
+  /** A drone that was given up gets no regular orders, so its first position after a silence is answered with them. */
+  hearPosition(context: Context<never, never>, droneId: string, position: Point | undefined): void {
+    const { db, now } = context;
+    const { link, droneSilence } = this.#parts;
+    const wasSilent = now - (link.lastHeard(droneId) ?? 0) > droneSilence;
+    link.recordContact(droneId, now, position);
+    const lost = wasSilent && loadDrone(db, droneId).lost;
+    if (!lost) return;
+    updateDrone(db, droneId, { lost: link.homeward(context, droneId, lost) });
+    link.sendOrders(context, droneId);
   }
 
   #end(context: FlightContext, drone: Drone, what: string): void {

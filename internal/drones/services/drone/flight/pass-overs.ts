@@ -21,22 +21,29 @@ const MISSED_BY = `SELECT drones.id FROM drones, json_each(state, '$.missed') AS
 export class PassOvers {
   readonly #parts: Parts;
   #linked: Set<string> | undefined;
+  #firstLinkedAt = 0;
 
   constructor(parts: Parts) {
     this.#parts = parts;
   }
 
-  /** Whether any drone has ever reported. Until then none is better than another. */
-  isAnyLinked(db: Reader): boolean {
-    return this.#linkedIn(db).size > 0;
+  /**
+   * When the fleet's first drone reported, or 0 if that was before this start. Undefined if none ever has: until then no
+   * drone is better than another.
+   */
+  firstLinkedAt(db: Reader): number | undefined {
+    return this.#linkedIn(db).size > 0 ? this.#firstLinkedAt : undefined;
   }
 
   noteReport(context: FlightContext, drone: Drone, isReady: boolean): void {
     const { db, now } = context;
     const { linked, passedOver } = loadDrone(db, drone.id);
     if (!linked) {
-      // Until now the missions were checked rarely, so their timers may be far off.
-      if (!this.isAnyLinked(db)) for (const id of dronesOnMissions(db)) context.setTimer(DroneTimer, id, now);
+      if (this.firstLinkedAt(db) === undefined) {
+        this.#firstLinkedAt = now;
+        // Until now the missions were checked rarely, so their timers may be far off.
+        for (const id of dronesOnMissions(db)) context.setTimer(DroneTimer, id, now);
+      }
       updateDrone(db, drone.id, { linked: true });
       this.#linkedIn(db).add(drone.id);
       context.onRollback(() => this.#linked?.delete(drone.id));
@@ -81,8 +88,8 @@ export class PassOvers {
     const { db, now } = context;
     const { link, assignments, droneSilence } = this.#parts;
     const linked = this.#linkedIn(db);
-    const isAble = ({ id }: Drone) =>
-      id !== from.id && linked.has(id) && !missedBy.has(id) && !loadDrone(db, id).passedOver;
+    const isAble = ({ id, standing }: Drone) =>
+      id !== from.id && linked.has(id) && !missedBy.has(id) && !standing.passedOver;
     const isOn = ({ id }: Drone) => now - (link.lastHeard(id) ?? 0) < droneSilence && !loadDrone(db, id).flight;
     return (
       assignments.tryMove(context, job, (drone) => isOn(drone) && isAble(drone)) ||

@@ -1,8 +1,11 @@
-import { defineEvent } from '../../../streams/event.ts';
+import type { EventType } from '../../../streams/event.ts';
 import { cellNames } from '../../../streams/jetstream.ts';
 import { type Declared, describeHandlers } from '../../runtime/api/description.ts';
 import { messageOf, UserError } from '../../runtime/api/errors.ts';
-import { defineService, onAsync, type Service, z } from '../../runtime/index.ts';
+import { answersTo } from '../../runtime/api/gates.ts';
+import type { Service } from '../../runtime/index.ts';
+import { readOptions } from '../ambassador/options.ts';
+import { ambassadorService } from '../ambassador/service.ts';
 import type { App, AppSettings } from '../app/application.ts';
 import { assertFitsIn, eventsOf, servicesIn, servicesOfApp } from '../app/catalogue.ts';
 import { print, printJson } from '../config/terminal.ts';
@@ -25,7 +28,11 @@ export async function printPermissions(modules: string[], options: Options, sett
   const ofApp = await servicesOfApp(settings);
   const added = (await Promise.all(modules.map((path) => servicesIn(path, settings)))).flat();
   const own = ofApp.map(declared);
-  const all = [...own, ...added.map(declared), ...(options.ambassador ?? []).map((flag) => ambassadorIn(app, flag))];
+  const all = [
+    ...own,
+    ...added.map(declared),
+    ...(options.ambassador ?? []).map((flag) => ambassadorIn(app, flag, ofApp.flatMap(eventsOf))),
+  ];
   const inGateway = own.find(({ name }) => name === app.gateway?.service);
   const calls = app.gateway?.calls?.map(({ subject }) => subject) ?? [];
   const external = [...ofApp, ...added].flatMap(eventsOf).flatMap(({ type, external }) => (external ? type : []));
@@ -51,13 +58,12 @@ export async function printPermissions(modules: string[], options: Options, sett
 }
 
 /** Permissions depend only on what a service hears and emits, so an ambassador's target plays no part. */
-function ambassadorIn(app: App, flag: string): Declared {
-  const [name = '', heard = '', emitted = ''] = flag.split(':');
-  const events = (types: string[]) => types.map((type) => defineEvent({ type, summary: '', data: z.unknown() }));
+function ambassadorIn(app: App, flag: string, known: EventType[]): Declared {
+  const [name, on = '', emits = ''] = flag.split(':');
+  const isAnswered = (event: EventType) => answersTo(event).some((type) => emits.split(',').includes(type));
+  const gates = known.some((event) => on.split(',').includes(event.type) && isAnswered(event));
   try {
-    const emits = events(emitted.split(',').filter(Boolean));
-    const handlers = events(heard.split(',')).map((event) => onAsync(event, { emits }, async () => {}));
-    const service = defineService({ name, handlers });
+    const service = ambassadorService(readOptions({ name, on, emits, gates, target: 'http://localhost' }, {}), known);
     assertFitsIn(app, service);
     return declared(service);
   } catch (error) {

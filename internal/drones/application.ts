@@ -13,9 +13,11 @@ export const droneDelivery = defineApp({
     { name: 'package', load: async () => (await import('./services/package/service.ts')).packageService },
     {
       name: 'drone',
-      async load({ fleet: path, droneSilence }) {
-        const fleet = path === undefined ? undefined : (await import('./fleet-setup.ts')).readFleetFile(path);
-        return (await import('./services/drone/service.ts')).droneService({ fleet, droneSilence });
+      async load(settings) {
+        const fleet =
+          settings.fleet === undefined ? {} : (await import('./fleet-setup.ts')).fleetAtStart(settings.fleet, settings);
+        const { droneService } = await import('./services/drone/service.ts');
+        return droneService({ ...fleet, droneSilence: settings.droneSilence });
       },
     },
     {
@@ -57,7 +59,26 @@ export const droneDelivery = defineApp({
       flags: { '--follow': 'go on until the delivery has been flown', '--json': 'print each event as a line of JSON' },
       run: async ([file], flags, settings) => (await import('./send.ts')).send(file, flags, settings),
     },
+    {
+      usage: 'fleet import <file...>',
+      description: 'change the running fleet, from a fleet file, CSV tables, or zones in GeoJSON or ED-318',
+      flags: {
+        '--dry-run': 'only tell what would change',
+        '--time-zone <name>': "set the fleet's time zone, like Europe/Paris",
+        '--json': 'print the result as JSON',
+      },
+      run: async (files, flags, settings) =>
+        (await import('./fleet-files/import.ts')).importFleet(files, flags, settings),
+    },
+    {
+      usage: 'fleet export',
+      description: 'print the running fleet as a fleet file',
+      run: async (_args, _flags, settings) => (await import('./fleet-files/export.ts')).exportFleet(settings),
+    },
   ],
+  async check({ fleet }) {
+    if (fleet !== undefined) (await import('./fleet-setup.ts')).readFleetFile(fleet);
+  },
   explain: async (findings, directory) => (await import('./routes/explain.ts')).explainDelivery(findings, directory),
   greet: async (url, settings) => (await import('./fleet-setup.ts')).greeting(url, settings),
 });

@@ -1,13 +1,33 @@
 // Which fleet a system runs on, and whether its drones are simulated.
-import { peek, readJsonFile, storePath } from '../platform/index.ts';
+import { createLog, parseJson, peek, readTextFile, storePath, UserError, validate } from '../platform/index.ts';
+import { Airspace } from './services/drone/fleet/airspace/airspace.ts';
 import { type Fleet, fleetFile } from './services/drone/fleet/fleet.ts';
 import { sampleRequest } from './services/drone/fleet/sample-request.ts';
 import { loadFleet } from './services/drone/records.ts';
+import type { DroneSettings } from './services/drone/service.ts';
 import type { DroneAppSettings } from './settings.ts';
 
-export const readFleetFile = (path: string): Fleet => readJsonFile(path, 'fleet file', fleetFile);
+/** A fleet that is sure to load. */
+export const readFleetFile = (path: string): Fleet =>
+  readTextFile(path, 'fleet file', (text) => {
+    const fleet = validate(fleetFile, parseJson(Buffer.from(text)));
+    Airspace.of(fleet);
+    return fleet;
+  });
 
 const storedFleet = ({ data }: DroneAppSettings) => peek(storePath(data, 'drone'), loadFleet);
+
+/** Drones may be in the air, so a mistake in the file stops the service only if it has no earlier fleet of the user's. */
+export function fleetAtStart(path: string, settings: DroneAppSettings): Pick<DroneSettings, 'fleet' | 'fleetProblem'> {
+  try {
+    return { fleet: readFleetFile(path) };
+  } catch (error) {
+    if (!(error instanceof UserError) || storedFleet(settings)?.demo !== false) throw error;
+    const fleetProblem = `The drone service runs on the last good fleet. ${error.message}`;
+    createLog(settings.logLevel).error({ service: 'drone' }, fleetProblem);
+    return { fleetProblem };
+  }
+}
 
 /** Real drones must never get a simulated twin, so by default only the demo fleet is simulated. */
 export const isSimulated = (settings: DroneAppSettings): boolean =>

@@ -9,7 +9,7 @@ function hosts(text: string): string[] {
 }
 
 export const SETTINGS = {
-  fleet: { value: '<file>', read: String, help: 'the fleet file (default: the last one given, or a demo)' },
+  fleet: { value: '<file>', read: String, help: 'the fleet file (default: the fleet last in use, or a demo)' },
   simulate: { value: '[on]', read: onOrOff, help: 'fly simulated drones (default: only for the demo fleet)' },
   bookingTimeout: { value: '<time>', read: duration, fallback: '15m', help: 'when a pending booking fails' },
   confirmationTimeout: { value: '<time>', read: duration, fallback: '1h', help: 'how long after drop-off to wait' },

@@ -1,8 +1,10 @@
 import type { Api, Gateway } from '../../platform/index.ts';
 import type { DroneAppSettings } from '../settings.ts';
+import { closureRoutes } from './closures.ts';
 import { createContext } from './context.ts';
 import { deliveryRoutes } from './deliveries.ts';
 import { droneRoutes } from './drones.ts';
+import { fleetRoutes } from './fleet.ts';
 import { serveNatsCalls } from './nats-calls.ts';
 import { requestRoutes } from './requests.ts';
 import { webhookRoutes } from './webhooks.ts';
@@ -10,7 +12,9 @@ import { webhookRoutes } from './webhooks.ts';
 export function openApi(gateway: Gateway<DroneAppSettings>): Api {
   const context = createContext(gateway);
   return {
-    routes: [requestRoutes, deliveryRoutes, webhookRoutes, droneRoutes].flatMap((routesOf) => routesOf(context)),
+    routes: [requestRoutes, deliveryRoutes, webhookRoutes, droneRoutes, fleetRoutes, closureRoutes].flatMap(
+      (routesOf) => routesOf(context),
+    ),
     start() {
       const stopServing = serveNatsCalls(context);
       return () => {

@@ -1,10 +1,12 @@
-import { z } from 'zod';
 import { looseKeys, number, text } from '../../../streams/coercion.ts';
 import { time } from '../../../streams/delivery/time.ts';
 import { CHANGE_TIMEOUT, limit, optional, pageSchema, route } from '../../platform/index.ts';
+import { impact } from '../services/drone/scheduling/impact.ts';
 import { droneDetail, droneSummary } from '../services/drone/views.ts';
 import type { ApiContext } from './context.ts';
 import { drone } from './services.ts';
+
+const droneChange = droneSummary.extend(impact.shape);
 
 export const droneRoutes = ({ directory }: ApiContext) => [
   route({
@@ -38,7 +40,7 @@ export const droneRoutes = ({ directory }: ApiContext) => [
     summary: 'Take a drone out of service, and move its bookings to others',
     audience: 'operator',
     body: looseKeys({ reason: text(200).optional() }).optional(),
-    answer: droneSummary,
+    answer: droneChange,
     handle({ id, body }) {
       const reason = body?.reason ?? 'an operator has grounded it';
       return directory.call(drone, drone.calls.ground, { droneId: id, reason }, CHANGE_TIMEOUT);
@@ -49,18 +51,7 @@ export const droneRoutes = ({ directory }: ApiContext) => [
     path: '/api/drones/{id}/restore',
     summary: 'Put a drone back in service',
     audience: 'operator',
-    answer: droneSummary,
+    answer: droneChange,
     handle: ({ id }) => directory.call(drone, drone.calls.restore, { droneId: id }, CHANGE_TIMEOUT),
-  }),
-  route({
-    method: 'GET',
-    path: '/api/fleet',
-    summary: 'The fleet file in use, and whether it is the demo',
-    audience: 'operator',
-    answer: z.looseObject({ demo: z.boolean() }),
-    async handle() {
-      const loaded = await directory.call(drone, drone.calls.fleet, {});
-      return { demo: loaded?.demo, ...loaded?.fleet };
-    },
   }),
 ];

@@ -49,7 +49,7 @@ export interface RunningWorker {
 
 /** A command of the CLI. */
 export interface AppCommand<S> {
-  /** Its name and arguments, like `send [file]`. */
+  /** Its name and arguments, like `send [file]`. A second word, as in `stock add <item>`, makes the first a group. */
   readonly usage: string;
   readonly description: string;
   /** Each flag, like `--limit <n>`, with its help. */

@@ -60,11 +60,19 @@ function readClock(value: unknown, what: string): string {
   return exists ? clock : refuse(`${what} ${quoted(value)} is not a time of day like "08:00"`);
 }
 
+const refuseHalves = (opens: unknown, closes: unknown) =>
+  refuse(`${quoted(`${opens}-${closes}`)} could be morning or afternoon; write times like 09:00-17:00`);
+
 function periodOf(days: unknown, opens: unknown, closes: unknown): Period {
   const [from, end] = [readClock(opens, 'from'), readClock(closes, 'to')];
   const to = end === '00:00' ? '24:00' : end;
   if (from === '24:00') refuse('from must be before 24:00; write 00:00 on the next day');
   if (from === to) refuse(`from and to are both ${from}; for a whole day write 00:00 to 24:00`);
+  // "9-5" and "1-5pm" would otherwise be read as twenty hours and as sixteen.
+  const isBare = (clock: unknown) => /^([1-9]|1[0-2])([:.h]\d\d)?$/.test(String(clock).trim());
+  const hasHalf = (clock: unknown) => /[ap]/i.test(String(clock));
+  if (isBare(opens) ? hasHalf(closes) : hasHalf(opens) && isBare(closes)) refuseHalves(opens, closes);
+  if (to < from && from < '13' && isBare(closes) && !/^\d\d:\d\d$/.test(String(closes))) refuseHalves(opens, closes);
   return { days: days === undefined ? [...DAYS] : readDays(days), from, to };
 }
 
@@ -90,16 +98,7 @@ function fromText(written: string): Period[] {
   const periods: Period[] = [];
   for (let i = 0; i < parts.length; i += 3) {
     const [days = '', from = '', to = ''] = parts.slice(i, i + 3);
-    const period = periodOf(/\p{L}|\d/u.test(days) ? days.replace(':', '') : periods.at(-1)?.days, from, to);
-    // "9-5" and "1-5pm" would otherwise be read as a night and as sixteen hours.
-    const hasHalf = [from, to].map((clock) => /[ap]/.test(clock));
-    if (
-      hasHalf[0] !== hasHalf[1] ||
-      (!hasHalf[0] && /^[1-9](\D|$)/.test(to) && period.to < period.from && period.from < '13')
-    ) {
-      refuse(`${quoted(`${from}-${to}`)} could be morning or afternoon; write times like 09:00-17:00`);
-    }
-    periods.push(period);
+    periods.push(periodOf(/\p{L}|\d/u.test(days) ? days.replace(':', '') : periods.at(-1)?.days, from, to));
   }
   return periods;
 }

@@ -104,7 +104,7 @@ function readZone(value: unknown, index: number): Zone[] {
   });
 }
 
-function featuresIn(value: unknown): unknown[] {
+export function featuresIn(value: unknown): unknown[] {
   if (Array.isArray(value)) return value;
   const { type, features, coordinates, geometries, geometry } = fieldsOf(value, 'it');
   if (features !== undefined) return listOf(features, 'features');

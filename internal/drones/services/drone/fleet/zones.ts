@@ -24,7 +24,7 @@ export interface Zones {
 
 const MAX_ZONES = 10_000;
 const MAX_POSITIONS = 400_000;
-/** A longer step in longitude could go round the Earth either way. */
+/** An edge from 179 to -179 crosses the antimeridian. A longer one could go round the Earth either way. */
 const LONGEST_STEP_DEGREES = 20;
 
 export const shapesOf = ({ geometry }: Zone): Shape[] =>
@@ -49,7 +49,8 @@ function readRing(value: unknown): Position[] {
   if (ring.length < 4) refuse('a ring needs at least three corners');
   for (const [i, [to]] of ring.entries()) {
     const from = ring[i - 1]?.[0] ?? to;
-    if (Math.abs(to - from) >= 180 && Math.abs(degreesEast(from, to)) > LONGEST_STEP_DEGREES) {
+    const step = Math.abs(to - from);
+    if (step >= 360 || (step >= 180 && step < 360 - LONGEST_STEP_DEGREES)) {
       refuse(`the edge from longitude ${from} to ${to} could go round the Earth either way; add corners between`);
     }
   }

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'uvu';
 import { resolveDelivery } from '../../../internal/drones/services/delivery/lost-packages.ts';
-import { findDelivery, listDeliveries } from '../../../internal/drones/services/delivery/sagas.ts';
+import { findDelivery } from '../../../internal/drones/services/delivery/sagas.ts';
 import { deliveryService } from '../../../internal/drones/services/delivery/service.ts';
 import { testService } from '../../../internal/testing/index.ts';
 import {
@@ -21,7 +21,7 @@ import {
   PackageLost,
   PackagePickedUp,
 } from '../../../streams/delivery/index.ts';
-import { at, bookingOf, east, FAILURE, HOUR, MINUTE, planOf } from './samples.ts';
+import { at, bookingOf, east, HOUR, MINUTE, planOf } from './samples.ts';
 
 const delivery = deliveryService({ bookingTimeout: 15 * MINUTE, confirmationTimeout: HOUR });
 const booking = bookingOf('1', { deadline: at(10 * MINUTE) });
@@ -105,13 +105,6 @@ test('a cancelled or failed delivery shows no drone and no ETAs', async () => {
     await service.when(event, data);
     assert.deepEqual([...service.simulation.emitted(outcome), await find(service)].map(planIn), [[], []]);
   }
-});
-
-test('nor does one that an earlier version stored with them', async () => {
-  const saga = { delivery: { ...plan, status: 'failed', failure: FAILURE, createdAt: at(0) }, assignment: 1 };
-  const stored = `INSERT INTO deliveries VALUES ('1', 'acme', 'failed', '${JSON.stringify(saga)}')`;
-  const service = await testService({ ...delivery, migrations: [...delivery.migrations!, stored] });
-  assert.deepEqual([await find(service), ...(await service.call(listDeliveries, { limit: 1 }))].map(planIn), [[], []]);
 });
 
 test('a lost package keeps its drone and position, and needs attention until it is resolved', async () => {

@@ -2,6 +2,7 @@
 import { match, P } from 'ts-pattern';
 import {
   bookingIn,
+  type Delivery,
   type Failure,
   FINAL_STATUSES,
   type LastChange,
@@ -23,7 +24,7 @@ import {
   type RescheduleRefused,
 } from '../../../../streams/delivery/index.ts';
 import type { DataOf, Emitter } from '../../../runtime/index.ts';
-import { type ActiveSaga, type ActiveStatus, type Saga, withoutPlan } from './sagas.ts';
+import type { ActiveSaga, ActiveStatus, Saga } from './sagas.ts';
 
 export type PlanEmitter = Emitter<typeof DeliveryScheduled | typeof DeliveryRescheduled | typeof DeliveryDelayed>;
 type ProgressEmitter = Emitter<typeof DeliveryProgressed>;
@@ -138,6 +139,23 @@ export function clear({ clearanceDeferred: _, ...saga }: ActiveSaga, { emit }: E
   const [{ deliveryId }, assignment] = [saga.delivery, saga.assignment];
   emit(PickupCleared, { deliveryId, assignment }, { identity: `${deliveryId}/${assignment}` });
   return { ...saga, cleared: true };
+}
+
+/**
+ * Takes from a failed or cancelled delivery the parts of its plan that will not happen. It keeps the drone and its
+ * position if they lead to a lost package, and the times if the package was dropped off.
+ */
+function withoutPlan<D extends Delivery>(delivery: D): D {
+  const shown = { ...delivery };
+  if (!delivery.packageLost) {
+    delete shown.droneId;
+    delete shown.position;
+  }
+  if (delivery.failure?.code !== FailureCode.notConfirmed) {
+    delete shown.pickupETA;
+    delete shown.deliveryETA;
+  }
+  return shown;
 }
 
 export function cancel(

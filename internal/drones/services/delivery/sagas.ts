@@ -1,5 +1,4 @@
 import { type Delivery, type FINAL_STATUSES, id, STATUSES, type Status } from '../../../../streams/delivery/booking.ts';
-import { FailureCode } from '../../../../streams/delivery/failure-codes.ts';
 import type { DeliveryScheduled } from '../../../../streams/delivery/index.ts';
 import { type DataOf, type Db, query, type Reader, z } from '../../../runtime/index.ts';
 
@@ -40,35 +39,9 @@ export const migrations = [
   'CREATE TABLE lost_packages (delivery_id TEXT PRIMARY KEY) WITHOUT ROWID',
 ];
 
-/**
- * Takes from a failed or cancelled delivery the parts of its plan that will not happen. It keeps the drone and its
- * position if they lead to a lost package, and the times if the package was dropped off.
- */
-export function withoutPlan<D extends Delivery>(delivery: D): D {
-  if (delivery.status !== 'failed' && delivery.status !== 'cancelled') return delivery;
-  const code = delivery.failure?.code;
-  const shown = { ...delivery };
-  if (code !== FailureCode.recoveryNeeded && !delivery.packageLost) {
-    delete shown.droneId;
-    delete shown.position;
-  }
-  if (code !== FailureCode.notConfirmed) {
-    delete shown.pickupETA;
-    delete shown.deliveryETA;
-  }
-  return shown;
-}
-
-/** Earlier versions stored a failed or cancelled delivery with its plan. */
-function parse(stored: string): Saga {
-  const saga = JSON.parse(stored);
-  saga.delivery = withoutPlan(saga.delivery);
-  return saga;
-}
-
 export function load(db: Reader, deliveryId: string): Saga | undefined {
   const row = db.get<{ saga: string }>('SELECT saga FROM deliveries WHERE id = ?', deliveryId);
-  return row && parse(row.saga);
+  return row && JSON.parse(row.saga);
 }
 
 export function save(db: Db, saga: Saga): void {
@@ -112,5 +85,5 @@ export const listDeliveries = query('list', filter, (wanted, db): Delivery[] => 
   ].filter(Boolean);
   const values = [ownerId, status, among && JSON.stringify(among), before].filter((value) => value !== undefined);
   const sql = `SELECT saga FROM deliveries WHERE ${conditions.join(' AND ')} ORDER BY id DESC LIMIT ?`;
-  return db.all<{ saga: string }>(sql, ...values, limit).map(({ saga }) => parse(saga).delivery);
+  return db.all<{ saga: string }>(sql, ...values, limit).map(({ saga }) => JSON.parse(saga).delivery);
 });

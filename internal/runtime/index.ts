@@ -13,7 +13,7 @@ export type {
   Reader,
   Timer,
 } from './api/context.ts';
-export { failedAttempt, Rejection, RetryLater, Unavailable } from './api/errors.ts';
+export { failedAttempt, inGroup, Rejection, RetryLater, Unavailable } from './api/errors.ts';
 export {
   command,
   defineJoin,

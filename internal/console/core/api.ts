@@ -3,6 +3,7 @@ import { signal } from '@preact/signals';
 const KEY_ITEM = 'quadrille.key';
 /** Longer than the gateway's own timeouts, so that its error arrives first. */
 const REQUEST_TIMEOUT_MS = 30_000;
+const NO_ANSWER = 'the gateway did not answer, so this may or may not have taken effect';
 
 /** The operator's API key, kept in this tab's session storage. */
 export const key = signal(sessionStorage.getItem(KEY_ITEM));
@@ -28,6 +29,9 @@ export class ApiError extends Error {
     this.field = field;
   }
 }
+
+/** Whether the error leaves open what has come of this request, or of an earlier copy of it. */
+export const isUndecided = ({ status }: ApiError): boolean => status >= 500 || [0, 401, 403, 408, 429].includes(status);
 
 /** An answer gathered from several services names those whose part is missing. */
 export interface Gathered {
@@ -66,7 +70,7 @@ export async function send<Answer>(method: string, to: string, body?: unknown, h
     cache: 'no-store',
     signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
   }).catch(() => {
-    throw new ApiError(0, 'the gateway does not answer');
+    throw new ApiError(0, method === 'GET' ? 'the gateway does not answer' : NO_ANSWER);
   });
   if (response.ok) return response.status === 204 ? (undefined as Answer) : response.json();
 

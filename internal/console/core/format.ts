@@ -3,15 +3,15 @@ const formatter = (options: Intl.DateTimeFormatOptions) => {
   return (time: string | number) => format(new Date(time)).replaceAll(' ', '\u00a0');
 };
 
-export const day = formatter({ weekday: 'short', month: 'short', day: 'numeric' });
+/** Adds the year if it is not this one. */
+const dated = (options: Intl.DateTimeFormatOptions) => {
+  const [short, long] = [formatter(options), formatter({ ...options, year: 'numeric' })];
+  return (time: string | number) => (new Date(time).getFullYear() === new Date().getFullYear() ? short : long)(time);
+};
+
+export const day = dated({ weekday: 'short', month: 'short', day: 'numeric' });
 export const clock = formatter({ hour: '2-digit', minute: '2-digit' });
-export const moment = formatter({
-  month: 'short',
-  day: 'numeric',
-  hour: '2-digit',
-  minute: '2-digit',
-  second: '2-digit',
-});
+export const moment = dated({ month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', second: '2-digit' });
 
 export const count = new Intl.NumberFormat().format;
 export const counted = (n: number, noun: string): string => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
@@ -37,12 +37,14 @@ export function relative(time: string | number): string {
 /** Keeps the end of a long id, because ids from about the same time begin alike. */
 export const shortId = (id: string): string => (id.length > 12 ? `…${id.slice(-8)}` : id);
 
-/** Turns one of the API's messages, which are clauses, into a sentence. */
-export const sentence = (clause: string): string =>
-  `${clause.replace(/^[a-z]+\b(?![.:])/, (word) => word.charAt(0).toUpperCase() + word.slice(1))}${/[.!?]$/.test(clause) ? '' : '.'}`;
-
 export const sum = (numbers: number[]): number => numbers.reduce((total, n) => total + n, 0);
 
 /** Puts the API's UTC times, wherever they stand in a text, into this browser's zone. */
 export const withLocalTimes = (text: string): string =>
   text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => (Date.parse(time) ? moment(time) : time));
+
+/** Turns one of the API's messages, which are clauses, into a sentence with local times. */
+export function sentence(clause: string): string {
+  const text = clause.replace(/^[a-z]+\b(?![.:])/, (word) => word.charAt(0).toUpperCase() + word.slice(1));
+  return withLocalTimes(/[.!?]$/.test(text) ? text : `${text}.`);
+}

@@ -32,7 +32,7 @@ export function DeadLetterDetail({ id }: { id: string }) {
 function Letter({ letter, list }: { letter: DeadLetter; list: string }) {
   const { id, service, subject, key } = letter;
   const [draft, setDraft] = useState<string>();
-  const { busy, error, run } = useAction();
+  const { busy, error, run } = useAction('Replay');
   const editing = draft !== undefined;
 
   async function replay() {

@@ -1,5 +1,4 @@
 import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from 'preact/hooks';
-import { notice } from '../core/action.ts';
 import { refusal } from '../core/api.ts';
 import { address, link } from '../core/location.ts';
 import { Statuses, useStatusHistory } from '../core/status-history.ts';
@@ -7,17 +6,23 @@ import { Empty, Failure } from '../ui/states.tsx';
 import type { View } from '../ui/view.ts';
 import { Bar } from './bar.tsx';
 import { KeyPrompt } from './key-prompt.tsx';
+import { Notices } from './notices.tsx';
+import { usePosition } from './position.ts';
 import { useShortcuts } from './shortcuts.ts';
 import { type LoadedViews, messageOf } from './views.tsx';
 
-export const App = (loaded: LoadedViews) =>
-  refusal.value ? (
-    <main>
-      <KeyPrompt refusal={refusal.value} />
-    </main>
-  ) : (
-    <Console {...loaded} />
-  );
+export const App = (loaded: LoadedViews) => (
+  <>
+    {refusal.value ? (
+      <main>
+        <KeyPrompt refusal={refusal.value} />
+      </main>
+    ) : (
+      <Console {...loaded} />
+    )}
+    <Notices />
+  </>
+);
 
 function Console({ views, loadError }: LoadedViews) {
   const { view, id } = address.value;
@@ -26,12 +31,9 @@ function Console({ views, loadError }: LoadedViews) {
   const main = useRef<HTMLElement>(null);
   useShortcuts(views.map(({ name }) => name));
 
-  // A later effect could take the focus from a search box that the user has already gone to.
+  usePosition(main);
   useLayoutEffect(() => {
     document.title = [id, shown?.title, 'Quadrille'].filter(Boolean).join(' · ');
-    // As after loading a page, the keyboard and screen readers start at the top of what is new.
-    main.current?.focus({ preventScroll: true });
-    scrollTo(0, 0);
   }, [view, id]);
 
   return (
@@ -47,9 +49,6 @@ function Console({ views, loadError }: LoadedViews) {
           </Empty>
         )}
       </main>
-      <div class="notice" role="status">
-        {notice.value}
-      </div>
     </Statuses.Provider>
   );
 }

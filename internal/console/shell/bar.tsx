@@ -1,5 +1,5 @@
-import { key, setKey } from '../core/api.ts';
-import { count, sum } from '../core/format.ts';
+import { key } from '../core/api.ts';
+import { count, sum, withLocalTimes } from '../core/format.ts';
 import { address, link } from '../core/location.ts';
 import type { Poll } from '../core/poll.ts';
 import type { StatusHistory } from '../core/status-history.ts';
@@ -27,7 +27,7 @@ export function Bar({ views, statuses }: { views: View[]; statuses: Poll<StatusH
           </a>
         ))}
       </nav>
-      <a href={link('flow')} title={statuses.data?.now.attention.join('\n')}>
+      <a href={link('flow')} title={statuses.data?.now.attention.map(withLocalTimes).join('\n')}>
         <Health {...statuses} />
       </a>
       <ThemeSwitch />
@@ -40,9 +40,9 @@ export function Bar({ views, statuses }: { views: View[]; statuses: Poll<StatusH
   );
 }
 
-/** Reloads the page, to discard the data that was read with the key. */
+/** Reloads the page, to discard the data that was read with the key. Drafts go too. */
 function forgetKey(): void {
-  setKey(null);
+  sessionStorage.clear();
   location.reload();
 }
 

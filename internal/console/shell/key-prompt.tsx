@@ -1,5 +1,5 @@
 import { type ApiError, key, setKey } from '../core/api.ts';
-import { Field } from '../ui/dialog.tsx';
+import { Field } from '../ui/fields.tsx';
 import { Banner, Empty, Failure } from '../ui/states.tsx';
 
 /** Unlike `autofocus`, this works again after a key has been refused. */

@@ -5,7 +5,8 @@ import { link, navigate } from '../core/location.ts';
 export function useShortcuts(views: string[]): void {
   useLayoutEffect(() => {
     function onKey(event: KeyboardEvent) {
-      const typing = event.target instanceof Element && event.target.closest('input, textarea, select, dialog');
+      const typing = event.target instanceof Element && event.target.closest('input, textarea, select');
+      if (document.querySelector('dialog[open]')) return;
       if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
       const view = views[Number(event.key) - 1];
       if (view) navigate(link(view));

@@ -30,8 +30,7 @@ export function TraceView({ id, views }: { id: string; views: View[] }) {
         ))}
       </Heading>
       <div class="toolbar">
-        {/* Emptying the box keeps the trace, so that the focus stays in it while another key is typed. */}
-        <Search label="Key" value={id} maxLength={2048} onSearch={(key) => key && navigate(link('trace', key))} />
+        <Search label="Key" value={id} maxLength={2048} onSearch={(key) => navigate(link('trace', key))} />
       </div>
       {id ? (
         <Loaded poll={poll} missing={<UnknownKey />}>
@@ -43,7 +42,7 @@ export function TraceView({ id, views }: { id: string; views: View[] }) {
           )}
         </Loaded>
       ) : (
-        <Empty icon="search" title="Type a key, and press Enter">
+        <Empty icon="search" title="Type a key">
           <p>An event's key is the id of the thing that it is about.</p>
         </Empty>
       )}

@@ -1,6 +1,7 @@
 // What a view shows when it has nothing, only a part, or an error.
 import type { ComponentChildren } from 'preact';
 import type { Gathered } from '../core/api.ts';
+import { useDraft } from '../core/drafts.ts';
 import { sentence } from '../core/format.ts';
 import type { Poll } from '../core/poll.ts';
 import { Icon, type IconName } from './icon.tsx';
@@ -14,12 +15,30 @@ export const Empty = (props: { icon: IconName; title: string; children?: Compone
   </div>
 );
 
-export const Banner = ({ tone, children }: { tone: Tone; children: ComponentChildren }) => (
-  <div class={`banner ${tone}`} role={tone === 'bad' ? 'alert' : 'status'}>
-    <Icon name={tone === 'bad' || tone === 'warn' ? 'warning' : tone === 'good' ? 'check' : 'clock'} />
-    <div>{children}</div>
-  </div>
+export const Dismiss = ({ onClick }: { onClick(): void }) => (
+  <button type="button" class="quiet dismiss" title="Dismiss" aria-label="Dismiss" onClick={onClick}>
+    <Icon name="close" />
+  </button>
 );
+
+interface BannerProps {
+  tone: Tone;
+  /** Names the occurrence that it tells of. The banner can then be dismissed, and stays away in this tab. */
+  about?: string;
+  children: ComponentChildren;
+}
+
+export function Banner({ tone, about, children }: BannerProps) {
+  const [isDismissed, setDismissed] = useDraft<true>(`dismissed ${about}`);
+  if (isDismissed) return null;
+  return (
+    <div class={`banner ${tone}`} role={tone === 'bad' ? 'alert' : 'status'}>
+      <Icon name={tone === 'bad' || tone === 'warn' ? 'warning' : tone === 'good' ? 'check' : 'clock'} />
+      <div>{children}</div>
+      {about && <Dismiss onClick={() => setDismissed(true)} />}
+    </div>
+  );
+}
 
 export const Failure = ({ error }: { error: Error | undefined }) =>
   error ? <Banner tone="bad">{sentence(error.message)}</Banner> : null;

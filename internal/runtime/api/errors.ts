@@ -60,6 +60,30 @@ export const isRejection = (error: unknown): error is Rejection => isNamed(error
 export const isRetryLater = (error: unknown): error is RetryLater => isNamed(error, 'RetryLater');
 export const isUnavailable = (error: unknown): error is Unavailable => isNamed(error, 'Unavailable');
 
+const GROUP = Symbol.for('quadrille.group');
+const LONGEST_GROUP = 4000;
+
+/**
+ * Names the group of the dead letter that this error may lead to, and returns the error, to be thrown. Without it,
+ * dead letters are grouped by their subject and the pattern of their reason.
+ */
+export function inGroup(group: string, thrown: unknown): Error {
+  const error = thrown instanceof Error ? thrown : new Error(messageOf(thrown));
+  Reflect.defineProperty(error, GROUP, { value: String(group), configurable: true });
+  return error;
+}
+
+/** The group that the error names, or else the nearest of its causes. It never throws. */
+export function groupOf(error: unknown, depth = 0): string | undefined {
+  try {
+    if (!(error instanceof Error) || depth === MAX_CAUSES) return undefined;
+    const group: string | undefined = Reflect.get(error, GROUP);
+    return group?.trim().slice(0, LONGEST_GROUP) || groupOf(error.cause, depth + 1);
+  } catch {
+    return undefined;
+  }
+}
+
 const STATUS_OF_CODE = new Map([
   ['not_found', 404],
   ['conflict', 409],

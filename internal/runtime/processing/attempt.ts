@@ -1,5 +1,5 @@
 import { retryDelay } from '../../../streams/topology.ts';
-import { isRejection, isRetryLater, messageOf } from '../api/errors.ts';
+import { groupOf, isRejection, isRetryLater, messageOf } from '../api/errors.ts';
 import type { Span } from '../api/telemetry.ts';
 import type { StoreFault } from '../store/database.ts';
 import type { Failure } from '../store/failures.ts';
@@ -64,7 +64,7 @@ export class Attempt implements Job {
     const attempts = earlier.attempts + 1;
     const reason = messageOf(error).slice(0, 4000);
     if (isLastAttempt(this.#deps, this.#task, attempts, error)) {
-      this.#deadLetter(reason, attempts);
+      this.#deadLetter(reason, groupOf(error), attempts);
       this.#result = { kind: 'dead', error, attempts };
     } else {
       const asked = isRetryLater(error) ? Math.ceil(error.delay) || 0 : 0;
@@ -87,7 +87,7 @@ export class Attempt implements Job {
     if (result.kind !== 'repeat') this.#report(result);
   }
 
-  #deadLetter(reason: string, attempts: number): void {
+  #deadLetter(reason: string, group: string | undefined, attempts: number): void {
     const { store, clock } = this.#deps;
     const { id, trigger, metadata, payload, replayOf, verdict } = this.#task;
     store.failures.clear(id);
@@ -104,7 +104,7 @@ export class Attempt implements Job {
       payload,
     };
     const total = attempts + (replayOf?.attempts ?? 0);
-    store.deadLetters.add({ ...(replayOf ?? first), origin, reason, attempts: total, time: clock.now() });
+    store.deadLetters.add({ ...(replayOf ?? first), origin, reason, group, attempts: total, time: clock.now() });
   }
 
   #report(result: Result): void {

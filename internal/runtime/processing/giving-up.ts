@@ -1,4 +1,4 @@
-import { isRejection, messageOf, Rejection } from '../api/errors.ts';
+import { groupOf, inGroup, isRejection, messageOf, Rejection } from '../api/errors.ts';
 import type { AsyncHandler } from '../api/handlers.ts';
 import { type AttemptDependencies, type Effect, failureSoFar, isLastAttempt } from './attempt.ts';
 import { type ContextDependencies, runHandler } from './handler-context.ts';
@@ -23,6 +23,6 @@ export const failing =
       };
     } catch (second) {
       const message = `${reason}; then onGiveUp failed: ${messageOf(second)}`;
-      throw isRejection(thrown) ? new Rejection(message) : new Error(message);
+      throw inGroup(groupOf(thrown) ?? '', isRejection(thrown) ? new Rejection(message) : new Error(message));
     }
   };

@@ -63,11 +63,11 @@ export class DeadLetters {
     this.#db = db;
   }
 
-  add(letter: Omit<WholeDeadLetter, 'cause' | 'size'>): void {
+  add(letter: Omit<WholeDeadLetter, 'cause' | 'size'> & { group?: string | undefined }): void {
     const { id, eventId, eventTime, key, trigger, subject, reason, attempts, time, payload } = letter;
     const origin = JSON.stringify(letter.origin);
     const sql = 'INSERT OR REPLACE INTO runtime_dead_letters VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?)';
-    const cause = causeOf(subject, reason);
+    const cause = letter.group ?? causeOf(subject, reason);
     this.#db.run(sql, id, eventId, eventTime, key, trigger, subject, cause, reason, attempts, time, payload, origin);
   }
 

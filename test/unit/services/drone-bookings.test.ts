@@ -1,9 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'uvu';
 import { loadJob } from '../../../internal/drones/services/drone/records.ts';
+import { defineService, on } from '../../../internal/runtime/index.ts';
 import {
+  DeliveryApproved,
   DeliveryCancelled,
   DeliveryFailed,
+  DeliveryVetoed,
   DroneAssigned,
   DroneRefused,
   PackageCreated,
@@ -135,6 +138,30 @@ test('the end of a delivery refuses the reschedules that wait, and those that fo
   await service.when(RescheduleRequested, changing({ deadline: null }, { deadline: null }));
   service.thenEmitted([RescheduleRefused, { revision: 2, failure: { code: 'too_late' } }]);
 });
+
+for (const isBookedFirst of [true, false]) {
+  test(`a vetoed change is refused once and never applied, ${isBookedFirst ? 'after' : 'before'} the booking`, async () => {
+    const { service } = await droneRig(fleetOf('d1'));
+    const failure = { code: 'not_covered', message: 'The Mill is not insured.' };
+    const judge = on(RescheduleRequested, { emits: [DeliveryApproved, DeliveryVetoed] }, (request, { emit }) =>
+      request.changes.at(-1)?.dropOffLocation
+        ? emit(DeliveryVetoed, { ...request, failure })
+        : emit(DeliveryApproved, request),
+    );
+    await service.simulation.restart(
+      defineService({ name: 'insurer', gates: [RescheduleRequested], handlers: [judge] }),
+    );
+    if (isBookedFirst) await service.when(PackageCreated, booking);
+    await service.when(RescheduleRequested, changing({ dropOffLocation: 'Mill' }), { subject: '1' });
+    await service.when(RescheduleRequested, changing({ dropOffLocation: 'Mill' }, { pickupTime: at(DAY) }), {
+      subject: '1',
+    });
+    await service.when(PackageCreated, booking);
+    const refused = service.simulation.emitted(RescheduleRefused).map((one) => [one.revision, one.failure]);
+    const { revision, pickupETA, dropOffLocation } = service.simulation.emitted(DroneAssigned).at(-1)!;
+    assert.deepEqual([refused, revision, pickupETA, dropOffLocation], [[[1, failure]], 2, at(DAY), east(0.02)]);
+  });
+}
 
 test('a restart keeps the calendars, the groundings and the fleet', async () => {
   const { service, calls, restart, find } = await droneRig(fleetOf('d1', 'd2'));

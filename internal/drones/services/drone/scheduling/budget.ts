@@ -2,7 +2,7 @@
 import type { Context } from '../../../../runtime/index.ts';
 
 /** A step is about the work of timing one flight. */
-export const COST = { firstLook: 5, zoneLookup: 30, leg: 30, bentLeg: 400, move: 600 };
+export const COST = { firstLook: 5, zoneLookup: 30, leg: 30, bentLeg: 400, noWay: 15_000, move: 600 };
 
 /** The steps that one search has left. */
 export class Budget {
@@ -27,8 +27,17 @@ export class Budget {
  */
 export const CREDIT = { most: 4_000_000, forBooking: 1000, forFlight: 50_000 };
 
-/** One search may use this share of the credit. */
-const SHARE = 1 / 16;
+/** The share of the credit that one search may use, and the part of it that it must leave for others. */
+const EFFORTS = {
+  /** For a booking that has a deadline. */
+  full: { share: 1 / 16, kept: 0 },
+  /** For one that could also wait. */
+  spare: { share: 1 / 16, kept: CREDIT.most / 2 },
+  /** For one that has a drone already. */
+  brief: { share: 1 / 128, kept: 0 },
+};
+export type Effort = keyof typeof EFFORTS;
+
 /** Every search has these steps, whatever the credit. */
 const FREE_STEPS = 1000;
 
@@ -43,10 +52,10 @@ export class Credit {
     return this.#steps;
   }
 
-  /** Runs a search, and pays for it. Half of the credit is kept for those that are `pressing`. */
-  pay<T>(pressing: boolean, search: (budget: Budget) => T): T {
-    const usable = Math.max(0, this.#steps - (pressing ? 0 : CREDIT.most / 2));
-    const drawn = Math.floor(usable * SHARE);
+  /** Runs a search, and pays for it. */
+  pay<T>(effort: Effort, search: (budget: Budget) => T): T {
+    const { share, kept } = EFFORTS[effort];
+    const drawn = Math.floor(Math.max(0, this.#steps - kept) * share);
     const budget = new Budget(drawn + FREE_STEPS);
     const result = search(budget);
     this.#steps = Math.max(0, this.#steps - Math.max(0, drawn - budget.left));

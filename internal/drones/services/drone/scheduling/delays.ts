@@ -37,11 +37,12 @@ export function runsUntil(planner: Planner, context: PlanningContext, drone: Dro
     const job = trip && jobIn(db, slot);
     if (!job) continue;
     const timing = trip.soonest(from, calendar);
-    const isOnCourse = timing?.from === from && trip.meets(timing);
-    if (!isOnCourse && planner.tryMove(context, job, () => true, { strict: true })) continue;
     if (!timing) continue;
+    const isNews = hasNews(job, timing, now);
+    const isOnCourse = timing.from === from && trip.meets(timing);
+    if (isNews && !isOnCourse && planner.tryMove(context, job, () => true, { strict: true })) continue;
     if (timing.from === from) free = timing.to;
-    if (!hasNews(job, timing, now)) continue;
+    if (!isNews) continue;
     const { plan, firstETA = plan.deliveryETA } = job;
     const terms = termsOf({ drone, timing });
     jobs.amend(context, { ...job, firstETA, plan: { ...plan, ...terms, assignment: plan.assignment + 1 } });

@@ -2,7 +2,7 @@ import type { Failure } from '../../../../../streams/delivery/booking.ts';
 import type { Reader } from '../../../../runtime/index.ts';
 import { flightOf } from '../flight-records.ts';
 import { type Accepted, jobIn, type Slot } from '../records.ts';
-import { COST, type Credit } from './budget.ts';
+import { COST, type Credit, type Effort } from './budget.ts';
 import { type Request, requestOf } from './request.ts';
 import { makeRoom } from './room.ts';
 import { type Drone, type Roster, TIERS, type Tier } from './roster.ts';
@@ -82,7 +82,7 @@ export class Draft {
 
   /** The same among some drones only, and never on one that is passed over. */
   placeAmong(allowed: (drone: Drone) => boolean, request: Request, window = request): Offer | undefined {
-    return this.#makeRoom(request, window, (drone) => drone.tier === 'regular' && allowed(drone));
+    return this.#makeRoom(request, window, 'brief', (drone) => drone.tier === 'regular' && allowed(drone));
   }
 
   undo(): void {
@@ -93,12 +93,13 @@ export class Draft {
     const found = refused ?? schedule(this.roster, request, this.now, tier);
     if ('drone' in found) return this.hold(window, found);
     if (!found.crowded || this.roster.open[tier] === 0) return found;
-    return this.#makeRoom(request, window, (drone) => drone.tier === 'regular' || drone.tier === tier) ?? found;
+    const effort = Number.isFinite(request.lastDropOff) ? 'full' : 'spare';
+    return this.#makeRoom(request, window, effort, (drone) => drone.tier === 'regular' || drone.tier === tier) ?? found;
   }
 
-  #makeRoom(request: Request, window: Request, allowed: (drone: Drone) => boolean): Offer | undefined {
+  #makeRoom(request: Request, window: Request, effort: Effort, allowed: (drone: Drone) => boolean): Offer | undefined {
     const { roster, now } = this;
-    const found = this.#credit.pay(Number.isFinite(request.lastDropOff), (budget) => {
+    const found = this.#credit.pay(effort, (budget) => {
       const search = { airspace: roster.airspace, now, budget, allowed };
       const room = makeRoom(request, { ...search, requestIn: (slot) => requestIn(this.#db, roster, slot) });
       budget.spend((room?.released.length ?? 0) * COST.move);

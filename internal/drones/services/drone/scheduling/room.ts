@@ -131,6 +131,7 @@ class Room implements Surroundings {
       if (!insertion) continue;
       const gain = least ? least.replaced - insertion.replaced || least.timing.pickupAt - insertion.timing.pickupAt : 1;
       if (gain > 0) best = { drone, insertion };
+      if (insertion.replaced === 0 && insertion.timing.from === trip.earliest) break;
     }
     if (best) this.#spendOnCopy(this.#sequenceOf(best.drone));
     return best;

@@ -1,6 +1,7 @@
 // The fast search: a gap that is free as the calendars stand.
 import type { Failure } from '../../../../../streams/delivery/booking.ts';
 import { flightTime, KM_PER_DEGREE, kilometres } from '../fleet/geodesy.ts';
+import { Budget } from './budget.ts';
 import { firstWhere } from './calendar.ts';
 import type { GapIndex } from './gap-index.ts';
 import * as refusals from './refusals.ts';
@@ -13,6 +14,9 @@ const LARGER_MODEL_MS = 60_000;
 
 /** Gaps that fall in closed hours are skipped one run at a time. */
 const MAX_GAPS = 100;
+
+/** Bounds one model's routing round zones. Once it is spent, its further depots are not tried. */
+const ROUTING_STEPS = 50_000;
 
 export interface Refusal {
   failure: Failure;
@@ -38,6 +42,7 @@ class Search {
   readonly #tier: Tier;
   readonly #earliestStart: number;
   readonly #wanted: number;
+  #routing: Budget | undefined;
   /** Why pools could not serve it, even with empty calendars. */
   readonly #obstacles: Obstacle[] = [];
   /** The soonest drop-off among those that miss the deadline. */
@@ -60,9 +65,10 @@ class Search {
 
   /** Routing round zones costs more than sorting, so the depot that is likeliest to win comes first. */
   #byDistance(group: ModelGroup): void {
+    this.#routing = new Budget(ROUTING_STEPS);
     for (const pool of poolsNear(group, this.#request.pickup)) {
       const approachKm = kilometres(pool.site.location, this.#request.pickup.location);
-      if (!this.#couldWin(group, approachKm)) return;
+      if (this.#routing.isSpent || !this.#couldWin(group, approachKm)) return;
       if (!this.crowded || this.#isWorthRouting(group, pool, approachKm)) this.#consider(group, pool);
     }
   }
@@ -139,7 +145,7 @@ class Search {
   #consider(group: ModelGroup, pool: Pool): void {
     const approachKm = kilometres(pool.site.location, this.#request.pickup.location);
     if (!this.#couldWin(group, approachKm)) return;
-    const trip = Trip.of(this.#request, pool, this.#roster.airspace, this.#earliestStart);
+    const trip = Trip.of(this.#request, pool, this.#roster.airspace, this.#earliestStart, this.#routing);
     if (!trip) return;
     const ideal = trip.soonest(trip.earliest);
     const isPossible = ideal !== undefined && trip.meets(ideal);

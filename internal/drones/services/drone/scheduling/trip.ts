@@ -57,6 +57,11 @@ const NO_CORNERS: Point[] = [];
 const straightLeg = (km: number): Leg => ({ km, waypoints: NO_CORNERS });
 const duration = ({ approach, carrying, home }: Course) => approach + carrying + home;
 
+const isBent = ({ route }: Course) => route.toPickup.waypoints.length + route.toDropOff.waypoints.length > 0;
+
+/** The drone may reach the pickup up to a second early, and wait. */
+const landsBy = (course: Course, from: number) => from + duration(course) + 1000;
+
 /** From reaching the pickup until the package has been left, in milliseconds. */
 export const carryingTime = (km: number, { speedKmh, pickupMinutes = 0, dropOffMinutes = 0 }: Model): number =>
   Math.round(flightTime(km, speedKmh) + (pickupMinutes + dropOffMinutes) * 60_000);
@@ -124,27 +129,37 @@ export class Trip {
     return timing && this.meets(timing) ? timing : undefined;
   }
 
-  /** The soonest flight from that second on that hours, zones and closures allow. It may miss the window. */
+  /**
+   * The soonest flight from that second on that hours, zones and closures allow. It may miss the window, but a detour
+   * that would is given only if waiting for a zone to end does not help.
+   */
   soonest(second: number, calendar?: Calendar): Timing | undefined {
     let from = Math.max(second, this.earliest);
-    for (let tries = 0, reroutes = 0; tries < MAX_POSTPONEMENTS && Number.isFinite(from); tries++) {
+    let lateDetour: Timing | undefined;
+    for (let tries = 0, reroutes = 0; tries < MAX_POSTPONEMENTS; tries++) {
       this.#budget?.spend(1);
       const course = this.#courseAt(from);
-      if ('kind' in course) {
-        this.obstacle = course;
-        if (from > this.latest) return undefined;
-        from = Math.max(from + 1, Math.ceil(this.#retryAfter(course, from * 1000, reroutes++) / 1000));
-        continue;
+      if ('kind' in course) this.obstacle = course;
+      else {
+        const timing = this.#timing(course, from);
+        const wait = this.#waitForHours(course, timing);
+        if (wait > 0) this.obstacle ??= HOURS;
+        const closure = calendar?.closureDuring(timing);
+        const next = Math.max(from + Math.ceil(wait / 1000), this.#idealStart(course), closure?.to ?? from);
+        if (next > from) {
+          from = next;
+          continue;
+        }
+        if (this.meets(timing)) return timing;
+        if (!isBent(course)) return lateDetour ?? timing;
+        lateDetour ??= timing;
       }
-      const timing = this.#timing(course, from);
-      const wait = this.#waitForHours(course, timing);
-      if (wait > 0) this.obstacle ??= HOURS;
-      const closure = calendar?.closureDuring(timing);
-      const next = Math.max(from + Math.ceil(wait / 1000), this.#idealStart(course), closure?.to ?? from);
-      if (next === from) return timing;
-      from = next;
+      if (this.#budget?.isSpent) break;
+      const retry = this.#retryAfter('kind' in course ? course : DETOUR, from * 1000, reroutes++);
+      from = Math.max(from + 1, Math.ceil(retry / 1000));
+      if (from > this.latest) break;
     }
-    return undefined;
+    return lateDetour;
   }
 
   /** To leave sooner would mean waiting at the pickup. */
@@ -183,18 +198,17 @@ export class Trip {
     const airspace = this.#airspace;
     if (airspace.isEmpty) return this.#straight;
     const from = second * 1000;
-    // The drone may reach the pickup up to a second early, and wait.
-    const endOf = (course: Course) => from + duration(course) + 1000;
     const steady = this.#steady;
-    if (steady && from >= steady.from && endOf(steady.course) <= steady.until) return steady.course;
+    if (steady && from >= steady.from && landsBy(steady.course, from) <= steady.until) return steady.course;
     const change = airspace.nextChange(from);
-    for (let until = endOf(this.#straight); ; ) {
+    for (let until = landsBy(this.#straight, from); ; ) {
       const course = this.#courseRound(airspace.activeDuring(from, until));
       if ('kind' in course) return course;
-      const isSteady = Math.max(until, endOf(course)) <= change;
+      const end = landsBy(course, from);
+      const isSteady = Math.max(until, end) <= change;
       if (isSteady) this.#steady = { course, from, until: change };
-      if (isSteady || endOf(course) <= until) return course;
-      until = endOf(course);
+      if (isSteady || end <= until) return course;
+      until = end;
     }
   }
 
@@ -220,8 +234,11 @@ export class Trip {
 
   #leg(from: Point, to: Point, zones: ZoneSet): Leg | Obstacle {
     const way = this.#airspace.route(from, to, zones);
-    this.#budget?.spend(way.kind === 'clear' && way.waypoints.length === 0 ? COST.leg : COST.bentLeg);
-    if (way.kind === 'clear') return { km: way.km, waypoints: way.waypoints };
+    if (way.kind === 'clear') {
+      this.#budget?.spend(way.waypoints.length === 0 ? COST.leg : COST.bentLeg);
+      return { km: way.km, waypoints: way.waypoints };
+    }
+    this.#budget?.spend(way.at === 'between' ? COST.noWay : COST.leg);
     return { kind: 'zone', name: way.zone, ...(way.at !== 'between' && { holds: { from, to }[way.at] }) };
   }
 

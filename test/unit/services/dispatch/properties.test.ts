@@ -1,0 +1,139 @@
+import assert from 'node:assert/strict';
+import { test } from 'uvu';
+import { Chance } from '../../../../internal/testing/chance.ts';
+import { bookingIn } from '../../../../streams/delivery/booking.ts';
+import {
+  DeliveryCancelled,
+  DroneAssigned,
+  PackageCreated,
+  RescheduleRequested,
+} from '../../../../streams/delivery/index.ts';
+import { at, cancelled, DAY, HOUR, MINUTE, START } from '../samples.ts';
+import { calls, Operation, SABOTAGE } from './operation.ts';
+import { DEPOT_IDS, edited, someBooking, someFleet, someWindow } from './world.ts';
+
+const SEEDS = Number(process.env.SEEDS ?? 6);
+const STEPS = 120;
+
+/** Does one thing. Returns what the checks must know of it. */
+type Act = (operation: Operation, chance: Chance, step: number) => Promise<Parameters<Operation['check']>[0] | void>;
+
+const storeOf = ({ service }: Operation) =>
+  ['jobs', 'slots', 'waiting', 'closures', 'fleet', 'drones'].map((table) => service.db.all(`SELECT * FROM ${table}`));
+
+/** Makes a dry run first, which must change nothing and foretell what then happens. */
+async function foretold(operation: Operation, call, input: object): Promise<any> {
+  const { service } = operation;
+  const [store, events] = [storeOf(operation), service.simulation.events.length];
+  const told: any = await service.call(call, { ...input, dryRun: true });
+  assert.deepEqual([storeOf(operation), service.simulation.events.length], [store, events], 'a dry run changed things');
+  const done: any = await service.call(call, { ...input, dryRun: false });
+  assert.deepEqual({ ...done, id: '' }, { ...told, id: '' }, 'the dry run was wrong');
+  const emitted = service.simulation.events.slice(events).map(({ subject }) => subject);
+  assert.deepEqual(emitted.sort(), [...done.moved, ...done.failed].map(({ deliveryId }) => deliveryId).sort());
+  return done;
+}
+
+const book: Act = async ({ service, now }, chance, step) => {
+  await service.when(PackageCreated, someBooking(chance, `${step}`, now));
+  return { newcomer: `${step}` };
+};
+
+const cancel: Act = async (operation, chance) => {
+  const plan = chance.pick([...operation.plans.values()]);
+  if (!plan) return;
+  await operation.service.when(DeliveryCancelled, cancelled(bookingIn(plan)));
+  if (!operation.isSabotaged) operation.plans.delete(plan.deliveryId);
+};
+
+const reschedule: Act = async ({ service, plans, now }, chance, step) => {
+  const plan = chance.pick([...plans.values()]);
+  if (!plan) return;
+  const changes = [{ revision: step + 1, ...someWindow(chance, now) }];
+  await service.when(RescheduleRequested, { ...bookingIn(plan), changes });
+  return { newcomer: plan.deliveryId };
+};
+
+const close: Act = async (operation, chance) => {
+  const droneId = chance.happens(0.6) ? chance.pick(operation.fleet.drones)?.id : undefined;
+  const from = operation.now - START + chance.between(0, 2 * HOUR);
+  const span = { from: at(from), until: at(from + chance.between(1, 60) * MINUTE) };
+  const target = droneId ? { droneId } : { depotId: chance.pick(DEPOT_IDS) };
+  operation.closures.push(await foretold(operation, calls.addClosure, { ...target, ...span }));
+};
+
+const reopen: Act = async (operation, chance) => {
+  const closure = chance.pick(operation.closures.filter(({ until }) => Date.parse(until) > operation.now));
+  if (!closure) return;
+  await operation.service.call(calls.removeClosure, { id: closure.id });
+  operation.closures = operation.closures.filter((one) => one !== closure);
+};
+
+const groundOrRestore: Act = async ({ service, fleet, grounded }, chance) => {
+  const droneId = [...grounded].find(() => chance.happens(0.7)) ?? chance.pick(fleet.drones)?.id;
+  if (!droneId || !fleet.drones.some(({ id }) => id === droneId)) return;
+  await service.call(grounded.has(droneId) ? calls.restore : calls.ground, { droneId, reason: 'rust' });
+  if (!grounded.delete(droneId)) grounded.add(droneId);
+  return { mayRecall: true };
+};
+
+const changeFleet: Act = async (operation, chance) => {
+  const fleet = edited(operation.fleet, chance);
+  // A file that is as it was changes nothing.
+  if (chance.happens(0.3) && !operation.isSabotaged && JSON.stringify(fleet) !== JSON.stringify(operation.file)) {
+    operation.file = fleet;
+    await operation.restart();
+  } else await foretold(operation, calls.replaceFleet, { fleet });
+  operation.fleet = fleet;
+  const { grounded, slots } = operation;
+  const stays = (id: string) => fleet.drones.some((one) => one.id === id) || slots.some((one) => one.droneId === id);
+  for (const droneId of grounded) if (!stays(droneId)) grounded.delete(droneId);
+};
+
+const wait: Act = (operation, chance) => operation.pass(chance.between(1, 12 * MINUTE));
+
+const CHANGES = [...Array(16).fill(book), cancel, reschedule, close, reopen, groundOrRestore, changeFleet];
+
+/** A troubled run has the same steps, with restarts and with changes that are rolled back between them. */
+async function run(seed: number, isTroubled: boolean) {
+  const [chance, trouble] = [new Chance(seed), new Chance(-seed)];
+  const operation = await new Operation(someFleet(chance)).start();
+  for (let step = 0; step < STEPS; step++) {
+    if (chance.happens(0.05)) {
+      await operation.restart(isTroubled);
+      await operation.check();
+    }
+    if (isTroubled && trouble.happens(0.4)) {
+      operation.isSabotaged = true;
+      const doomed = trouble.pick([...new Set(CHANGES)])(operation, trouble, STEPS + step);
+      await doomed.catch((error) => assert.equal(error.message, SABOTAGE));
+      operation.isSabotaged = false;
+    }
+    await operation.check((await chance.pick([...CHANGES, wait, wait])(operation, chance, step)) ?? {});
+  }
+  await operation.pass(2 * DAY);
+  assert.deepEqual([[...operation.plans.keys()], operation.slots], [[], []], 'not every delivery has ended');
+  return operation;
+}
+
+test('no mix of bookings, cancels, closures and fleet changes breaks a rule, and restarts and rollbacks leave no trace', async () => {
+  const seen = new Set<string>();
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    try {
+      const [calm, troubled] = [await run(seed, false), await run(seed, true)];
+      const plansOf = ({ service }: Operation) => service.simulation.emitted(DroneAssigned);
+      assert.deepEqual(plansOf(troubled), plansOf(calm), 'a restart or a rollback changed the plans');
+      for (const what of calm.seen) seen.add(what);
+    } catch (error) {
+      throw new Error(`seed ${seed}: ${(error as Error).message}`, { cause: error });
+    }
+  }
+  const expected = ['slid', 'changed drone', 'waiting', 'detour', 'delivered', 'restricted_airspace', 'out_of_range'];
+  assert.deepEqual(
+    expected.filter((what) => !seen.has(what)),
+    [],
+    'these never came up',
+  );
+});
+
+test.run();

@@ -15,6 +15,8 @@ export const SABOTAGE = 'the handler fails at its end';
 interface Flight {
   deliveryId: string;
   missionId: string;
+  /** Its drone has been grounded, which calls it back. */
+  isRecalled?: boolean;
   /** The reports that it has yet to make. */
   steps: [NonNullable<Report['event']>, number][];
 }
@@ -82,7 +84,7 @@ export class Operation {
       const due = this.slots.filter(({ droneId, deliveryId }) => deliveryId !== '' && !this.flights.has(droneId));
       for (const { droneId, from, to } of due) if (from <= this.now) await this.#takeOff(droneId, from, to);
       for (const [droneId, flight] of this.flights) await this.#fly(droneId, flight);
-      this.#read({});
+      this.#read();
       if (this.now >= end) return;
       const steps = [...this.flights.values()].map(({ steps }) => steps[0][1]);
       const starts = this.slots.flatMap(({ from, to }) => [from, to]);
@@ -92,8 +94,8 @@ export class Operation {
   }
 
   /** `newcomer` is the delivery that has just been booked or changed, for which others may only have made room. */
-  async check({ newcomer = '', mayRecall = false } = {}) {
-    this.#read({ newcomer, mayRecall });
+  async check(newcomer = '') {
+    this.#read(newcomer);
     await this.pass(0);
     const { slots } = this;
     const inTheAir = new Set(slots.filter(({ from }) => from <= this.now).map(({ id }) => id));
@@ -123,17 +125,17 @@ export class Operation {
     }
   }
 
-  #read({ newcomer = '', mayRecall = false }) {
+  #read(newcomer = '') {
     const { events, deadLetters } = this.service.simulation;
     for (const { reason } of deadLetters) assert.match(reason, new RegExp(SABOTAGE));
-    const missions = [...this.flights.values()].map(({ missionId }) => missionId);
+    const missions = [...this.flights.values()].map(({ missionId, isRecalled }) => !isRecalled && missionId);
     for (const { type, data } of events.slice(this.#eventsRead) as { type: string; data: any }[]) {
       if (type !== DroneAssigned.type && type !== DroneRefused.type) continue;
       const { deliveryId, pickupTime, pickupETA, deliveryETA, deadline, assignment, failure } = data;
       const before = this.plans.get(deliveryId);
       const isOther = deliveryId !== newcomer;
       const isFlying = missions.includes(`${deliveryId}/${before?.assignment}`);
-      assert.ok(mayRecall || !isOther || !isFlying, 'a flight under way was touched');
+      assert.ok(!isOther || !isFlying, 'a flight under way was touched');
       if (failure) {
         assert.ok(!newcomer || !before, 'an accepted booking was dropped');
         this.seen.add(failure.code);
@@ -162,7 +164,7 @@ export class Operation {
     const { deliveryId, id: missionId } = mission;
     const times = timesOf(mission, slotStart);
     const { readyAt } = checkMission(this.fleet, droneId, mission, slotStart);
-    this.#read({});
+    this.#read();
     const plan = this.plans.get(deliveryId)!;
     assert.ok(readyAt <= slotEnd + 2 * ROUNDING, `the slot is ${readyAt - slotEnd} ms too short`);
     assert.ok(Math.abs(times.droppedOff - Date.parse(plan.deliveryETA)) <= 2 * ROUNDING, 'an untrue ETA');

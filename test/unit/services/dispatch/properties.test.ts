@@ -12,11 +12,12 @@ import { at, cancelled, DAY, HOUR, MINUTE, START } from '../samples.ts';
 import { calls, Operation, SABOTAGE } from './operation.ts';
 import { DEPOT_IDS, edited, someBooking, someFleet, someWindow } from './world.ts';
 
-const SEEDS = Number(process.env.SEEDS ?? 6);
+/** For a longer run: SEEDS=1-500 make test ARGS=dispatch/properties */
+const [FIRST_SEED, LAST_SEED] = (process.env.SEEDS ?? '1-6').split('-').map(Number);
 const STEPS = 120;
 
-/** Does one thing. Returns what the checks must know of it. */
-type Act = (operation: Operation, chance: Chance, step: number) => Promise<Parameters<Operation['check']>[0] | void>;
+/** Does one thing. Returns the id of the delivery that it has booked or changed, if any. */
+type Act = (operation: Operation, chance: Chance, step: number) => Promise<string | undefined> | Promise<void>;
 
 const storeOf = ({ service }: Operation) =>
   ['jobs', 'slots', 'waiting', 'closures', 'fleet', 'drones'].map((table) => service.db.all(`SELECT * FROM ${table}`));
@@ -36,7 +37,7 @@ async function foretold(operation: Operation, call, input: object): Promise<any>
 
 const book: Act = async ({ service, now }, chance, step) => {
   await service.when(PackageCreated, someBooking(chance, `${step}`, now));
-  return { newcomer: `${step}` };
+  return `${step}`;
 };
 
 const cancel: Act = async (operation, chance) => {
@@ -51,7 +52,7 @@ const reschedule: Act = async ({ service, plans, now }, chance, step) => {
   if (!plan) return;
   const changes = [{ revision: step + 1, ...someWindow(chance, now) }];
   await service.when(RescheduleRequested, { ...bookingIn(plan), changes });
-  return { newcomer: plan.deliveryId };
+  return plan.deliveryId;
 };
 
 const close: Act = async (operation, chance) => {
@@ -69,12 +70,12 @@ const reopen: Act = async (operation, chance) => {
   operation.closures = operation.closures.filter((one) => one !== closure);
 };
 
-const groundOrRestore: Act = async ({ service, fleet, grounded }, chance) => {
+const groundOrRestore: Act = async ({ service, fleet, grounded, flights }, chance) => {
   const droneId = [...grounded].find(() => chance.happens(0.7)) ?? chance.pick(fleet.drones)?.id;
   if (!droneId || !fleet.drones.some(({ id }) => id === droneId)) return;
   await service.call(grounded.has(droneId) ? calls.restore : calls.ground, { droneId, reason: 'rust' });
   if (!grounded.delete(droneId)) grounded.add(droneId);
-  return { mayRecall: true };
+  Object.assign(flights.get(droneId) ?? {}, { isRecalled: true });
 };
 
 const changeFleet: Act = async (operation, chance) => {
@@ -109,7 +110,7 @@ async function run(seed: number, isTroubled: boolean) {
       await doomed.catch((error) => assert.equal(error.message, SABOTAGE));
       operation.isSabotaged = false;
     }
-    await operation.check((await chance.pick([...CHANGES, wait, wait])(operation, chance, step)) ?? {});
+    await operation.check((await chance.pick([...CHANGES, wait, wait])(operation, chance, step)) ?? '');
   }
   await operation.pass(2 * DAY);
   assert.deepEqual([[...operation.plans.keys()], operation.slots], [[], []], 'not every delivery has ended');
@@ -118,7 +119,7 @@ async function run(seed: number, isTroubled: boolean) {
 
 test('no mix of bookings, cancels, closures and fleet changes breaks a rule, and restarts and rollbacks leave no trace', async () => {
   const seen = new Set<string>();
-  for (let seed = 1; seed <= SEEDS; seed++) {
+  for (let seed = FIRST_SEED; seed <= LAST_SEED; seed++) {
     try {
       const [calm, troubled] = [await run(seed, false), await run(seed, true)];
       const plansOf = ({ service }: Operation) => service.simulation.emitted(DroneAssigned);

@@ -120,6 +120,16 @@ test('a mission moves to a drone that has just been heard, before one that may b
   assert.equal(planOf('1').droneId, 'd3');
 });
 
+test('failing that, it moves to one that has never reported, which a ground station need not do', async () => {
+  const { service, book, planOf } = await fleetWith(['d1', 'd2', 'd3'], ['d1', 'd3']);
+  await service.whenTimePasses(HOUR);
+  await book('1');
+  for (const droneId of ['d3', 'd2', 'd2']) {
+    await service.whenTimePasses(50 * SECOND);
+    assert.equal(planOf('1').droneId, droneId);
+  }
+});
+
 test('among drones that are all slow to get ready, a mission stays with the third', async () => {
   const drones = ['d1', 'd2', 'd3', 'd4', 'd5'];
   const { service, say, book, planOf, report } = await fleetWith(drones);

@@ -64,9 +64,13 @@ export class Departures {
     }
     const since = Math.max(flight.since, listeningSince, firstLinkedAt);
     const heard = link.lastHeard(drone.id) ?? 0;
-    const dueAt = Math.min(since + READY_TIMEOUT_MS, Math.max(since, heard) + droneSilence);
+    const { linked, passedOver } = loadDrone(db, drone.id);
+    const dueAt = Math.min(
+      since + READY_TIMEOUT_MS,
+      linked ? Math.max(since, heard) + droneSilence : Number.POSITIVE_INFINITY,
+    );
     const isDeclined = flight.declinedUntil !== undefined;
-    if (now >= dueAt || isDeclined || loadDrone(db, drone.id).passedOver) {
+    if (now >= dueAt || isDeclined || passedOver) {
       const why = isDeclined ? 'notReady' : heard > since ? 'slow' : 'silent';
       if (this.#passOvers.replace(context, drone, job, why)) return;
     }

@@ -17,7 +17,7 @@ const MAX_SLOW_DRONES = 3;
 const MISSED_BY = `SELECT drones.id FROM drones, json_each(state, '$.missed') AS miss
                    WHERE miss.value ->> 'deliveryId' = ? AND miss.value ->> 'at' > ?`;
 
-/** Moves bookings from drones that do not take up their missions to drones that are known to be connected. */
+/** Moves bookings from drones that do not take up their missions to drones that are more likely to. */
 export class PassOvers {
   readonly #parts: Parts;
   #linked: Set<string> | undefined;
@@ -83,18 +83,15 @@ export class PassOvers {
     }
   }
 
-  /** An idle drone that has just been heard comes first, as it is surely switched on. */
+  /** Tries first the idle drones that have just been heard, then those that have ever reported, and then the rest. */
   #move(context: FlightContext, from: Drone, job: Booked, missedBy: Set<string>): boolean {
     const { db, now } = context;
     const { link, assignments, droneSilence } = this.#parts;
     const linked = this.#linkedIn(db);
-    const isAble = ({ id, standing }: Drone) =>
-      id !== from.id && linked.has(id) && !missedBy.has(id) && !standing.passedOver;
-    const isOn = ({ id }: Drone) => now - (link.lastHeard(id) ?? 0) < droneSilence && !loadDrone(db, id).flight;
-    return (
-      assignments.tryMove(context, job, (drone) => isOn(drone) && isAble(drone)) ||
-      assignments.tryMove(context, job, isAble)
-    );
+    const isAble = ({ id, standing }: Drone) => id !== from.id && !missedBy.has(id) && !standing.passedOver;
+    const isOn = (id: string) => now - (link.lastHeard(id) ?? 0) < droneSilence && !loadDrone(db, id).flight;
+    const choices = [isOn, (id: string) => linked.has(id), (id: string) => !linked.has(id)];
+    return choices.some((fits) => assignments.tryMove(context, job, (drone) => isAble(drone) && fits(drone.id)));
   }
 
   #linkedIn(db: Reader): Set<string> {

@@ -28,16 +28,22 @@ export async function printPermissions(modules: string[], options: Options, sett
   const ofApp = await servicesOfApp(settings);
   const added = (await Promise.all(modules.map((path) => servicesIn(path, settings)))).flat();
   const own = ofApp.map(declared);
+  const ofModules = added.map(declared);
   const all = [
     ...own,
-    ...added.map(declared),
+    ...ofModules,
     ...(options.ambassador ?? []).map((flag) => ambassadorIn(app, flag, ofApp.flatMap(eventsOf))),
   ];
   const inGateway = own.find(({ name }) => name === app.gateway?.service);
   const calls = app.gateway?.calls?.map(({ subject }) => subject) ?? [];
   const external = [...ofApp, ...added].flatMap(eventsOf).flatMap(({ type, external }) => (external ? type : []));
   const granted: [string, rights.Permissions][] = [['gateway', rights.forGateway(inGateway, calls, own, all, names)]];
-  for (const service of all) if (service !== inGateway) granted.push([service.name, rights.forService(service, names)]);
+  // A replacement shares the user of the service that it replaces, so that either can run with the same login.
+  const replacements = ofModules.filter((_, i) => added[i]?.replacement);
+  for (const service of all.filter((it) => it !== inGateway && !replacements.includes(it))) {
+    const inItsPlace = replacements.filter(({ name }) => name === service.name);
+    granted.push([service.name, rights.merged(...[service, ...inItsPlace].map((it) => rights.forService(it, names)))]);
+  }
   for (const { name, load } of app.workers ?? []) granted.push([name, rights.forWorker(name, await load(), names)]);
   granted.push(['cli', rights.forOperator(external, own, all, names)]);
   if (options.withClient) granted.push(['client', rights.forProgram(external, all, names)]);

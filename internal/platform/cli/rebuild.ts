@@ -3,7 +3,7 @@ import { systemClock } from '../../runtime/api/clock.ts';
 import { UserError } from '../../runtime/api/errors.ts';
 import type { Service } from '../../runtime/api/service.ts';
 import { assertRebuildable, rebuild } from '../../runtime/rebuild/rebuild.ts';
-import { lock, openDurable, peek, storePath } from '../../runtime/store/files.ts';
+import { lock, openDurable, peek, scratchPathOf, storePath } from '../../runtime/store/files.ts';
 import { withAppDirectory } from '../app/app-directory.ts';
 import { type AppSettings, isServiceOf, serviceBehind } from '../app/application.ts';
 import { servicesIn } from '../app/catalogue.ts';
@@ -38,7 +38,7 @@ export async function rebuildService(wanted: string, options: Options, settings:
         db,
         bus,
         clock: systemClock,
-        scratchPath: `${path}-rebuild`,
+        scratchPath: scratchPathOf(path),
         skip: options.skip,
       });
     } finally {

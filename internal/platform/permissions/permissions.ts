@@ -25,7 +25,7 @@ export interface Permissions {
 
 const DISCOVERY = ['PING', 'INFO', 'STATS'].map((verb) => `$SRV.${verb}`);
 
-const merged = (...parts: Partial<Permissions>[]): Permissions => ({
+export const merged = (...parts: Partial<Permissions>[]): Permissions => ({
   publish: [...new Set(parts.flatMap(({ publish = [] }) => publish))].sort(),
   subscribe: [...new Set(parts.flatMap(({ subscribe = [] }) => subscribe))].sort(),
 });

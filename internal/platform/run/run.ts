@@ -4,7 +4,6 @@ import { type App, type AppSettings, isServiceOf, serviceBehind } from '../app/a
 import { assertOneInEachPlace, processNames, servicesIn } from '../app/catalogue.ts';
 import { claimFolder } from '../app/folder-owner.ts';
 import { refuseForeignBroker, untilShutOut, withAccessAdvice } from '../data/broker-access.ts';
-import { lineOf } from '../inspect/finding.ts';
 import { createLog } from '../telemetry/logger.ts';
 import { answerDiscovery } from '../telemetry/micro.ts';
 import { tracingFromEnvironment } from '../telemetry/tracing.ts';
@@ -43,10 +42,9 @@ export async function run(wanted: (string | Service)[], settings: AppSettings): 
     // All is loaded before anything starts, so that a mistake in one name leaves no store behind.
     const starters = await Promise.all([...new Set(wanted)].map((one) => startersFor(one, settings, userCode)));
     const chosen = withoutReplaced(starters.flat());
-    const stores = takeStores(
-      chosen.flatMap(({ service }) => service ?? []),
-      surroundings,
-    );
+    const services = chosen.flatMap(({ service }) => service ?? []);
+    const stores =
+      services.length > 0 ? (await import('./take-stores.ts')).takeStores(services, settings, log) : () => {};
     giveBack = await Promise.race([stores, ...(stopped ? [stopped.then(() => undefined)] : [])]);
     if (!giveBack) return;
     for (const { start } of chosen) units.push(start(surroundings));
@@ -93,37 +91,6 @@ function withoutReplaced(starters: Starter[]): Starter[] {
   assertOneInEachPlace(services);
   const replaced = services.flatMap(({ replaces }) => replaces ?? []);
   return starters.filter(({ service }) => !service || service.replacement || !replaced.includes(service.name));
-}
-
-/**
- * Refuses a replacement that would stop the flow. Then waits until the stores are this process's to open: a replacement
- * borrows its store from `quadrille up`, whose own processes wait for theirs to be returned. Gives how to return them.
- */
-async function takeStores(services: Service[], { settings, log }: Surroundings): Promise<() => void> {
-  if (services.length === 0) return () => {};
-  const replacements = services.filter(({ replacement }) => replacement);
-  if (replacements.length > 0) {
-    const { admitReplacements } = await import('../app/replacements.ts');
-    const { describe } = await import('../../runtime/api/description.ts');
-    for (const finding of await admitReplacements(settings.app, replacements.map(describe)))
-      log.warn({}, lineOf(finding));
-  }
-  const { borrowStore, untilReturned } = await import('./store-loan.ts');
-  if (supervisorPid)
-    await untilReturned(
-      services.map(({ name }) => name),
-      settings.data,
-      log,
-    );
-  const loans: (() => void)[] = [];
-  for (const { name } of supervisorPid ? [] : replacements) {
-    loans.push(
-      await borrowStore(name, settings, `Another command is already running on the store of ${name}. Stop it first.`),
-    );
-  }
-  return () => {
-    for (const giveBack of loans) giveBack();
-  };
 }
 
 async function startersFor(

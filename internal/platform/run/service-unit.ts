@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { systemClock } from '../../runtime/api/clock.ts';
 import { messageOf, UserError } from '../../runtime/api/errors.ts';
@@ -6,7 +6,7 @@ import { type Service, subjectOfCall } from '../../runtime/api/service.ts';
 import type { Log, Tracer } from '../../runtime/api/telemetry.ts';
 import { Host, type HostOptions } from '../../runtime/host.ts';
 import { StoreFault } from '../../runtime/store/database.ts';
-import { lock, openDurable, storePath } from '../../runtime/store/files.ts';
+import { lock, openDurable, scratchPathOf, storePath } from '../../runtime/store/files.ts';
 import { memberNamed } from '../../runtime/store/membership.ts';
 import { expectedGatesAmong } from '../../runtime/sync/gate-membership.ts';
 import { missingStore, onlyFollowsEvents } from '../../runtime/sync/wrong-store.ts';
@@ -37,10 +37,10 @@ export function startService(
   const log = processLog.child({ service: name });
   const bus = busFor(name, settings, log);
   const path = storePath(settings.data, name);
-  const unlock = lock(
-    path,
-    `${path} is in use: ${name} is already running, and a store has one writer.${service.replacement ? ` Stop it, and then start ${service.replacement.name}.` : ''}`,
-  );
+  const advice = service.replacement ? ` Stop it, and then start ${service.replacement.name}.` : '';
+  const unlock = lock(path, `${path} is in use: ${name} is already running, and a store has one writer.${advice}`);
+  // A rebuild that was killed leaves a copy of the service's data.
+  rmSync(scratchPathOf(path), { force: true });
   refuseHalfRestored(settings.data);
   const isNew = !existsSync(path);
   const required = requiredServices(settings.app);

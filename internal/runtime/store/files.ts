@@ -7,6 +7,9 @@ import { Scrubber } from './scrub.ts';
 
 export const storePath = (dataDir: string, service: string): string => join(dataDir, `${service}.db`);
 
+/** Where `quadrille rebuild` makes a store's new tables. */
+export const scratchPathOf = (store: string): string => `${store}-rebuild`;
+
 /** Opens, or creates, a file that only its owner can read. SQLite gives a new log the mode of the file. */
 function openPrivate(path: string, timeout: number): Sqlite.Database {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });

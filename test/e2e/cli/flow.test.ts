@@ -34,6 +34,12 @@ test('check fails on a module, which it can check alone', async () => {
   match(stdout, /^never-heard: end on order.placed: it emits order.shipped.*\n1 problem in end.\n$/);
 });
 
+test('check loads the application with the given settings, so a bad file that one names fails it', async () => {
+  const { code, stderr } = await system.cli(['check', '--offline', '--fleet', 'README.md']);
+  match(stderr, /README.md/);
+  equal(code, 1);
+});
+
 test('the diagram in docs/flow.md is what "quadrille flow" prints', async () => {
   const [, drawn] = /```mermaid\n([^`]*)```/.exec(readFileSync(repoPath('docs/flow.md'), 'utf8'));
   equal(drawn, (await system.cli(['flow', '--offline'])).stdout);

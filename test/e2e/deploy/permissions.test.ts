@@ -145,7 +145,7 @@ test('a drone can speak for itself, and neither for nor to another', async () =>
   );
 });
 
-test('the services rebuild a lost broker, and the operator can replay, back up and retire', async () => {
+test('the services rebuild a lost broker, and the operator can replay, back up, rebuild and retire', async () => {
   await broker.kill();
   rmSync(join(broker.storeDir, 'jetstream'), { recursive: true });
   const id = await system.book({ pickupTime: hoursAhead(5) });
@@ -163,6 +163,7 @@ test('the services rebuild a lost broker, and the operator can replay, back up a
   assert.match(await succeeds('backup', join(folderWith({}), 'backup')), /holds billing, delivery, drone/);
   assert.match(await succeeds('trace', id), /billing\.invoiced/);
   await processes.billing.stop();
+  await succeeds('rebuild', 'billing');
   await succeeds('retire', 'billing');
   for (const [name, { printed }] of Object.entries(processes)) assert.not.match(printed.stderr, /Permissions/, name);
 });

@@ -49,6 +49,15 @@ test('a replacement that cannot work is refused, with the reason', async () => {
   }
 });
 
+test('a replacement shares the broker login of the service that it replaces', async () => {
+  const { users } = await json('permissions', MINE, '--json');
+  const [{ permissions }, ...others] = users.filter(({ user }) => user.includes('package'));
+  deepEqual(
+    [permissions.subscribe.filter((subject) => /^rpc.package.\w+$/.test(subject)), others],
+    [['rpc.package.count', 'rpc.package.find'], []],
+  );
+});
+
 test('it takes over from a running "up" and gives back, under load, and no other process restarts', async () => {
   const up = system.start(['up']);
   await hasGreeted(up);

@@ -1,0 +1,30 @@
+import { describe } from '../../runtime/api/description.ts';
+import type { Service } from '../../runtime/api/service.ts';
+import type { Log } from '../../runtime/api/telemetry.ts';
+import type { AppSettings } from '../app/application.ts';
+import { lineOf } from '../inspect/finding.ts';
+import { borrowStore, untilReturned } from './store-loan.ts';
+import { supervisorPid } from './supervision.ts';
+
+/**
+ * Refuses a replacement that would stop the flow. Then waits until the stores are this process's to open: a replacement
+ * borrows its store from `quadrille up`, whose own processes wait for theirs to be returned. Gives how to return them.
+ */
+export async function takeStores(services: Service[], settings: AppSettings, log: Log): Promise<() => void> {
+  const replacements = services.filter(({ replacement }) => replacement);
+  if (replacements.length > 0) {
+    const { admitReplacements } = await import('../app/replacements.ts');
+    const findings = await admitReplacements(settings.app, replacements.map(describe));
+    for (const finding of findings) log.warn({}, lineOf(finding));
+  }
+  const names = services.map(({ name }) => name);
+  if (supervisorPid) await untilReturned(names, settings.data, log);
+  const loans: (() => void)[] = [];
+  for (const { name } of supervisorPid ? [] : replacements) {
+    const whenTaken = `Another command is already running on the store of ${name}. Stop it first.`;
+    loans.push(await borrowStore(name, settings, whenTaken));
+  }
+  return () => {
+    for (const giveBack of loans) giveBack();
+  };
+}

@@ -46,11 +46,12 @@ function cancelIf(
   status: Row['status'],
   orderId: string,
   reason: string,
-  { db, emit }: Context<typeof OrderCancelled, never>,
+  { db, emit, cancel }: Context<typeof OrderCancelled, never>,
 ) {
   const row = rowOf(db, orderId);
   if (row?.status !== status) return false;
   db.run("UPDATE orders SET status = 'cancelled', reason = ? WHERE id = ?", reason, orderId);
+  cancel(PaymentDeadline, orderId);
   emit(OrderCancelled, { ...order.parse(JSON.parse(row.data)), reason });
   return true;
 }
@@ -98,10 +99,11 @@ export const orders = defineService({
     findOrder,
     cancelOrder,
 
-    on(Paid, { emits: [OrderConfirmed] }, (paid, { db, emit }) => {
+    on(Paid, { emits: [OrderConfirmed] }, (paid, { db, emit, cancel }) => {
       // A payment for a cancelled order changes nothing here: the cancellation has already asked for the refund.
       if (rowOf(db, paid.orderId)?.status !== 'placed') return;
       db.run("UPDATE orders SET status = 'confirmed' WHERE id = ?", paid.orderId);
+      cancel(PaymentDeadline, paid.orderId);
       emit(OrderConfirmed, paid);
     }),
     on(Shipped, {}, ({ orderId }, { db }) => db.run("UPDATE orders SET status = 'shipped' WHERE id = ?", orderId)),

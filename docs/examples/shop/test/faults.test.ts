@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Rejection, Unavailable } from 'quadrille';
 import type { Simulation } from 'quadrille/testing';
-import { OrderApproved, OrderPlaced, Shipped } from '../src/events.ts';
+import { OrderApproved, OrderPlaced, Shipped, StockReserved } from '../src/events.ts';
 import { cancelOrder, orders, placeOrder } from '../src/orders.ts';
 import { stock } from '../src/stock.ts';
 import { sometimes } from './fake-provider.ts';
@@ -47,6 +47,8 @@ async function run(seed: number) {
     await system.settle();
   }
 
+  const approved = system.emitted(OrderApproved);
+  const reserved = system.emitted(StockReserved);
   const shipped = system.emitted(Shipped);
   for (const { orderId } of system.emitted(OrderPlaced)) {
     const check = (holds: boolean, rule: string) =>
@@ -56,7 +58,7 @@ async function run(seed: number) {
     const [charge, second] = provider.charges.filter((charge) => charge.orderId === orderId);
     check(!second, 'nobody is charged twice');
     check(row?.status === (isAmong(shipped) ? 'shipped' : 'cancelled'), 'every order is shipped or cancelled');
-    check(!charge || isAmong(system.emitted(OrderApproved)), 'no order passes the fraud check unapproved');
+    check(!isAmong(reserved) || isAmong(approved), 'nothing is reserved without approval');
     if (isAmong(shipped)) check(charge?.refunds === 0, 'a shipped order is paid for');
     else check(!charge || charge.refunds === 1, 'a cancelled order is refunded once');
   }

@@ -59,6 +59,19 @@ for (const [what, slack, patience] of [
   });
 }
 
+test('a booking that waits after its drone was called back has a new assignment, which voids any clearance', async () => {
+  const { service, ground, restore, report } = await rigOf('d1');
+  await service.given(PackageCreated, bookingOf('1'));
+  await report('d1', 'ready', 'arrived');
+  await ground('d1');
+  await report('d1', 'returned');
+  await restore('d1');
+  assert.deepEqual(
+    service.simulation.emitted(DroneAssigned).map(({ assignment }) => assignment),
+    [1, 2, 3],
+  );
+});
+
 test('a waiting booking takes a slot that a cancel frees, and can itself be cancelled or given more time', async () => {
   const { service, ground, held } = await rigOf('d1', 'd2');
   const [first, second] = [ahead('1', HOUR, 2 * MINUTE), ahead('2', HOUR, 2 * MINUTE)];
@@ -153,7 +166,7 @@ test('a slower model slides its bookings in their order, and new hours move only
   assert.deepEqual(idsIn((await replace(fleet)).moved), ['a', 'b', 'c']);
   assert.deepEqual(await held('d1'), ['a', 'b', 'c']);
   const depots = [{ ...fleet.depots[0], hours: '00:00-01:20, 02:00-03:00' }];
-  assert.deepEqual(idsIn((await replace(fleetFile.parse({ ...fleet, depots }))).moved), ['c']);
+  assert.deepEqual(idsIn((await replace(fleetFile.parse({ ...fleet, depots, timeZone: 'UTC' }))).moved), ['c']);
 });
 
 test.run();

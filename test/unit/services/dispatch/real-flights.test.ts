@@ -19,7 +19,7 @@ function wall(west: number, east: number, halfLength: number, properties = {}) {
 
 /** The plan, or the failure. */
 async function answerTo(fleet: object, booking = {}): Promise<any> {
-  const { service, find } = await droneRig(fleetFile.parse({ ...plain, ...fleet }));
+  const { service, find } = await droneRig(fleetFile.parse({ ...plain, timeZone: 'UTC', ...fleet }));
   await service.when(PackageCreated, bookingOf('1', { pickupTime: at(HOUR), ...booking }));
   const [plan] = service.simulation.emitted(DroneAssigned);
   const [slot] = (await find('d1')).reservations;

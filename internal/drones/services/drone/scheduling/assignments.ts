@@ -3,7 +3,7 @@ import type { DroneRefused } from '../../../../../streams/delivery/index.ts';
 import type { Flight } from '../flight-records.ts';
 import { type Booked, waitingJobs } from '../records.ts';
 import { CREDIT } from './budget.ts';
-import { routeFor, runsUntil } from './delays.ts';
+import { hasLapsed, routeFor, runsUntil } from './delays.ts';
 import type { CalendarContext, PlanningContext } from './effects.ts';
 import type { Impact } from './impact.ts';
 import type { Planner } from './planner.ts';
@@ -23,6 +23,10 @@ export class Assignments {
 
   routeFor(context: PlanningContext, drone: Drone, job: Booked): Route | undefined {
     return routeFor(this.#planner, context, drone, job);
+  }
+
+  hasLapsed(job: Booked, now: number): boolean {
+    return hasLapsed(job, now);
   }
 
   runsUntil(context: PlanningContext, drone: Drone, readyAt: number): void {

@@ -75,9 +75,9 @@ export function routeFor(planner: Planner, context: PlanningContext, drone: Dron
   return undefined;
 }
 
-/** Its time has gone by, and its owner has not been told that it would come this late. */
-function hasLapsed({ plan }: Booked, now: number): boolean {
+/** A job may start until its deadline. With none, or if its owner knows that it will be late, until an hour past its ETA. */
+export function hasLapsed({ plan }: Booked, now: number): boolean {
   const [pickupETA, deliveryETA] = [Date.parse(plan.pickupETA), Date.parse(plan.deliveryETA)];
   const deadline = Date.parse(plan.deadline ?? '');
-  return now > (plan.deadline ? Math.max(deadline, deliveryETA) : pickupETA + SLIDE_MS);
+  return deliveryETA <= deadline ? now > deadline : now > pickupETA + SLIDE_MS;
 }

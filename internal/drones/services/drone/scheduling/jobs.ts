@@ -9,7 +9,7 @@ import { DroneAssigned, DroneRefused } from '../../../../../streams/delivery/ind
 import type { Reader } from '../../../../runtime/index.ts';
 import type { DroneLink } from '../drone-link.ts';
 import { type Flight, flightOf, loadDrone, updateDrone } from '../flight-records.ts';
-import { type Accepted, type Booked, jobIn, type Slot, saveJob } from '../records.ts';
+import { type Accepted, type Booked, jobIn, type Slot, saveJob, type Waiting } from '../records.ts';
 import { type CalendarContext, WaitTimer } from './effects.ts';
 import type { Request } from './request.ts';
 import type { Drone, Roster } from './roster.ts';
@@ -76,9 +76,14 @@ export class Jobs {
     return job;
   }
 
-  wait({ db, setTimer }: CalendarContext, job: Accepted, request: Request, until: number): void {
+  /** Call once it is vacated. Its owner is told only if its drone is being called back, which voids a clearance. */
+  wait(context: CalendarContext<typeof DroneAssigned>, job: Accepted, request: Request, until: number): void {
+    const { db, setTimer } = context;
     const { deliveryId, firstPickup, lastDropOff } = request;
-    saveJob(db, deliveryId, { ...job, state: 'waiting' });
+    const waiting: Waiting = { ...job, state: 'waiting' };
+    if (job.state === 'booked' && flightOf(db, job)) {
+      this.amend(context, { ...waiting, plan: { ...job.plan, assignment: job.plan.assignment + 1 } });
+    } else saveJob(db, deliveryId, waiting);
     const [from, to] = [Math.floor(firstPickup / 1000), Math.ceil(lastDropOff / 1000)];
     db.run('INSERT INTO waiting VALUES (?, ?, ?)', deliveryId, from, to);
     setTimer(WaitTimer, deliveryId, until);

@@ -251,7 +251,7 @@ test('a late flight is announced before its deadline, and the job behind it gets
   await hover('d1', east(0.01), 15 * MINUTE);
   assert.ok(Date.parse(planOf('2').pickupETA) > simulation.now);
   await report('d1', 'droppedOff', 'returned');
-  await hover('d1', east(0), 5.5 * MINUTE);
+  await hover('d1', east(0), 9 * MINUTE);
   assert.equal(await report('d1', 'ready'), 'flyToPickup');
   assert.deepEqual(failures(), []);
   assert.equal(simulation.emitted(DroneDelayed).filter(({ deliveryId }) => deliveryId === '1').length, 1);

@@ -1,11 +1,11 @@
 import { type Flight, jobOf, loadDrone, updateDrone } from '../flight-records.ts';
 import { forecast } from '../forecast.ts';
-import { type Booked, jobIn } from '../records.ts';
+import { jobIn } from '../records.ts';
 import { DroneTimer } from '../scheduling/effects.ts';
 import * as refusals from '../scheduling/refusals.ts';
 import type { Drone } from '../scheduling/roster.ts';
 import { allowForDelay, setMissionTimer } from '../scheduling/slots.ts';
-import { hasLapsed, isOverdue, missionFor } from './missions.ts';
+import { isOverdue, missionFor } from './missions.ts';
 import type { FlightContext, Parts } from './parts.ts';
 import { PassOvers } from './pass-overs.ts';
 import { noteProgress } from './progress.ts';
@@ -53,7 +53,7 @@ export class Departures {
     const { db, now, listeningSince } = context;
     const { link, assignments, droneSilence } = this.#parts;
     const job = jobOf(db, flight);
-    if (isOverdue(flight, context) || hasLapsed(flight, job.plan, now) || isPastDeadline(job, now)) {
+    if (isOverdue(flight, context) || assignments.hasLapsed(job, now)) {
       assignments.abandon(context, job, refusals.notFlown(drone.id));
       return;
     }
@@ -124,7 +124,3 @@ export class Departures {
     allowForDelay(context, drone, homeAt + drone.model.turnaroundMinutes * 60_000);
   }
 }
-
-/** A delivery whose owner has been told that it will miss its deadline is flown all the same. */
-const isPastDeadline = ({ plan: { deadline, deliveryETA } }: Booked, now: number) =>
-  deadline !== null && now > Date.parse(deadline) && Date.parse(deliveryETA) <= Date.parse(deadline);

@@ -68,7 +68,7 @@ function planStorm(system: System): void {
     reschedules: often(),
     confirms: 0.12,
     mishaps: often(),
-    badEndings: often() * 2,
+    badEndings: often() * 4,
   };
   const bookings = new Map<string, Booking>();
   let meddlings = 8;

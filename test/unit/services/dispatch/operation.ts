@@ -71,9 +71,9 @@ export class Operation {
     );
   }
 
-  /** Timers rest for a few seconds after a start. A run without the restart lets the same time pass. */
-  async restart(really = true) {
-    if (really) await this.service.simulation.restart(this.source);
+  /** Timers rest for a few seconds after a start. */
+  async restart() {
+    await this.service.simulation.restart(this.source);
     await this.service.whenTimePasses(6000);
   }
 

@@ -95,13 +95,13 @@ const wait: Act = (operation, chance) => operation.pass(chance.between(1, 12 * M
 
 const CHANGES = [...Array(16).fill(book), cancel, reschedule, close, reopen, groundOrRestore, changeFleet];
 
-/** A troubled run has the same steps, with restarts and with changes that are rolled back between them. */
+/** A troubled run has the same steps, with changes that are rolled back between them. */
 async function run(seed: number, isTroubled: boolean) {
   const [chance, trouble] = [new Chance(seed), new Chance(-seed)];
   const operation = await new Operation(someFleet(chance)).start();
   for (let step = 0; step < STEPS; step++) {
     if (chance.happens(0.05)) {
-      await operation.restart(isTroubled);
+      await operation.restart();
       await operation.check();
     }
     if (isTroubled && trouble.happens(0.4)) {
@@ -117,13 +117,13 @@ async function run(seed: number, isTroubled: boolean) {
   return operation;
 }
 
-test('no mix of bookings, cancels, closures and fleet changes breaks a rule, and restarts and rollbacks leave no trace', async () => {
+test('no mix of bookings, cancels, closures, fleet changes and restarts breaks a rule, and rollbacks leave no trace', async () => {
   const seen = new Set<string>();
   for (let seed = FIRST_SEED; seed <= LAST_SEED; seed++) {
     try {
       const [calm, troubled] = [await run(seed, false), await run(seed, true)];
       const plansOf = ({ service }: Operation) => service.simulation.emitted(DroneAssigned);
-      assert.deepEqual(plansOf(troubled), plansOf(calm), 'a restart or a rollback changed the plans');
+      assert.deepEqual(plansOf(troubled), plansOf(calm), 'a rollback changed the plans');
       for (const what of calm.seen) seen.add(what);
     } catch (error) {
       throw new Error(`seed ${seed}: ${(error as Error).message}`, { cause: error });

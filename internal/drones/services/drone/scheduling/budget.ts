@@ -1,4 +1,4 @@
-// Planning is bounded by counted steps and never by the clock, so the same orders always give the same plan.
+// Planning is bounded by counted steps and never by the clock, so a simulated run can be repeated exactly.
 import type { Context } from '../../../../runtime/index.ts';
 
 /** A step is about the work of timing one flight. */

@@ -26,7 +26,7 @@ function hours(chance: Chance) {
 
 function zone(chance: Chance, name: number) {
   const { latitude: south, longitude: west } = spot(chance);
-  const [north, east] = [south + chance.between(20, 150) / 1e4, west + chance.between(20, 60) / 1e4];
+  const [north, east] = [south + chance.between(50, 250) / 1e4, west + chance.between(10, 40) / 1e4];
   const from = chance.between(0, 240) * MINUTE;
   const span = chance.happens(0.5) ? { from: at(from), until: at(from + chance.between(10, 90) * MINUTE) } : {};
   const ring = [west, east, east, west, west].map((x, i) => [x, i === 2 || i === 3 ? north : south]);
@@ -44,7 +44,7 @@ const PARTS = {
       id: `${maxWeightKg} kg`,
       maxWeightKg,
       maxSize: 'Large',
-      rangeKm: chance.between(10, 15),
+      rangeKm: chance.between(8, 14),
       reserveKm: chance.pick([0, 2]),
       speedKmh: chance.pick([40, 60]),
       turnaroundMinutes: chance.pick([0, 4]),

@@ -76,7 +76,10 @@ function depotsOrPlaces(headings: string[], path: string): List {
 export function columnsOf(headings: string[], path: string): Columns {
   const best = bestColumns(headings);
   const isLocated = best.fields.includes('latitude') || best.fields.includes('longitude');
-  const columns = isLocated && best.missing.length === 0 ? columnsAs(depotsOrPlaces(headings, path), headings) : best;
+  const columns =
+    isLocated && (best.missing.length === 0 || listNamedBy(path))
+      ? columnsAs(depotsOrPlaces(headings, path), headings)
+      : best;
   const { list, fields, missing } = columns;
   if (fields.filter(Boolean).length < 2) {
     const expected = LISTS.map((one) => `${one} need ${fieldsOf(one, { required: true }).join(', ')}`).join('; ');

@@ -52,7 +52,9 @@ test('the OpenAPI document is valid, has the routes of the contract, and says wh
 test('every API route refuses a parameter or a field that it does not know, and does nothing', async () => {
   for (const { method, path, operation } of routes.filter(({ path }) => path.startsWith('/api/'))) {
     const url = path.replace('{id}', 'x');
-    isProblem(await http(method, `${url}?dryRun=true`, path === BOOK ? request() : undefined), 400, /^dryRun: is not/);
+    const unknown = operation.parameters?.some(({ name }) => name === 'dryRun') ? 'preview' : 'dryRun';
+    const answer = await http(method, `${url}?${unknown}=true`, path === BOOK ? request() : undefined);
+    isProblem(answer, 400, new RegExp(`^${unknown}: is not`));
     if (method !== 'GET' && !operation.requestBody)
       isProblem(await http(method, url, { dryRun: true }), 400, /^dryRun/);
   }

@@ -179,7 +179,7 @@ test('zones out of range cost nothing, and too many in range are refused', () =>
   assert.throws(() => seattle.airspace(dots(1001, 0)), /1001 polygons and circles .* the limit is 1000/);
   assert.throws(() => seattle.airspace(dots(301, 0, { until: NOON })), /301 timed .* the limit is 300/);
   const continent = { properties: { name: 'all' }, ...strip(40, 60, -140, -100) };
-  assert.throws(() => seattle.airspace([continent]), /"all" is over 1000 km across/);
+  assert.throws(() => seattle.airspace([continent]), /"all" is over 2000 km across/);
 });
 
 test.run();

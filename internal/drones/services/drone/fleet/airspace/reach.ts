@@ -38,7 +38,8 @@ export function zonesInReach(fleet: Fleet): ZoneInReach[] {
     .filter(({ figures }) => figures.length > 0);
 
   const huge = near.find(({ figures }) => figures.some(({ ball }) => ball.radius > MAX_RADIUS_KM));
-  if (huge) refuseZones(`${JSON.stringify(huge.zone.properties.name)} is over ${MAX_RADIUS_KM} km across; split it`);
+  if (huge)
+    refuseZones(`${JSON.stringify(huge.zone.properties.name)} is over ${2 * MAX_RADIUS_KM} km across; split it`);
   const limit = (zones: ZoneInReach[], kind: string, most: number) => {
     const count = zones.reduce((sum, { figures }) => sum + figures.length, 0);
     if (count > most) refuseZones(`${count} ${kind} are within range of the depots, and the limit is ${most}`);

@@ -15,11 +15,19 @@ type Step =
 const WEIGHT = 1.02;
 const LARGE_GRAPH = 300;
 
+const FIRST_STEPS = 1500;
+
 let searches = 0;
 
 /** The corners between the ends of a shortest path, or undefined if there is none. Neither end is in an active zone. */
 export function shortestPath(graph: Graph, origin: Site, destination: Site, active: readonly boolean[]) {
-  return new Search(graph, origin, destination, active).run();
+  // If one end is enclosed by zones, a search from there soon runs out, while one from outside would try every corner.
+  for (let steps = FIRST_STEPS; ; steps *= 8) {
+    const forward = new Search(graph, origin, destination, active).run(steps);
+    if (forward !== 'unfinished') return forward;
+    const backward = new Search(graph, destination, origin, active).run(2 * steps);
+    if (backward !== 'unfinished') return backward?.reverse();
+  }
 }
 
 class Search {
@@ -42,10 +50,12 @@ class Search {
     this.#unlinked = [this.#goal, ...inPockets];
   }
 
-  run(): Corner[] | undefined {
+  run(mostSteps: number): Corner[] | undefined | 'unfinished' {
     this.#reset(this.#start).km = 0;
     this.#settle(this.#start);
+    let steps = 0;
     for (let step = this.#queue.pop(); step; step = this.#queue.pop()) {
+      if (++steps > mostSteps) return 'unfinished';
       if (step.kind === 'cluster') this.#open(step.from, step.target);
       else if (!step.target.isSettled && (step.kind === 'reached' || this.#follow(step.from, step.target))) {
         if (step.target === this.#goal) return this.#path();

@@ -2,7 +2,7 @@ import { get, type Page, path, usePoll } from '../../console/index.ts';
 import type { Fleet } from '../services/drone/fleet/fleet.ts';
 import type { DroneDetail, DroneSummary } from '../services/drone/views.ts';
 
-/** The fleet file changes only when the drone service restarts. */
+/** The fleet seldom changes, and with its zones it can be large. */
 export const useFleet = () => usePoll('fleet', () => get<Fleet & { demo: boolean }>('fleet'), 60_000);
 
 export const CALENDAR_PAGE = 30;

@@ -178,6 +178,8 @@ test('zones out of range cost nothing, and too many in range are refused', () =>
   assert.equal(seattle.airspace(dots(1001, 150_000)).isEmpty, true);
   assert.throws(() => seattle.airspace(dots(1001, 0)), /1001 polygons and circles .* the limit is 1000/);
   assert.throws(() => seattle.airspace(dots(301, 0, { until: NOON })), /301 timed .* the limit is 300/);
+  const shuffled = star([0, 0], Array(400).fill(900)).map((_, i, ring) => ring[(i * 171) % 400]!);
+  assert.throws(() => seattle.airspace([seattle.zone([shuffled])]), /check that its positions are in order/);
   const continent = { properties: { name: 'all' }, ...strip(40, 60, -140, -100) };
   assert.throws(() => seattle.airspace([continent]), /"all" is over 2000 km across/);
 });

@@ -1,4 +1,5 @@
 import { tzOffset } from '@date-fns/tz/tzOffset';
+import { cached } from './cache.ts';
 import { DAYS, type Period } from './hours.ts';
 
 /** In epoch milliseconds. It includes `from` and not `until`. Either may be infinite. */
@@ -15,7 +16,7 @@ const WEEK = 7 * DAY;
 /** 5 January 1970. */
 const A_MONDAY = 4 * DAY;
 /** A little less than a Date can hold. */
-const LAST_MOMENT = 8e15;
+export const LAST_MOMENT = 8e15;
 const CACHED_WEEKS = 64;
 
 /** Sorted, with spans that overlap or touch made one. */
@@ -41,6 +42,8 @@ export class Timetable {
   constructor(local: Span[], zone: string) {
     this.#local = local;
     this.#zone = zone;
+    // The first question loads the time zone's data, which no order should wait for.
+    offsetAt(zone, 0);
     this.#isAlways = merged(this.#repeated(0, 3 * WEEK, 0)).some(({ from, until }) => until - from >= WEEK);
   }
 
@@ -80,21 +83,19 @@ export class Timetable {
   }
 }
 
-/** How many milliseconds the local clock is ahead of UTC. */
-export const offsetAt = (zone: string, moment: number): number => tzOffset(zone, new Date(moment)) * MINUTE;
-
 type Offset = Span & { offset: number };
 
-/** Asking a zone for its offset is slow, so all timetables share the answers. */
-const offsetCache = new Map<string, Offset[]>();
+// Asking a zone for its offset is slow, so the answers are shared.
+const offsetsByMoment = new Map<string, number>();
+const offsetsByWeek = new Map<string, Offset[]>();
+
+/** How many milliseconds the local clock is ahead of UTC. */
+export const offsetAt = (zone: string, moment: number): number =>
+  cached(offsetsByMoment, `${zone} ${moment}`, () => tzOffset(zone, new Date(moment)) * MINUTE);
 
 function offsetsDuring(zone: string, firstWeek: number, endWeek: number): Offset[] {
-  if (offsetCache.size > 10_000) offsetCache.clear();
   return Array.from({ length: endWeek - firstWeek }, (_, i) => firstWeek + i).flatMap((week) => {
-    const key = `${zone} ${week}`;
-    const offsets = offsetCache.get(key) ?? offsetsBetween(zone, week * WEEK, (week + 1) * WEEK);
-    offsetCache.set(key, offsets);
-    return offsets;
+    return cached(offsetsByWeek, `${zone} ${week}`, () => offsetsBetween(zone, week * WEEK, (week + 1) * WEEK));
   });
 }
 

@@ -1,6 +1,7 @@
 // When a zone is active. Where its times leave room for doubt, the longer reading counts.
-import { getTimes } from 'suncalc';
+import { getTimes, type SunTimes } from 'suncalc';
 import type { Point } from '../../../../../../streams/delivery/place.ts';
+import { cached } from '../cache.ts';
 import { DAY, MINUTE, offsetAt, type Span, sinceMidnight } from '../timetable.ts';
 import { type DailyPeriod, type DaylightEvent, WEEKDAYS, type ZoneTimes } from '../zone-times.ts';
 
@@ -35,6 +36,15 @@ function limited(activity: Activity | undefined, start: string | undefined, end:
   };
 }
 
+const sunTimes = new Map<string, SunTimes>();
+
+/** To a tenth of a degree, so that the zones of a town share the work. */
+function sunOn(day: number, place: Point): SunTimes {
+  const [latitude, longitude] = [Math.round(place.latitude * 10) / 10, Math.round(place.longitude * 10) / 10];
+  const noon = new Date((day + 0.5 - longitude / 360) * DAY);
+  return cached(sunTimes, `${day} ${latitude} ${longitude}`, () => getTimes(noon, latitude, longitude));
+}
+
 /** Gives the start or the end of a period on a day, which is counted from 1970. */
 type Bound = (day: number) => number;
 
@@ -43,7 +53,7 @@ function boundsOf(
   side: -1 | 1,
   clock: string | undefined,
   event: DaylightEvent | undefined,
-  { latitude, longitude }: Point,
+  place: Point,
   timeZone: string,
 ): Bound[] {
   const bounds: Bound[] = [];
@@ -54,9 +64,9 @@ function boundsOf(
   }
   if (event) {
     bounds.push((day) => {
-      const noon = Math.round((day + 0.5 - longitude / 360) * DAY);
+      const sun = sunOn(day, place);
       // Near the poles the event may not happen, and the whole day counts.
-      const moment = getTimes(new Date(noon), latitude, longitude)[SUN[event]]?.getTime() ?? noon + (side * DAY) / 2;
+      const moment = sun[SUN[event]]?.getTime() ?? sun.solarNoon.getTime() + (side * DAY) / 2;
       return Math.round(moment / MINUTE) * MINUTE + side * DAYLIGHT_MARGIN;
     });
   }
@@ -75,13 +85,11 @@ function daily(days: DailyPeriod['day'], start: Bound, end: Bound): Activity {
   const spanOn = (day: number): Span => {
     const from = start(day);
     const until = [day, day + 1].map(end).find((moment) => moment > from) ?? end(day + 2);
-    if (spans.size > 100) spans.clear();
-    spans.set(day, { from, until });
     return { from, until };
   };
   return (moment) => {
     for (let day = Math.floor(moment / DAY) - 3; ; day++) {
-      const span = days.some((one) => one === weekdayOf(day)) && (spans.get(day) ?? spanOn(day));
+      const span = days.some((one) => one === weekdayOf(day)) && cached(spans, day, () => spanOn(day));
       if (span && span.until > moment) return span;
     }
   };

@@ -78,16 +78,14 @@ export class Airspace {
     return this.#timeline.nextEnd(after);
   }
 
-  /** The shortest path that keeps a margin from the zones. One longer than `maxKm` is given as infinitely long. */
-  route(from: Point, to: Point, zones: ZoneSet, maxKm = Number.POSITIVE_INFINITY): Route {
+  /** A near-shortest path that keeps a margin from the zones. */
+  route(from: Point, to: Point, zones: ZoneSet): Route {
     const origin = this.#endAt(from);
     const destination = this.#endAt(to);
     const known = origin.routes.get(destination);
     const route = known?.zones === zones ? known.route : this.#route(origin.site, destination.site, zones);
     origin.routes.set(destination, { zones, route });
-    return route.kind === 'clear' && route.km > maxKm
-      ? { ...route, km: Number.POSITIVE_INFINITY, waypoints: [] }
-      : route;
+    return route;
   }
 
   /** The name of a zone that the path enters. */

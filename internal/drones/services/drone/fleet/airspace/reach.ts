@@ -1,7 +1,7 @@
 // The zones that a fleet's drones could get to. An authority's file covers a whole country, and most of it is too far.
 import { Rejection } from '../../../../../runtime/index.ts';
 import { type Fleet, nameKey } from '../fleet.ts';
-import { chord, toCartesian } from '../geodesy.ts';
+import { type Cartesian, chord, toCartesian } from '../geodesy.ts';
 import { shapesOf, type Zone } from '../zones.ts';
 import { isTimed } from './activity.ts';
 import { type Figure, figuresOf } from './areas.ts';
@@ -9,6 +9,8 @@ import { type Figure, figuresOf } from './areas.ts';
 const MAX_FIGURES = 1000;
 const MAX_TIMED_FIGURES = 300;
 const MAX_RADIUS_KM = 1000;
+/** A longer ring can cross itself so often that working out its area takes minutes. */
+const MAX_WINDING = 100;
 
 export interface ZoneInReach {
   zone: Zone;
@@ -24,6 +26,14 @@ export const longestRangeOf = ({ models, drones }: Fleet): number => {
   return Math.max(0, ...models.filter(({ id }) => used.has(nameKey(id))).map(({ rangeKm }) => rangeKm));
 };
 
+function problemWith({ ball, rings = [] }: Figure): string | undefined {
+  if (ball.radius > MAX_RADIUS_KM) return `is over ${2 * MAX_RADIUS_KM} km across; split it`;
+  const lengthOf = (ring: Cartesian[]) => ring.reduce((km, to, i) => km + chord(ring[i - 1] ?? to, to), 0);
+  return rings.some((ring) => lengthOf(ring.map(toCartesian)) > MAX_WINDING * 2 * ball.radius)
+    ? `has a ring over ${MAX_WINDING} times as long as the zone is wide; check that its positions are in order`
+    : undefined;
+}
+
 /** Refuses zones past the limits. */
 export function zonesInReach(fleet: Fleet): ZoneInReach[] {
   const features = fleet.zones?.features ?? [];
@@ -37,9 +47,10 @@ export function zonesInReach(fleet: Fleet): ZoneInReach[] {
     .map((zone) => ({ zone, figures: shapesOf(zone).flatMap(figuresOf).filter(isInReach) }))
     .filter(({ figures }) => figures.length > 0);
 
-  const huge = near.find(({ figures }) => figures.some(({ ball }) => ball.radius > MAX_RADIUS_KM));
-  if (huge)
-    refuseZones(`${JSON.stringify(huge.zone.properties.name)} is over ${2 * MAX_RADIUS_KM} km across; split it`);
+  for (const { zone, figures } of near) {
+    const problem = figures.map(problemWith).find(Boolean);
+    if (problem) refuseZones(`${JSON.stringify(zone.properties.name)} ${problem}`);
+  }
   const limit = (zones: ZoneInReach[], kind: string, most: number) => {
     const count = zones.reduce((sum, { figures }) => sum + figures.length, 0);
     if (count > most) refuseZones(`${count} ${kind} are within range of the depots, and the limit is ${most}`);

@@ -1,4 +1,5 @@
-import { DAY, type Span } from '../timetable.ts';
+import { cached } from '../cache.ts';
+import { DAY, LAST_MOMENT, type Span } from '../timetable.ts';
 import type { Activity } from './activity.ts';
 
 /** The zones to avoid. Equal sets have the same key. */
@@ -14,20 +15,8 @@ interface Changes {
   ends: number[];
 }
 
-const CACHE_SIZE = 2000;
-/** A little less than a Date can hold. */
-const LAST_MOMENT = 8e15;
 /** Zones that repeat can cover a path for ever, so a search for a gap between them has to stop. */
 const MAX_SPANS_SKIPPED = 400;
-
-function cached<Key, Value>(cache: Map<Key, Value>, key: Key, make: () => Value): Value {
-  const known = cache.get(key);
-  if (known !== undefined) return known;
-  if (cache.size >= CACHE_SIZE) cache.clear();
-  const value = make();
-  cache.set(key, value);
-  return value;
-}
 
 const firstAfter = (moments: number[], after: number) =>
   moments.find((moment) => moment > after) ?? Number.POSITIVE_INFINITY;

@@ -25,7 +25,7 @@ export class Budget {
  * Searches draw on a shared credit of steps, which grows as bookings are placed and flights end. So a rare hard order
  * gets a long search, while a flood of orders for a full fleet gets short ones.
  */
-export const CREDIT = { most: 4_000_000, forBooking: 1000, forFlight: 50_000 };
+export const CREDIT = { most: 4_000_000, forBooking: 3000, forFlight: 50_000 };
 
 /** The share of the credit that one search may use, and the part of it that it must leave for others. */
 const EFFORTS = {

@@ -7,7 +7,7 @@ import { droneRoutes } from './drones.ts';
 import { fleetRoutes } from './fleet.ts';
 import { serveNatsCalls } from './nats-calls.ts';
 import { requestRoutes } from './requests.ts';
-import { webhookRoutes } from './webhooks.ts';
+import { webhookRequests, webhookRoutes } from './webhooks.ts';
 
 export function openApi(gateway: Gateway<DroneAppSettings>): Api {
   const context = createContext(gateway);
@@ -15,6 +15,7 @@ export function openApi(gateway: Gateway<DroneAppSettings>): Api {
     routes: [requestRoutes, deliveryRoutes, webhookRoutes, droneRoutes, fleetRoutes, closureRoutes].flatMap(
       (routesOf) => routesOf(context),
     ),
+    webhooks: webhookRequests,
     start() {
       const stopServing = serveNatsCalls(context);
       return () => {

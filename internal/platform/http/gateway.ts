@@ -1,3 +1,4 @@
+import type { z } from 'zod';
 import type { ServiceDescription } from '../../runtime/api/description.ts';
 import type { Log, Tracer } from '../../runtime/api/telemetry.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
@@ -24,9 +25,21 @@ export interface Gateway<S = Settings> {
   trace(key: string, explain?: Explain): Promise<Trace>;
 }
 
+/** A POST that the application sends to its users' servers. */
+export interface OutgoingRequest {
+  readonly summary: string;
+  /** Those that it always has, with what each holds. */
+  readonly headers?: Record<string, string>;
+  readonly body: z.ZodType;
+  /** What each status of the answer means, such as `200`, `2XX` or `default`. */
+  readonly responses: Record<string, string>;
+}
+
 /** What an application adds to the gateway. */
 export interface Api {
   readonly routes: readonly Route[];
+  /** By name, for the OpenAPI document. */
+  readonly webhooks?: Readonly<Record<string, OutgoingRequest>> | undefined;
   /** Called once the gateway listens. The function that it returns is called before the gateway closes. */
   start?(): () => void;
 }

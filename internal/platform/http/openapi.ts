@@ -4,6 +4,7 @@ import type { FastifyInstance, FastifySchema } from 'fastify';
 import { jsonSchemaTransform } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { VERSION } from '../../runtime/version.ts';
+import type { Api, OutgoingRequest } from './gateway.ts';
 import { problem } from './problem.ts';
 import { isRequired, type Route, urlOf } from './route.ts';
 
@@ -80,8 +81,25 @@ function describeInput(
   operation.requestBody = { required: isRequired(input.body), content: { 'application/json': { schema: parts.body } } };
 }
 
+function describeWebhook({ summary, headers = {}, body, responses }: OutgoingRequest) {
+  const { $schema: _, ...schema } = z.toJSONSchema(body, { unrepresentable: 'any' });
+  const parameters = Object.entries(headers).map(([name, description]) => {
+    return { in: 'header', name, description, required: true, schema: { type: 'string' } };
+  });
+  return {
+    post: {
+      summary,
+      parameters,
+      requestBody: { required: true, content: { 'application/json': { schema } } },
+      responses: Object.fromEntries(
+        Object.entries(responses).map(([status, description]) => [status, { description }]),
+      ),
+    },
+  };
+}
+
 /** `app` is a new instance that never listens: @fastify/swagger describes only the routes that are added after it. */
-export async function openApiDocument(app: FastifyInstance, routes: Route[], title: string, description?: string) {
+export async function openApiDocument(app: FastifyInstance, api: Api, title: string, description?: string) {
   const { $schema: _, ...schema }: Record<string, unknown> = z.toJSONSchema(problem);
   await app.register(swagger, {
     openapi: {
@@ -95,7 +113,7 @@ export async function openApiDocument(app: FastifyInstance, routes: Route[], tit
     transform: jsonSchemaTransform,
     convertConstToEnum: false,
   });
-  const shown = routes.filter(({ hidden }) => !hidden);
+  const shown = api.routes.filter(({ hidden }) => !hidden);
   for (const it of shown) app.route({ method: it.method, url: urlOf(it.path), schema: schemaOf(it), handler() {} });
   await app.ready();
   const document = app.swagger();
@@ -108,5 +126,6 @@ export async function openApiDocument(app: FastifyInstance, routes: Route[], tit
     else if (body) operation.requestBody.required = isRequired(body);
   }
   Object.assign(Reflect.get(document, 'components').schemas, schemas);
-  return document;
+  const webhooks = Object.entries(api.webhooks ?? {}).map(([name, request]) => [name, describeWebhook(request)]);
+  return webhooks.length > 0 ? { ...document, webhooks: Object.fromEntries(webhooks) } : document;
 }

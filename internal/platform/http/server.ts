@@ -109,7 +109,7 @@ function createApp(gateway: Gateway, api: Api, about: About): FastifyInstance {
       answer: 'application/json',
       async handle() {
         const { openApiDocument } = await import('./openapi.ts');
-        document ??= openApiDocument(newFastify(), routes, about.name, about.summary);
+        document ??= openApiDocument(newFastify(), { ...api, routes }, about.name, about.summary);
         return document;
       },
     }),

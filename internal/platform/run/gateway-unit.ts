@@ -49,7 +49,7 @@ export function startGateway(service: Service | undefined, surroundings: Surroun
     Promise.race([unit.ready, unit.failed, brokerIsSlow]),
   ]).then(([table, api]) => {
     const routes = [...table.map((declared) => tableRoute(declared, gateway)), ...(api?.routes ?? [])];
-    return listen(gateway, { routes, start: api?.start?.bind(api) }, app);
+    return listen(gateway, { routes, webhooks: api?.webhooks, start: api?.start?.bind(api) }, app);
   });
 
   return {

@@ -45,9 +45,25 @@ async function postingTo(rig: Rig, operation: string, owners: number, count: num
   return row;
 }
 
+/** One owner's ten webhooks refuse everything, so that its posts wait for their retries while other owners book. */
+async function besideDeadEndpoints(rig: Rig, posts: number) {
+  const [ownerId, url] = ['unreachable', await serve(rig, () => [503])];
+  const added = await Promise.all(times(10).map(() => rig.http('POST', '/api/webhooks', { ownerId, url })));
+  const count = Math.ceil(posts / added.length);
+  await bookByHttp(rig, { count, width: 64 }, { change: () => ({ ownerId }) });
+  const allWait = async () =>
+    (await rig.get(`/api/webhooks?ownerId=${ownerId}`)).items.every(({ pending }) => pending >= count);
+  await rig.sandbox.until(`${posts} posts to wait`, allWait, 600_000);
+  const row = await postingTo(rig, `The same, beside ${figure(posts)} failing posts`, 1, 2500);
+  assert.deepEqual((await healthOf(rig, 'notifier')).attention, []);
+  for (const { id } of added) await rig.http('DELETE', `/api/webhooks/${id}`);
+  return row;
+}
+
 export const webhooks: Scenario = async (rig) => [
   await postingTo(rig, 'Book, until one of 20 webhooks', 20, 5000),
   await postingTo(rig, 'Book, until the one webhook', 1, 2500),
+  await besideDeadEndpoints(rig, scaled(rig, 100_000)),
 ];
 
 /** Runs an ambassador whose target answers each scheduled delivery with a quote, or with a 422 while `refusing`. */

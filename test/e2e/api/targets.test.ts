@@ -50,7 +50,7 @@ test('a name that passes as a name is refused once it resolves to a private addr
   let posts = 0;
   const server = createServer((_, response) => response.end(String(++posts)));
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const webhook = { url: `http://localhost:${(server.address() as any).port}`, secret: `whsec_${btoa('secret')}` };
+  const webhook = { url: `http://localhost:${(server.address() as any).port}`, secrets: [`whsec_${btoa('secret')}`] };
   const notice = { id: '1', body: '{}', now: Date.now(), signal: AbortSignal.timeout(10_000) };
   // "localhost" is the one name that resolves on every machine, so the check that knows it by sight is taken out.
   const post = (allowed) => createSender(Object.assign(new Targets(allowed), { check() {} }))(webhook, notice);

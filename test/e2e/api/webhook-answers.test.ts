@@ -34,7 +34,7 @@ test.after(() => server.close().closeAllConnections());
 const send = createSender(new Targets(['127.0.0.1']));
 
 async function post(path: string) {
-  const webhook = { url: `http://127.0.0.1:${(server.address() as any).port}${path}`, secret: `whsec_${btoa('s')}` };
+  const webhook = { url: `http://127.0.0.1:${(server.address() as any).port}${path}`, secrets: [`whsec_${btoa('s')}`] };
   const signal = AbortSignal.timeout(15_000);
   await send(webhook, { id: '1', body: '{}', now: Date.now(), signal }).finally(() =>
     equal(signal.aborted, false, 'it waited for the body'),

@@ -1,13 +1,18 @@
 import { deepEqual, equal, match, ok, throws } from 'node:assert/strict';
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:https';
 import { Webhook } from 'standardwebhooks';
 import { test } from 'uvu';
+import { z } from 'zod';
 import { hoursAhead, testFleet } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
+import { certificates } from '../deploy/identities.ts';
 import { isProblem, sharedSystem } from './support.ts';
 
-const system = await sharedSystem({ fleet: testFleet({ drones: 10 }), env: { QUADRILLE_MAX_DELIVER: '2' } }, [
+const { ca, server: identity } = certificates();
+const env = { QUADRILLE_MAX_DELIVER: '2', NODE_EXTRA_CA_CERTS: ca };
+const system = await sharedSystem({ fleet: testFleet({ drones: 10 }), env }, [
   'gateway',
   'package',
   'drone',
@@ -16,31 +21,33 @@ const system = await sharedSystem({ fleet: testFleet({ drones: 10 }), env: { QUA
 const { http, get, book, listed } = system;
 const lenient = await system.run(['notifier'], { QUADRILLE_WEBHOOK_ALLOW: '127.0.0.1' });
 
-const register = (ownerId, url) => http('POST', '/api/webhooks', { ownerId, url });
+const register = (ownerId, url, events?) => http('POST', '/api/webhooks', { ownerId, url, events });
+const FIVE = ['scheduled', 'rescheduled', 'completed', 'cancelled', 'failed'].map((outcome) => `delivery.${outcome}`);
 
 /** A receiver of this test's own, on loopback. `answer` may be changed while it runs. */
 async function endpoint(answer = (response, _count) => response.end()) {
   const mock = { answer, url: '', posts: [] as any[] };
-  const server = createServer(async (request, response) => {
+  const tls = { cert: readFileSync(identity.cert), key: readFileSync(identity.key) };
+  const server = createServer(tls, async (request, response) => {
     const body = Buffer.concat(await request.toArray()).toString();
     mock.posts.push({ body, headers: request.headers });
     mock.answer(response, mock.posts.length);
   });
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');
   test.after(() => server.closeAllConnections());
-  mock.url = `http://127.0.0.1:${(server.address() as any).port}/hook`;
+  mock.url = `https://127.0.0.1:${(server.address() as any).port}/hook`;
   return mock;
 }
 
-async function webhookOf(ownerId, answer?) {
+async function webhookOf(ownerId, answer?, events?) {
   const mock = await endpoint(answer);
-  const { status, body } = await register(ownerId, mock.url);
+  const { status, body } = await register(ownerId, mock.url, events);
   equal(status, 201);
   const verified = (count) =>
     until(() => mock.posts.length >= count, `${count} posts`).then(() =>
       mock.posts.map((post) => new Webhook(body.secret).verify(post.body, post.headers) as any),
     );
-  return Object.assign(mock, { id: body.id, verified });
+  return Object.assign(mock, { id: body.id, path: `/api/webhooks/${body.id}`, secret: body.secret, verified });
 }
 
 async function takeLetter() {
@@ -66,7 +73,9 @@ test("an owner's outcomes, and no other's, arrive signed", async () => {
   await book({ ownerId: 'south', pickupLocation: 'Atlantis' });
   const [failed, ...others] = await neighbour.verified(1);
   deepEqual([failed.type, failed.data.failure.code, others], ['delivery.failed', 'unknown_place', []]);
-  deepEqual((await get('/api/webhooks?ownerId=north')).items, [{ id: hook.id, ownerId: 'north', url: hook.url }]);
+  deepEqual((await get('/api/webhooks?ownerId=north')).items, [
+    { id: hook.id, ownerId: 'north', url: hook.url, events: FIVE, enabled: true, pending: 0 },
+  ]);
 });
 
 test('one that fails and then recovers gets the same message again, and its neighbour gets it once', async () => {
@@ -123,12 +132,98 @@ test('a removed webhook hears no more, and a bad one is refused', async () => {
   await book({ ownerId: 'tidy' });
   await kept.verified(1);
   deepEqual(removed.posts, []);
-  for (const url of ['hook', kept.url.replace('http', 'ftp'), kept.url.replace('//', '//:secret@')]) {
+  for (const url of ['hook', kept.url.replace('https', 'ftp'), kept.url.replace('//', '//:secret@')]) {
     isProblem(await register('tidy', url), 400, /^url: /);
   }
   isProblem(await register(undefined, kept.url), 400, /^ownerId: /);
   for (let count = 1; count < 10; count++) await register('tidy', kept.url);
   isProblem(await register('tidy', kept.url), 409, /10 webhooks/);
+});
+
+test('an owner chooses its events, and changes its mind', async () => {
+  const hook = await webhookOf('picky', undefined, [' Delivery.Reschedule.Refused', 'delivery.reschedule.refused']);
+  const id = await book({ ownerId: 'picky', pickupTime: hoursAhead(3) });
+  await listed('/api/deliveries?ownerId=picky&status=scheduled', 1);
+  await system.reschedule(id, { pickupLocation: 'Atlantis' });
+  const [{ type, data }] = await hook.verified(1);
+  deepEqual([type, data.deliveryId, data.failure.code], ['delivery.reschedule.refused', id, 'unknown_place']);
+
+  const { body } = await http('PATCH', hook.path, { events: ['delivery.cancelled'], enabled: null });
+  deepEqual([body.events, body.enabled], [['delivery.cancelled'], true]);
+  await system.cancel(id);
+  deepEqual((await hook.verified(2)).map(({ type }) => type).slice(1), ['delivery.cancelled']);
+  for (const events of [['delivery.drone.assigned'], ['delivery.*'], [], [null], 'delivery.failed']) {
+    isProblem(await register('picky', hook.url, events), 400, /^events: .*delivery.scheduled, .*delivery.delayed/);
+    isProblem(await http('PATCH', hook.path, { events }), 400, /^events: /);
+  }
+});
+
+test('410 disables a webhook, and enabling it sends what has waited', async () => {
+  const hook = await webhookOf('gone', (response) => response.writeHead(410).end());
+  const pending = (count) => until(async () => (await get(hook.path)).pending === count, `${count} to wait`);
+  const ids = [await book({ ownerId: 'gone' })];
+  await pending(1);
+  ids.push(await book({ ownerId: 'gone' }));
+  await pending(2);
+  const { enabled, disabled } = await get(hook.path);
+  deepEqual([enabled, disabled.code, hook.posts.length], [false, 'gone', 1]);
+
+  hook.answer = (response) => response.end();
+  equal((await http('PATCH', hook.path, { enabled: true })).body.disabled, undefined);
+  deepEqual(
+    (await hook.verified(3))
+      .slice(1)
+      .map(({ data }) => data.deliveryId)
+      .sort(),
+    ids.sort(),
+  );
+  await pending(0);
+});
+
+test('after a rotation both secrets verify, a repeat is safe, and an overlap of 0 ends the old ones', async () => {
+  const hook = await webhookOf('careful');
+  const rotate = async (body?, headers?) => (await http('POST', `${hook.path}/secret/rotate`, body, headers)).body;
+  async function verifies(...secrets) {
+    const count = hook.posts.length;
+    await book({ ownerId: 'careful' });
+    const { body, headers } = await until(() => hook.posts[count], 'a post');
+    equal(headers['webhook-signature'].split(' ').length, secrets.length);
+    for (const secret of secrets) new Webhook(secret).verify(body, headers);
+  }
+  const second = await rotate(undefined, { 'idempotency-key': 'once' });
+  deepEqual([second.id, await rotate(undefined, { 'idempotency-key': 'once' })], [hook.id, second]);
+  await verifies(hook.secret, second.secret);
+  const third = await rotate();
+  await verifies(hook.secret, second.secret, third.secret);
+  await verifies((await rotate({ overlapHours: 0 })).secret);
+  ok(!JSON.stringify([await get(hook.path), await get('/api/webhooks')]).includes('whsec_'));
+  isProblem(await http('POST', `${hook.path}/secret/rotate`, { overlapHours: 169 }), 400, /^overlapHours: /);
+});
+
+test('each endpoint that answers 500 has its own group of dead letters, which shows no credentials', async () => {
+  const { url } = await endpoint((response) => response.writeHead(500).end());
+  const expected = {};
+  for (const ownerId of ['east', 'west']) {
+    const { body } = await register(ownerId, `${url}?token=hush`);
+    expected[`Webhook ${body.id} of ${ownerId} at ${url}`] = 2;
+    await Promise.all([book({ ownerId }), book({ ownerId })]);
+  }
+  const letters = await listed('/api/deadletters', 4);
+  const { items } = await get('/api/deadletters/groups');
+  deepEqual(Object.fromEntries(items.map(({ cause, count }) => [cause, count])), expected);
+  ok(!JSON.stringify(letters).includes('hush'));
+  for (const { id } of letters) await http('DELETE', `/api/deadletters/${id}`);
+});
+
+test('the OpenAPI document describes each event that can be chosen', async () => {
+  const { webhooks, paths } = await get('/openapi.json');
+  const schemaOf = ({ post }) => post.requestBody.content['application/json'].schema;
+  deepEqual(Object.keys(webhooks), schemaOf(paths['/api/webhooks']).properties.events.items.enum);
+  const hook = await webhookOf('reader');
+  await book({ ownerId: 'reader' });
+  const [message] = await hook.verified(1);
+  deepEqual(z.fromJSONSchema(schemaOf(webhooks[message.type])).parse(message), message);
+  for (const { name } of webhooks[message.type].post.parameters) ok(hook.posts[0].headers[name], name);
 });
 
 test('unless the operator allows it, loopback is refused: when it is registered, and again when it is used', async () => {

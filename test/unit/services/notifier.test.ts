@@ -11,7 +11,9 @@ const booking = bookingOf('1');
 /** Gives the id of the event that is due to each webhook, for one and the same outcome. Nothing is posted. */
 async function dueIds(...webhookIds: string[]) {
   const { name, summary, migrations = [], handlers } = notifierService({ webhookAllow: [] });
-  const rows = webhookIds.map((id) => `INSERT INTO webhooks VALUES ('${id}', '${booking.ownerId}', '', '')`);
+  const rows = webhookIds.map(
+    (id) => `INSERT INTO webhooks (id, owner_id, url, secret) VALUES ('${id}', '${booking.ownerId}', '', '')`,
+  );
   const fanOutOnly = handlers.filter(({ kind }) => kind === 'event');
   const service = await testService(
     defineService({ name, summary, migrations: [...migrations, ...rows], handlers: fanOutOnly }),

@@ -19,6 +19,8 @@ export interface EventType<Type extends string = string, Data = unknown, Veto = 
   readonly outcome?: boolean;
   /** Means that the saga will not succeed. A handler may list it in `undoneBy`. */
   readonly failure?: boolean;
+  /** A service that handles or emits it forgets its key for good: no later event about that key reaches a handler. */
+  readonly erases?: boolean;
   /** Lets services declare themselves gates of this event. They answer it with one of these two. */
   readonly gate?: { readonly approved: EventType; readonly vetoed: EventType<string, Veto> };
   /** @internal For the ambassador: any version is handed over unread, as `{data, envelope}`. */
@@ -29,7 +31,19 @@ export type DataOf<Event> = Event extends EventType<string, infer Data> ? Data :
 
 const EVENT_TYPE = /^[a-z][a-z0-9-]*(\.([\w-]+|\*|>$))+$/;
 
-const FIELDS = ['type', 'summary', 'data', 'key', 'version', 'upgrades', 'external', 'outcome', 'failure', 'gate'];
+const FIELDS = [
+  'type',
+  'summary',
+  'data',
+  'key',
+  'version',
+  'upgrades',
+  'external',
+  'outcome',
+  'failure',
+  'erases',
+  'gate',
+];
 
 export const isEventType = (value: unknown): value is EventType => isSchema((value as EventType | undefined)?.data);
 
@@ -53,6 +67,7 @@ export function defineEvent<const Type extends string, Data, Veto = unknown>(
     if (typeof upgrade === 'function' && Number(from) >= 1 && Number(from) < version) continue;
     mistake(`${type} is at version ${version}, and upgrades[${from}] is not a function for an earlier one`);
   }
+  if (event.erases && (!key || event.gate)) mistake(`${type} erases, so it needs a key and can have no gate`);
   if (event.gate !== undefined) checkGate(event, event.gate);
   return event;
 }

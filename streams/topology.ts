@@ -42,6 +42,9 @@ export const streamOf = (subject: string): string => subject.slice(0, subject.in
 
 export const subjectsOf = (stream: string): string => `${stream.toLowerCase()}.>`;
 
+/** Outside the stream's usual subjects, so that no subscriber of its events gets the padding. */
+export const paddingSubject = (stream: string): string => `quadrille_padding.${stream.toLowerCase()}`;
+
 export const eventStream = (name: string, { replicas, maxBytes }: StreamSettings): StreamDefinition => ({
   name,
   subjects: subjectsOf(name),

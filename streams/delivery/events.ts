@@ -136,6 +136,14 @@ export const PackageLost = event(
   delivery.required({ failure: true }),
   { outcome },
 );
+export const DeliveryErased = defineEvent({
+  type: 'delivery.erased',
+  summary: 'Every service is to delete what it holds about the delivery.',
+  key: 'deliveryId',
+  data: z.object({ deliveryId: id }),
+  erases: true,
+  outcome,
+});
 export const DeliveryResolved = event(
   'delivery.resolved',
   "It is known what became of a failed delivery's package.",

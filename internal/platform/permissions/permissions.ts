@@ -6,6 +6,7 @@ import {
   type ConsumerFilter,
   callSubject,
   covers,
+  paddingSubject,
   REGISTRY,
   REPLAYS,
   registrySubject,
@@ -65,6 +66,7 @@ export function forService(service: Declared, names: CellNames): Permissions {
   const { name, handlers } = service;
   const says = [
     ...emittedSubjects(service),
+    ...streamsOf(service).map(paddingSubject),
     ...handlers.flatMap(({ notifies }) => notifies),
     ...[
       registrySubject.installation,

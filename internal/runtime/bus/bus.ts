@@ -25,6 +25,11 @@ export interface Bus {
   publish(messages: readonly Outgoing[]): Promise<number>;
   /** Stores only if the subject's last message is still the one in that place, or for 0 if it has none. */
   publishAfter(lastSeq: number, subject: string, body: string): Promise<boolean>;
+  /**
+   * Appends filler, so that the purge which passes it also removes all earlier messages from the broker's files. False if
+   * the last padding is no longer the one in that place. Absent if the broker has no files.
+   */
+  pad?(stream: string, lastSeq: number): Promise<boolean>;
   /** Removes one subject's messages, or all messages up to and including a place. */
   purge(stream: string, what: { subject: string } | { through: number }): Promise<void>;
 
@@ -129,3 +134,8 @@ export interface ConsumedMessage extends Omit<Incoming, 'respond' | 'wantsAnswer
   /** Restarts the ack-wait. */
   working(): void;
 }
+
+/** nats-server rewrites a block of its store, of up to 8 MiB, only when over half of it has been purged. */
+export const PADDING_BYTES = 4.125 * 1024 * 1024;
+/** The last message of a padding that is complete. */
+export const PADDING_END = '{"end":true}';

@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import type { JetStreamManager, MsgRequest, StreamInfo } from '@nats-io/jetstream';
 import type { NatsConnection } from '@nats-io/transport-node';
 import { type CellNames, consumerConfig, KEEP_EVERYTHING, streamConfig } from '../../../streams/jetstream.ts';
-import type { ConsumerDefinition, StreamDefinition } from '../../../streams/topology.ts';
+import { type ConsumerDefinition, paddingSubject, type StreamDefinition } from '../../../streams/topology.ts';
 import { messageOf, Unavailable, UserError } from '../api/errors.ts';
-import type { ConsumerState, Hole, Stored, StreamState } from './bus.ts';
+import { type ConsumerState, type Hole, PADDING_BYTES, PADDING_END, type Stored, type StreamState } from './bus.ts';
 import { jetstream } from './client.ts';
 
 const CODES = {
@@ -19,6 +19,8 @@ const CODES = {
 };
 /** A consumer can have several filters from 2.10 on. */
 const TOO_OLD = /^(1\.|2\.\d\.)/;
+
+const PADDING_MESSAGE_BYTES = 128 * 1024;
 
 const codeOf = (error: unknown) => (error instanceof jetstream.JetStreamApiError ? error.code : 0);
 
@@ -137,6 +139,22 @@ export abstract class NatsStreams {
       if (CODES.wrongLastSequence.includes(codeOf(error))) return false;
       throw error;
     }
+  }
+
+  async pad(stream: string, lastSeq: number): Promise<boolean> {
+    const subject = this.names.subject(paddingSubject(stream));
+    const { config } = await this.manager().streams.info(this.names.stream(stream));
+    if (!config.subjects.includes(subject)) {
+      await this.manager().streams.update(config.name, { subjects: [...config.subjects, subject] });
+    }
+    // Of several services that try at once, only one goes on.
+    if (!(await this.publishAfter(lastSeq, paddingSubject(stream), '{}'))) return false;
+    const filler = '{}'.padEnd(
+      Math.min(PADDING_MESSAGE_BYTES, this.connection?.info?.max_payload ?? Number.POSITIVE_INFINITY),
+    );
+    const bodies = Array.from({ length: Math.ceil(PADDING_BYTES / filler.length) }, () => filler);
+    await Promise.all([...bodies, PADDING_END].map((body) => this.manager().jetstream().publish(subject, body)));
+    return true;
   }
 
   async purge(stream: string, what: { subject: string } | { through: number }): Promise<void> {

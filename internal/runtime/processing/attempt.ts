@@ -5,7 +5,8 @@ import type { StoreFault } from '../store/database.ts';
 import type { Failure } from '../store/failures.ts';
 import type { Job } from './committer.ts';
 import type { Dependencies } from './dependencies.ts';
-import type { AckHandle, Task } from './tasks.ts';
+import { eraseKey } from './erasing.ts';
+import { type AckHandle, isErased, type Task } from './tasks.ts';
 
 export type AttemptDependencies = Pick<
   Dependencies,
@@ -53,9 +54,10 @@ export class Attempt implements Job {
   }
 
   run(): void {
-    const fresh = this.#task.claim();
+    const fresh = this.#task.claim() && !isErased(this.#deps.store, this.#task);
     this.#result = fresh ? { kind: 'handled', after: this.#effect(this.span) } : { kind: 'repeat' };
     this.#deps.store.failures.clear(this.#task.id);
+    if (fresh && this.#task.erases) eraseKey(this.#deps, this.#task.key);
   }
 
   recover(error: unknown): void {

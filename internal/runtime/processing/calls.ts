@@ -155,7 +155,7 @@ function runCommand<Input, Result>(
         }
         const context = new HandlerContext(deps, call, metadata);
         answer = answerOf(call, context.run(() => call.handle(input, context)) as Result);
-        if (once) deps.store.answers.add(once.id, { ...once, json: answer.json }, metadata.time);
+        if (once) deps.store.answers.add(once.id, { ...once, json: answer.json }, context.about, metadata.time);
         ran = context;
       },
       recover(error) {

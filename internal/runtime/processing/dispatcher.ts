@@ -14,7 +14,7 @@ import { Releaser } from './gates/releaser.ts';
 import { failing } from './giving-up.ts';
 import { type ContextDependencies, invoke, runHandler, type SyncHandler } from './handler-context.ts';
 import { OrderedJob } from './key-order.ts';
-import { type AckHandle, messageTask, releasedTask, replayEvent, replayTask, type Task } from './tasks.ts';
+import { type AckHandle, isErased, messageTask, releasedTask, replayEvent, replayTask, type Task } from './tasks.ts';
 
 type DispatchDependencies = AttemptDependencies & ContextDependencies;
 
@@ -63,6 +63,8 @@ export class Dispatcher {
     this.releaser = new Releaser(deps, this.gatekeeper, {
       windowOf: (subject) => this.#asyncWork.get(subject) ?? SYNC_RELEASES,
       release: (row, decision, ackHandle, deliveries) => {
+        // Its key may have been erased while it waited for its turn.
+        if (deps.store.erasures.has(row.key)) return ackHandle.done();
         const event = this.eventOf(row.subject);
         if (isRejection(decision)) this.#reject(releasedTask(deps.store, row, event), ackHandle, decision);
         else this.dispatch(releasedTask(deps.store, row, event, decision), ackHandle, deliveries);
@@ -82,7 +84,7 @@ export class Dispatcher {
     const failure = store.failures.get(task.id);
     const crashes = failure ? this.#crashes.crashesIn(failure) : 0;
     const isSuspect = ackHandle.inFlightAtCrash || crashes > 0 || this.#crashes.isLastChance;
-    if ((isSuspect || failure || asyncWork) && task.isDone()) {
+    if ((isSuspect || failure || asyncWork) && (task.isDone() || isErased(store, task))) {
       // The attempt finds that it is a repeat, and records that in the inbox.
       this.#committer.submit(this.#job(task, ackHandle, () => undefined));
     } else if (failure && failure.retryAt > clock.now()) {

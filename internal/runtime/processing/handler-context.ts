@@ -17,6 +17,7 @@ import type {
 import { toJson } from '../api/json.ts';
 import type { Span } from '../api/telemetry.ts';
 import type { Dependencies } from './dependencies.ts';
+import { isAboutErased } from './erasing.ts';
 import { addToOutbox, noteRequest } from './gates/answering.ts';
 import { derivedId, derivedSortableId, stablePartOf } from './identity.ts';
 import { decodeParts, encodeParts } from './join-parts.ts';
@@ -70,6 +71,8 @@ export class HandlerContext implements Context {
   readonly listeningSince: number;
   readonly event: EventMetadata;
   readonly caller: Caller;
+  /** After `run`: the key of the first event that it has emitted, unless that erases the key. */
+  about: string | undefined;
   readonly #deps: ContextDependencies;
   readonly #handler: SyncHandler | AsyncHandler;
   readonly #emissions: Emissions;
@@ -105,7 +108,12 @@ export class HandlerContext implements Context {
         result.catch(() => {});
         throw new Rejection('the handler returned a promise: decide synchronously, or declare it with onAsync');
       }
-      addToOutbox(this.#deps, this.#emissions.rows(), this.#emissions.identity);
+      const rows = this.#emissions.rows();
+      // A command that would bring an erased key back is refused, which also undoes what it has written.
+      const erased = this.#handler.kind === 'command' && rows.find((row) => isAboutErased(this.#store, row));
+      if (erased) throw new Rejection(`${JSON.stringify(erased.key)} has been erased`, { code: 'not_found' });
+      addToOutbox(this.#deps, rows, this.#emissions.identity);
+      this.about = rows[0]?.event?.erases ? undefined : rows[0]?.key;
       return result;
     } finally {
       this.#returned = true;

@@ -34,6 +34,9 @@ export const fingerprintsOf = (subject: string, forms: { sent: unknown; read: un
 /** The answer that this request has already had, if any. Throws if its key was used for another request. */
 export function earlierAnswer(answers: Answers, id: AnswerId, fingerprints: string[]): string | undefined {
   const earlier = answers.get(id);
+  if (earlier?.json === '') {
+    throw new Rejection('this Idempotency-Key was used for something that has been erased', { code: 'conflict' });
+  }
   if (!earlier || fingerprints.some((one) => earlier.fingerprints.includes(one))) return earlier?.json;
   throw new Rejection('this Idempotency-Key was used for a different request', { code: 'key_reused' });
 }

@@ -158,7 +158,7 @@ export function eventRow(
   if (exceeds(body, eventLimit(deps))) {
     throw new Rejection(`${event.type} would be larger than the limit of ${eventLimit(deps)} bytes for an event`);
   }
-  return { id, type: event.type, key: envelope.subject, time, body };
+  return { id, type: event.type, key: envelope.subject, time, body, event };
 }
 
 let lastTime = 0;

@@ -42,6 +42,8 @@ export interface Task {
   readonly trigger: string;
   /** Work with one key takes effect in order. Empty if it has none. */
   readonly key: string;
+  /** Whether its event erases that key. */
+  readonly erases?: boolean | undefined;
   readonly metadata: EventMetadata;
   readonly payload: Uint8Array;
   /** When it happened, by a clock that is trusted. */
@@ -58,6 +60,10 @@ export interface Task {
   claimAsDead(): Origin | undefined;
   data(): unknown;
 }
+
+/** Whether it is about a key that has been erased, and so must reach no handler. An event that erases always does. */
+export const isErased = ({ erasures }: Pick<Store, 'erasures'>, task: Task): boolean =>
+  !task.erases && erasures.has(task.key);
 
 export const replayEvent = (service: string) =>
   defineEvent({
@@ -132,6 +138,7 @@ export function messageTask(
     identity: id,
     trigger: event.type,
     key: metadata.subject,
+    erases: event.erases,
     metadata,
     payload,
     time,
@@ -193,6 +200,7 @@ export function replayTask(store: Store, request: Task, eventOf: (subject: strin
     identity,
     trigger: event?.type ?? letter.trigger,
     key: letter.key,
+    erases: event?.erases,
     metadata: parsed.metadata,
     payload: letter.payload,
     time: letter.origin.time ?? letter.eventTime,
@@ -206,7 +214,7 @@ export function replayTask(store: Store, request: Task, eventOf: (subject: strin
       const isFresh = unclaimed === undefined || store.inbox.add(unclaimed, FOR_GOOD);
       if (!isFresh) store.deviations.add(inboxIdOf(letter), letter.time, { kind: 'dropped' });
       else if (edited !== undefined)
-        store.deviations.add(inboxIdOf(letter), letter.time, { kind: 'edited', data: edited });
+        store.deviations.add(inboxIdOf(letter), letter.time, { kind: 'edited', data: edited }, letter.key);
       return isFresh;
     },
     claimAsDead: () => (request.claim() ? letter.origin : undefined),

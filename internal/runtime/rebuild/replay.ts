@@ -14,7 +14,7 @@ import { vetoOf } from '../processing/gates/gatekeeper.ts';
 import { type ContextDependencies, HandlerContext, runHandler } from '../processing/handler-context.ts';
 import { metadataWithoutEnvelope } from '../processing/incoming.ts';
 import { LoopDetector } from '../processing/loop-detector.ts';
-import { deadIdOf, inboxIdOf, messageTask, type Task, timerTask } from '../processing/tasks.ts';
+import { deadIdOf, inboxIdOf, isErased, messageTask, type Task, timerTask } from '../processing/tasks.ts';
 import { type Database, StoreFault } from '../store/database.ts';
 import { Ids } from '../store/ids.ts';
 import { Outbox } from '../store/outbox.ts';
@@ -113,6 +113,7 @@ export class Replay {
       this.store.deviations.get(id) ?? deviations.get(id) ?? (id === task.id ? undefined : deviations.get(task.id));
     if (id !== task.id && (deviation?.kind === 'dropped' || !inbox.has(task.id) || !this.store.inbox.add(task.id, 0)))
       return;
+    if (isErased(this.#live, task)) return;
     if (!handler || held.withId(task.id) || this.#skipped.includes(task.metadata.id)) return;
     const handle = (data: () => unknown) =>
       handler.kind === 'event' ? (context: Context) => handler.handle(data(), context) : undefined;

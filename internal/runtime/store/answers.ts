@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Database } from './database.ts';
 
 /** How long an idempotency key is remembered, whatever the retention of events. */
@@ -11,8 +12,12 @@ export type AnswerId = [caller: string, command: string, key: string];
 export interface StoredAnswer {
   /** Hashes of the request. A repeat has at least one of them. */
   fingerprints: string[];
+  /** Empty once it has been erased. */
   json: string;
 }
+
+/** No idempotency key begins with a space. */
+const erasedForm = (key: string) => ` ${createHash('sha256').update(key).digest('base64url')}`;
 
 /** The first answer to each command that came with an idempotency key. */
 export class Answers {
@@ -22,14 +27,27 @@ export class Answers {
     this.#db = db;
   }
 
-  get(id: AnswerId): StoredAnswer | undefined {
-    const sql = 'SELECT fingerprints, json FROM runtime_answers WHERE caller = ? AND command = ? AND key = ?';
-    const row = this.#db.get<{ fingerprints: string; json: string }>(sql, ...id);
+  get([caller, command, key]: AnswerId): StoredAnswer | undefined {
+    const sql = 'SELECT fingerprints, json FROM runtime_answers WHERE caller = ? AND command = ? AND key IN (?, ?)';
+    const row = this.#db.get<{ fingerprints: string; json: string }>(sql, caller, command, key, erasedForm(key));
     return row && { fingerprints: row.fingerprints.split(' '), json: row.json };
   }
 
-  add(id: AnswerId, { fingerprints, json }: StoredAnswer, now: number): void {
-    this.#db.run('INSERT INTO runtime_answers VALUES (?, ?, ?, ?, ?, ?)', ...id, fingerprints.join(' '), json, now);
+  /** It is erased with the key that it is `about`. */
+  add(id: AnswerId, { fingerprints, json }: StoredAnswer, about: string | undefined, now: number): void {
+    const sql = 'INSERT INTO runtime_answers VALUES (?, ?, ?, ?, ?, ?, ?)';
+    this.#db.run(sql, ...id, fingerprints.join(' '), json, now, about ?? null);
+  }
+
+  /** Keeps a hash of each idempotency key, so that a repeat does not run the command again. */
+  erase(about: string): void {
+    const rows = this.#db.all<{ rowid: number; key: string }>(
+      'SELECT rowid, key FROM runtime_answers WHERE about = ?',
+      about,
+    );
+    const sql =
+      "UPDATE OR REPLACE runtime_answers SET key = ?, fingerprints = '', json = '', about = NULL WHERE rowid = ?";
+    for (const { rowid, key } of rows) this.#db.run(sql, erasedForm(key), rowid);
   }
 
   /** Removes some that have expired, in a transaction of its own. False if there were none. */

@@ -186,6 +186,11 @@ export class Database implements Db {
     }
   }
 
+  /** Overwrites what deleted rows have left on disk, in steps. Each value is how long to rest before the next. */
+  wipe(): Iterable<number> {
+    return [];
+  }
+
   onRollback(undo: () => void): void {
     this.#undo.push(undo);
   }

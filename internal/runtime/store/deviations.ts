@@ -11,8 +11,10 @@ export class Deviations {
     this.#db = db;
   }
 
-  add(id: string, time: number, deviation: Deviation): void {
-    this.#db.run('INSERT OR REPLACE INTO runtime_deviations VALUES (?, ?, ?)', id, time, JSON.stringify(deviation));
+  /** One that holds data needs the event's `key`, by which it is erased. */
+  add(id: string, time: number, deviation: Deviation, key: string | null = null): void {
+    const sql = 'INSERT OR REPLACE INTO runtime_deviations VALUES (?, ?, ?, ?)';
+    this.#db.run(sql, id, time, JSON.stringify(deviation), key);
   }
 
   get(id: string): Deviation | undefined {
@@ -24,5 +26,9 @@ export class Deviations {
     const sql =
       'DELETE FROM runtime_deviations WHERE id IN (SELECT id FROM runtime_deviations WHERE time < ? LIMIT +?)';
     return this.#db.run(sql, before, limit).changes;
+  }
+
+  erase(key: string): void {
+    this.#db.run('DELETE FROM runtime_deviations WHERE key = ?', key);
   }
 }

@@ -71,4 +71,9 @@ export class Failures {
     for (const { id } of stale) this.clear(id);
     return stale.length;
   }
+
+  erase(key: string): void {
+    for (const { id } of this.#db.all<{ id: string }>('SELECT id FROM runtime_failures WHERE key = ?', key))
+      this.clear(id);
+  }
 }

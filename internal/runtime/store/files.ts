@@ -1,9 +1,12 @@
-import { chmodSync, existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, closeSync, existsSync, mkdirSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type Sqlite from 'better-sqlite3';
 import { messageOf, UserError } from '../api/errors.ts';
 import { Database, describeDamage, isDamage, SqliteDatabase, sqliteCode } from './database.ts';
 import { Scrubber } from './scrub.ts';
+import { wipeUnused } from './wipe.ts';
+
+const AUTOCHECKPOINT = 'wal_autocheckpoint = 1500';
 
 export const storePath = (dataDir: string, service: string): string => join(dataDir, `${service}.db`);
 
@@ -31,12 +34,33 @@ function ignoring(codes: string[], act: () => void): void {
   }
 }
 
-class ScrubbedDatabase extends Database {
+class FileDatabase extends Database {
   readonly #scrubber = new Scrubber(this);
+  /** It stays open for as long as the connection, as closing it would release SQLite's locks on the file. */
+  #fd: number | undefined;
+  #wiping = false;
+
+  override *wipe(): Generator<number> {
+    this.#fd ??= openSync(this.connection.name, 'r+');
+    this.#wiping = true;
+    this.connection.pragma('wal_autocheckpoint = 0');
+    try {
+      yield* wipeUnused(this, this.#fd);
+    } finally {
+      this.#wiping = false;
+      if (this.connection.open) this.connection.pragma(AUTOCHECKPOINT);
+    }
+  }
+
+  override foldLog(): void {
+    if (!this.#wiping) super.foldLog();
+  }
 
   override close(): void {
     this.#scrubber.stop();
     super.close();
+    if (this.#fd !== undefined) closeSync(this.#fd);
+    this.#fd = undefined;
   }
 }
 
@@ -50,10 +74,10 @@ export function openDurable(path: string): Database {
     connection.pragma('synchronous = FULL');
     // On macOS a plain fsync stops at the drive's cache.
     connection.pragma('fullfsync = ON');
-    connection.pragma('wal_autocheckpoint = 1500');
+    connection.pragma(AUTOCHECKPOINT);
     connection.pragma('cache_size = -8000');
     connection.pragma('temp_store = MEMORY');
-    return new ScrubbedDatabase(connection);
+    return new FileDatabase(connection);
   } catch (error) {
     connection?.close();
     if (isDamage(error)) throw new UserError(`${describeDamage(path, messageOf(error))}.`);

@@ -41,4 +41,9 @@ export class GateRequests {
                  WHERE seq IN (SELECT seq FROM runtime_gate_requests WHERE answered < ? LIMIT +?)`;
     return this.#db.run(sql, before, limit).changes;
   }
+
+  /** Those that are answered hold no data, and are pruned. */
+  erase(key: string): void {
+    this.#db.run('DELETE FROM runtime_gate_requests WHERE key = ? AND answered IS NULL', key);
+  }
 }

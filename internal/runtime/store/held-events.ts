@@ -89,9 +89,10 @@ export class HeldEvents {
     return this.#db.get(sql, subject, since, gate);
   }
 
-  /** An answer may come before its event. `veto` is the whole message, and null for an approval. */
-  addAnswer(id: string, gate: string, veto: string | null, time: number): void {
-    this.#db.run('INSERT OR IGNORE INTO runtime_gate_answers VALUES (?, ?, ?, ?)', id, gate, time, veto);
+  /** An answer may come before its event. A veto is kept whole, with its key. */
+  addAnswer(id: string, gate: string, veto: { key: string; message: string } | undefined, time: number): void {
+    const sql = 'INSERT OR IGNORE INTO runtime_gate_answers VALUES (?, ?, ?, ?, ?)';
+    this.#db.run(sql, id, gate, time, veto?.message ?? null, veto?.key ?? null);
     this.#mayHaveAnswers = true;
   }
 
@@ -106,5 +107,11 @@ export class HeldEvents {
                    SELECT id, gate FROM runtime_gate_answers AS answer
                    WHERE time < ? AND NOT EXISTS (SELECT 1 FROM runtime_held WHERE id = answer.id) LIMIT +?)`;
     return this.#db.run(sql, before, limit).changes;
+  }
+
+  /** An approval holds no data, and is pruned. */
+  erase(key: string): void {
+    if (this.mayHold) this.#db.run('DELETE FROM runtime_held WHERE key = ?', key);
+    if (this.#mayHaveAnswers) this.#db.run('DELETE FROM runtime_gate_answers WHERE key = ?', key);
   }
 }

@@ -43,4 +43,8 @@ export class Joins {
                  WHERE (key, name) IN (SELECT key, name FROM runtime_joins WHERE closed < ? LIMIT +?)`;
     return this.#db.run(sql, before, limit).changes;
   }
+
+  erase(key: string): void {
+    this.#db.run('DELETE FROM runtime_joins WHERE key = ?', key);
+  }
 }

@@ -49,6 +49,12 @@ interface Known {
   idTime: number;
   /** The time of the newest event that the inbox has forgotten. */
   forgotten: number;
+  /** When a key was last erased, and how often erased data has been deleted, from any table. */
+  erasure: { time: number; deletions: number };
+  /** The count of those deletions when the last complete wipe began. */
+  wiped: number;
+  /** The time of the last erasure after which the streams have been padded. */
+  padded: number;
   /** Written only to learn whether the disk takes writes again. */
   probed: number;
   [position: `position ${string}`]: Position;

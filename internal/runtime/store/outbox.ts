@@ -1,3 +1,4 @@
+import type { EventType } from '../../../streams/event.ts';
 import { streamOf } from '../../../streams/topology.ts';
 import type { Db } from '../api/context.ts';
 
@@ -18,7 +19,7 @@ export interface Receipt {
   firstSeq: number;
 }
 
-export type NewRow = Omit<OutboxRow, 'seq'> & { key: string };
+export type NewRow = Omit<OutboxRow, 'seq'> & { key: string; event?: Pick<EventType, 'key' | 'erases'> };
 
 const RELAYED_STREAMS = "SELECT substr(name, 7) AS stream FROM runtime_notes WHERE name GLOB 'relay *'";
 const RECEIPTS = 'SELECT through, stream_seq AS streamSeq, time, first_seq AS firstSeq FROM runtime_receipts';
@@ -27,9 +28,11 @@ const RECEIPTS = 'SELECT through, stream_seq AS streamSeq, time, first_seq AS fi
 export class Outbox {
   readonly #db: Db;
   readonly #typesWritten = new Set<string>();
+  readonly #beforePruning: (through: number) => void;
 
-  constructor(db: Db) {
+  constructor(db: Db, beforePruning: (through: number) => void = () => {}) {
     this.#db = db;
+    this.#beforePruning = beforePruning;
   }
 
   add({ id, type, key, time, body }: NewRow): void {
@@ -123,6 +126,7 @@ export class Outbox {
     const count = kept < 0 ? rows.length : kept;
     const last = rows[count - 1]?.seq;
     if (last === undefined) return 0;
+    this.#beforePruning(last);
     this.#db.run('DELETE FROM runtime_outbox WHERE seq < ?', last);
     this.blank(last);
     for (const { stream } of this.#db.all<{ stream: string }>(RELAYED_STREAMS)) {

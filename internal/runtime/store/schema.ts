@@ -68,4 +68,13 @@ export const RUNTIME_MIGRATIONS = [
 
   `CREATE TABLE runtime_deviations (id TEXT PRIMARY KEY, time INTEGER NOT NULL, deviation TEXT NOT NULL);
    CREATE INDEX runtime_deviations_by_time ON runtime_deviations (time);`,
+
+  `CREATE TABLE runtime_erased (key TEXT PRIMARY KEY) WITHOUT ROWID;
+
+   ALTER TABLE runtime_answers ADD COLUMN about TEXT;
+   CREATE INDEX runtime_answers_by_about ON runtime_answers (about) WHERE about IS NOT NULL;
+   ALTER TABLE runtime_deviations ADD COLUMN key TEXT;
+   CREATE INDEX runtime_deviations_by_key ON runtime_deviations (key) WHERE key IS NOT NULL;
+   ALTER TABLE runtime_gate_answers ADD COLUMN key TEXT;
+   CREATE INDEX runtime_gate_answers_by_key ON runtime_gate_answers (key) WHERE key IS NOT NULL;`,
 ];

@@ -5,6 +5,7 @@ import { Answers } from './answers.ts';
 import type { Database } from './database.ts';
 import { DeadLetters } from './dead-letters.ts';
 import { Deviations } from './deviations.ts';
+import { Erasures } from './erasures.ts';
 import { Failures } from './failures.ts';
 import { GateRequests } from './gate-requests.ts';
 import { HeldEvents } from './held-events.ts';
@@ -53,11 +54,13 @@ function migrateRuntime(db: Database, { name }: Service): Identity | undefined {
 
 function tablesIn(db: Database) {
   const metadata = new Metadata(db);
+  const erasures = new Erasures(db, metadata);
   return {
     db,
     metadata,
+    erasures,
     inbox: new Inbox(db, metadata),
-    outbox: new Outbox(db),
+    outbox: new Outbox(db, (seq) => erasures.notePruning(seq)),
     timers: new Timers(db),
     joins: new Joins(db),
     held: new HeldEvents(db),

@@ -75,4 +75,8 @@ export class Timers {
   about(key: string): { name: string; due: number }[] {
     return this.#db.all('SELECT name, due FROM runtime_timers WHERE key = ?', key);
   }
+
+  erase(key: string): void {
+    this.#db.run('DELETE FROM runtime_timers WHERE key = ?', key);
+  }
 }

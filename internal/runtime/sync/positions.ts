@@ -1,5 +1,4 @@
 // Finds places in a stream by reading single messages. The stream itself is trusted here, and no consumer's state.
-import { subjectsOf } from '../../../streams/topology.ts';
 import type { Bus, StreamState } from '../bus/bus.ts';
 import type { Position } from '../store/metadata.ts';
 
@@ -22,7 +21,7 @@ export async function lastBefore(bus: Bus, stream: string, state: StreamState, s
   let [low, high] = [state.firstSeq || 1, state.lastSeq + 1];
   while (low < high) {
     const middle = Math.floor((low + high) / 2);
-    const stored = await bus.read(stream, middle, subjectsOf(stream));
+    const stored = await bus.read(stream, middle, '>');
     // A read skips removed messages, so it may land past the range, for example during another service's purge.
     if (stored && stored.stamp < stamp) low = Math.min(stored.seq + 1, high);
     else high = middle;

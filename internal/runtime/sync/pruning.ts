@@ -2,12 +2,13 @@
 //   1. An outbox drops an event once it is older than the retention, and every reader of its stream has passed it.
 //   2. A stream drops it once every outbox has.
 //   3. An inbox forgets it once no outbox and no stream can deliver it again.
-import { REPLAYS, subjectsOf } from '../../../streams/topology.ts';
+import { REPLAYS } from '../../../streams/topology.ts';
 import type { Bus, StreamState } from '../bus/bus.ts';
 import type { Session } from '../bus/session.ts';
 import type { Dependencies } from '../processing/dependencies.ts';
 import { activeMembers, type Member, retentionOf } from '../store/membership.ts';
 import type { BrokerSync } from './broker-sync.ts';
+import { ErasureCleanup } from './erasure-cleanup.ts';
 import { isIntact, lastBefore, positionAt, START } from './positions.ts';
 import type { Claim, Progress } from './registry.ts';
 
@@ -32,15 +33,18 @@ export class Pruner {
   readonly #deps: Dependencies;
   readonly #sync: BrokerSync;
   readonly #expected: readonly string[];
+  readonly #cleanup: ErasureCleanup;
 
   /** The `expected` services need every event from the start, even before they have first run. */
   constructor(deps: Dependencies, sync: BrokerSync, expected: readonly string[]) {
     this.#deps = deps;
     this.#sync = sync;
     this.#expected = expected;
+    this.#cleanup = new ErasureCleanup(deps, sync);
   }
 
   async run(session: Session, checkpointEvery: number): Promise<never> {
+    this.#cleanup.run(session, checkpointEvery).catch(session.fail);
     for (;;) {
       const holdsUp = await this.report(session);
       await this.#prune(session);
@@ -75,7 +79,7 @@ export class Pruner {
     const expired = clock.now() - this.#retention;
     const oldestStamps = new Map<string, number>();
     await sync.forEachStream(async (stream) => {
-      const first = await session.guard(bus.read(stream, 1, subjectsOf(stream)));
+      const first = await session.guard(bus.read(stream, 1, '>'));
       if (first) oldestStamps.set(stream, first.stamp / 1000);
     });
     const oldest = Math.min(...oldestStamps.values(), store.outbox.oldest ?? expired, store.inbox.oldest ?? expired);

@@ -4,6 +4,7 @@ import { answersTo, isGateOf } from '../../api/gates.ts';
 import type { GateRequest } from '../../store/gate-requests.ts';
 import type { NewRow } from '../../store/outbox.ts';
 import type { Dependencies } from '../dependencies.ts';
+import { eraseKey, isAboutErased } from '../erasing.ts';
 import type { Task } from '../tasks.ts';
 
 export type AnswerDependencies = Pick<Dependencies, 'service' | 'store' | 'clock' | 'gates'>;
@@ -20,9 +21,11 @@ export function noteRequest(deps: AnswerDependencies, task: Task): void {
 /** Inside a transaction: saves what a handler has emitted for the cause with this identity. */
 export function addToOutbox(deps: AnswerDependencies, rows: NewRow[], identity: string): void {
   for (const row of rows) {
+    if (isAboutErased(deps.store, row)) continue;
     const linked = deps.service.gates ? linkIfAnswer(deps, row, identity) : row;
     if (linked) deps.store.outbox.add(linked);
   }
+  for (const { key, event } of rows) if (event?.erases) eraseKey(deps, key);
 }
 
 /**

@@ -47,6 +47,7 @@ export class Gatekeeper {
 
   /** Nothing if the task must be held: for its gates, or behind an event from its source that is held. */
   verdictOn(task: Task): Verdict | undefined {
+    if (task.erases) return APPROVED;
     if (task.kind === 'message' && this.#ordered.has(task.trigger) && this.#isBehind(task)) return undefined;
     if (!this.#waiting.has(task.trigger)) return APPROVED;
     task.verdict ??= this.decide({ id: task.identity, subject: task.trigger, time: task.time });
@@ -85,12 +86,14 @@ export class Gatekeeper {
   /** Saves a gate's answer, and then calls `onSaved` with the identity of the event that it answers. */
   answerJob(message: ConsumedMessage, ackHandle: AckHandle, onSaved: (id: string) => void): Job {
     const { store, clock } = this.#deps;
-    const { source, answers } = read(message.subject, undefined, message.bytes, NO_FALLBACK).metadata;
+    const { source, answers, subject: key } = read(message.subject, undefined, message.bytes, NO_FALLBACK).metadata;
     const gate = answers && isServiceSource(source) ? this.#waiting.get(answers.type)?.event.gate : undefined;
     return {
       run() {
-        const veto = message.subject === gate?.vetoed.type ? Buffer.from(message.bytes).toString() : null;
-        if (gate && answers) store.held.addAnswer(answers.id, serviceOf(source), veto, clock.now());
+        const veto =
+          message.subject === gate?.vetoed.type ? { key, message: Buffer.from(message.bytes).toString() } : undefined;
+        if (gate && answers && !store.erasures.has(key))
+          store.held.addAnswer(answers.id, serviceOf(source), veto, clock.now());
       },
       recover(error) {
         throw error;

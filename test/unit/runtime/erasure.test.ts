@@ -1,0 +1,133 @@
+import { test } from 'uvu';
+import * as assert from 'uvu/assert';
+import {
+  command,
+  defineEvent,
+  defineService,
+  defineTimer,
+  on,
+  onAsync,
+  onTimer,
+  Rejection,
+  z,
+} from '../../../internal/runtime/index.ts';
+import { simulate } from '../../../internal/testing/index.ts';
+
+const member = z.object({ id: z.string(), name: z.string() });
+const byId = member.pick({ id: true });
+const event = (type, more = {}) => defineEvent({ type, summary: type, key: 'id', data: member, ...more });
+const [Approved, Vetoed, Greeted] = ['member.approved', 'member.vetoed', 'member.greeted'].map((type) => event(type));
+const Joined = event('member.joined', { gate: { approved: Approved, vetoed: Vetoed } });
+const Renamed = event('member.renamed', { external: true });
+const Erased = event('member.erased', { data: byId, erases: true });
+const Reminder = defineTimer('reminder');
+
+const join = command('join', member, { emits: [Joined] }, (joined, { emit }) => {
+  emit(Joined, joined);
+  return joined;
+});
+const erase = command('erase', byId, { emits: [Erased] }, (erased, { emit }) => emit(Erased, erased));
+const members = defineService({ name: 'members', handlers: [join, erase] });
+
+const reader = (name, ...handlers) =>
+  defineService({
+    name,
+    migrations: ['CREATE TABLE names (id TEXT PRIMARY KEY, name TEXT)'],
+    handlers: [...handlers, on(Erased, {}, ({ id }, { db }) => db.run('DELETE FROM names WHERE id = ?', id))],
+  });
+const save = ({ id, name }, { db }) => db.run('INSERT OR REPLACE INTO names VALUES (?, ?)', id, name);
+const fail = (error) => (data) => {
+  throw new error(`cannot serve ${data.name}`);
+};
+
+/** The tables, other than the outbox, in which the text occurs. */
+function tablesWith(db, text) {
+  const tables = db.all("SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'runtime_outbox'");
+  const holds = (row) => Object.values(row).some((value) => String(value).includes(text));
+  return tables.map(({ name }) => name).filter((name) => db.all(`SELECT * FROM ${name}`).some(holds));
+}
+
+async function run(simulation, call, input, options?) {
+  await simulation.call(members, call, input, options);
+  await simulation.advance(1000);
+}
+
+test('an erasure drops dead letters, retries and timers of its key, and of no other', async () => {
+  const reminded = [];
+  const services = [
+    reader('refuser', on(Joined, {}, fail(Rejection))),
+    reader('caller', onAsync(Joined, { retry: { attempts: 50 } }, fail(Error))),
+    reader(
+      'reminder',
+      on(Joined, { sets: [Reminder] }, ({ id }, { setTimer, now }) => setTimer(Reminder, id, now + 86_400_000)),
+      onTimer(Reminder, {}, (id) => reminded.push(id)),
+    ),
+  ];
+  const simulation = await simulate([members, ...services]);
+  await run(simulation, join, { id: 'a', name: 'Secret' });
+  await run(simulation, join, { id: 'b', name: 'Other' });
+  const holding = (text) => services.flatMap((service) => tablesWith(simulation.db(service), text));
+  assert.equal(holding('Secret'), ['runtime_dead_letters', 'runtime_failures']);
+  await run(simulation, erase, { id: 'a' });
+  assert.equal([holding('Secret'), holding('Other')], [[], ['runtime_dead_letters', 'runtime_failures']]);
+  await simulation.advance(86_400_000);
+  assert.equal([holding('Secret'), reminded], [[], ['b']]);
+});
+
+test('an erasure overtakes a held event, and drops it and its veto', async () => {
+  const silent = defineService({
+    name: 'review',
+    gates: [Joined],
+    handlers: [
+      on(Joined, { emits: [Approved, Vetoed] }, (joined, { emit }) => joined.id === 'v' && emit(Vetoed, joined)),
+    ],
+  });
+  const greeter = reader(
+    'greeter',
+    on(Joined, { emits: [Greeted] }, (joined, { emit }) => emit(Greeted, joined)),
+  );
+  const simulation = await simulate([members, silent, greeter]);
+  for (const id of ['h', 'v']) await run(simulation, join, { id, name: 'Secret' });
+  assert.equal(tablesWith(simulation.db(greeter), 'Secret'), ['runtime_held', 'runtime_gate_answers']);
+  for (const id of ['h', 'v']) await run(simulation, erase, { id });
+  assert.equal(tablesWith(simulation.db(greeter), 'Secret'), []);
+  await simulation.retire(silent);
+  await simulation.advance(60_000);
+  assert.equal(simulation.emitted(Greeted), []);
+});
+
+test('neither a later event nor a rebuild brings an erased key back', async () => {
+  const poisoned = (data, context) => (data.name === 'Poison' ? fail(Rejection)(data) : save(data, context));
+  const directory = reader('directory', on(Joined, {}, save), on(Renamed, {}, poisoned));
+  const simulation = await simulate([members, directory]);
+  for (const id of ['a', 'b']) await run(simulation, join, { id, name: id });
+  await simulation.publish(Renamed, { id: 'a', name: 'Poison' });
+  await simulation.settle();
+  await run(simulation, erase, { id: 'a' });
+  await simulation.restart(directory);
+  await simulation.publish(Renamed, { id: 'a', name: 'Again' });
+  await simulation.settle();
+  const names = () => simulation.db(directory).all('SELECT name FROM names');
+  assert.equal(names(), [{ name: 'b' }]);
+  await simulation.rebuild(directory);
+  assert.equal([names(), simulation.deadLetters], [[{ name: 'b' }], []]);
+});
+
+test('a command about an erased key is refused, and so is a repeat of its Idempotency-Key', async () => {
+  const simulation = await simulate([members]);
+  const request = [join, { id: 'a', name: 'Secret' }, { idempotencyKey: 'Secret-1' }] as const;
+  await run(simulation, ...request);
+  await run(simulation, erase, { id: 'a' });
+  assert.equal(tablesWith(simulation.db(members), 'Secret'), []);
+  const codeOf = (done) => done.catch(({ code }) => code);
+  assert.is(await codeOf(run(simulation, ...request)), 'conflict');
+  assert.is(await codeOf(run(simulation, join, request[1])), 'not_found');
+  assert.is(simulation.emitted(Joined).length, 1);
+});
+
+test('an event that erases needs a key, and can have no gate', () => {
+  assert.throws(() => event('member.gone', { erases: true, key: undefined }), /needs a key/);
+  assert.throws(() => event('member.gone', { erases: true, gate: Joined.gate }), /no gate/);
+});
+
+test.run();

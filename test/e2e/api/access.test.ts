@@ -112,9 +112,11 @@ test("every route in the document turns away no key, a wrong key and another own
   const delivery = await system.book(wanted, { ...as('acme'), prefer: 'wait=20' });
   const before = await get(`/api/deliveries/${delivery}`, as('acme'));
   const hook = (await http('POST', '/api/webhooks', HOOK, as('acme'))).body.id;
+  const hookBefore = await get(`/api/webhooks/${hook}`, as('acme'));
   const ids = { deliveries: delivery, deliveryrequests: delivery, packages: 'p-1', webhooks: hook };
   const bodies = {
     [`PATCH ${BOOK}/{id}`]: { pickupTime: null },
+    'PATCH /api/webhooks/{id}': { enabled: false },
     'POST /api/deliveries/{id}/confirmations': { confirmationType: 'Voice', confirmationBlob: 'yes' },
   };
 
@@ -146,6 +148,7 @@ test("every route in the document turns away no key, a wrong key and another own
   const stream = { ...as('rival'), accept: 'text/event-stream' };
   isProblem(await http('GET', `/api/deliveries/${delivery}/events`, undefined, stream), 404);
   deepEqual(await get(`/api/deliveries/${delivery}`, as('operator')), before);
+  deepEqual(await get(`/api/webhooks/${hook}`, as('acme')), hookBefore);
   equal((await http('DELETE', `/api/webhooks/${hook}`, undefined, as('acme'))).status, 204);
 });
 

@@ -20,6 +20,10 @@ export function writeDraft(name: string, draft: unknown): void {
   }
 }
 
+export function discardDrafts(): void {
+  for (const item of Object.keys(sessionStorage)) if (item.startsWith(PREFIX)) sessionStorage.removeItem(item);
+}
+
 /** Like `useState`, but the value is kept under `name` in this tab until it is set to undefined. */
 export function useDraft<Draft>(name: string): [Draft | undefined, (draft: Draft | undefined) => void] {
   const [, redraw] = useState({});

@@ -1,84 +1,61 @@
 import type { groupDeadLetters } from '../../platform/inspect/dead-letters.ts';
-import { type Gathered, send } from '../core/api.ts';
-import { count, counted, sum } from '../core/format.ts';
+import { count, sum } from '../core/format.ts';
 import { address, link } from '../core/location.ts';
-import { DialogButton } from '../ui/dialog.tsx';
 
-export type Group = Awaited<ReturnType<typeof groupDeadLetters>>['items'][number];
+export type Grouped = Awaited<ReturnType<typeof groupDeadLetters>>;
 
-export const totalOf = (groups: Group[]) => sum(groups.map((group) => group.count));
+const totalOf = (groups: { count: number }[]) => sum(groups.map((group) => group.count));
 
-export function Groups({ groups }: { groups: Group[] }) {
+export function Groups({ items, services }: Grouped) {
   const { query } = address.value;
-  const to = (service?: string, cause?: string) => ({
-    href: link('deadletters', '', { service, cause }),
-    'aria-current': query.service === service && query.cause === cause,
+  const to = (service?: string, cause?: string, replaying?: string) => ({
+    href: link('deadletters', '', { service, cause, replaying }),
+    'aria-current': query.service === service && query.cause === cause && query.replaying === replaying,
   });
   return (
-    <nav class="card groups" aria-label="Groups">
+    <nav class="card groups scroll" aria-label="Groups">
       <a {...to()}>
-        <strong>All services</strong> <b>{count(totalOf(groups))}</b>
+        <strong>All services</strong> <b>{count(totalOf(services))}</b>
       </a>
-      {[...new Set(groups.map(({ service }) => service))].sort().map((service) => {
-        const causes = groups.filter((group) => group.service === service);
-        return (
-          <div key={service}>
-            <a {...to(service)}>
-              <strong>{service}</strong> <b>{count(totalOf(causes))}</b>
-            </a>
-            {causes.map((group) => {
-              const [subject, ...reason] = group.cause.split(': ');
-              return (
-                <a key={group.cause} class="cause" {...to(service, group.cause)}>
-                  <span>
-                    <span class="mono">{subject}</span> <small>{reason.join(': ')}</small>
-                  </span>
-                  <b>{count(group.count)}</b>
+      {services
+        .toSorted((a, b) => a.service.localeCompare(b.service))
+        .map(({ service, count: total, replaying }) => {
+          const causes = items.filter((group) => group.service === service);
+          const others = total - totalOf(causes);
+          return (
+            <div key={service}>
+              <a {...to(service)}>
+                <strong>{service}</strong> <b>{count(total)}</b>
+              </a>
+              {replaying > 0 && (
+                <a {...to(service, undefined, 'true')}>
+                  <span class="toned info">Being replayed</span> <b>{count(replaying)}</b>
                 </a>
-              );
-            })}
-          </div>
-        );
-      })}
+              )}
+              {causes.map((group) => (
+                <a key={group.cause} class="cause" title={group.cause} {...to(service, group.cause)}>
+                  <Cause text={group.cause} /> <b>{count(group.count)}</b>
+                </a>
+              ))}
+              {others > 0 && (
+                <p class="muted">
+                  Other causes <span>{count(others)}</span>
+                </p>
+              )}
+            </div>
+          );
+        })}
     </nav>
   );
 }
 
-export function GroupActions({ service, cause, total }: { service: string; cause: string | undefined; total: number }) {
-  const settle = (action: 'replay' | 'drop', done: string) => async () => {
-    const settled = await send<Gathered & { count: number }>('POST', `deadletters/groups/${action}`, {
-      service,
-      cause,
-    });
-    const report = `${done} ${counted(settled.count, 'dead letter')}`;
-    if (settled.unavailable) throw new Error(`${report}, and then ${service} did not answer`);
-    return `${report}.`;
-  };
-  const letters = counted(total, 'dead letter');
-  const which = cause && <pre class="code">{cause}</pre>;
+/** A cause is a subject and a reason, unless the handler has named it. */
+function Cause({ text }: { text: string }) {
+  const [, subject, reason] = /^(\S+): (.*)$/s.exec(text) ?? [];
+  if (!subject) return <span>{text}</span>;
   return (
-    <>
-      <DialogButton
-        icon="replay"
-        label="Replay all"
-        title={`Replay ${letters}?`}
-        confirm="Replay them"
-        act={settle('replay', 'Replaying')}
-      >
-        {which}
-        <p>Only {service} handles them again. Any that fail again come back here.</p>
-      </DialogButton>
-      <DialogButton
-        danger
-        icon="close"
-        label="Drop all"
-        title={`Drop ${letters}?`}
-        confirm="Drop them"
-        act={settle('drop', 'Dropped')}
-      >
-        {which}
-        <p>They are deleted for good, and {service} will never handle them.</p>
-      </DialogButton>
-    </>
+    <span>
+      <span class="mono">{subject}</span> <small>{reason}</small>
+    </span>
   );
 }

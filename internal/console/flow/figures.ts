@@ -1,7 +1,7 @@
 // The live figures of services and of the edges between them.
-import type { FlowEdge } from '../../platform/inspect/flow.ts';
+import type { FlowEdge, FlowGraph } from '../../platform/inspect/flow.ts';
 import type { ServiceHealth } from '../../platform/inspect/status.ts';
-import { counted, sum } from '../core/format.ts';
+import { brief, counted, sum } from '../core/format.ts';
 import { type Counter, healthIn, rateOf, type StatusHistory } from '../core/status-history.ts';
 import type { Tone } from '../ui/parts.tsx';
 
@@ -20,7 +20,9 @@ export function condition(health: ServiceHealth | undefined): { tone: Tone; labe
   if (health.deadLetters) return { tone: 'bad', label: counted(health.deadLetters, 'dead letter') };
   if (health.retrying) return { tone: 'warn', label: `Retrying ${health.retrying}` };
   if (health.paused.length > 0) return { tone: 'warn', label: 'Paused' };
-  if (health.attention.length > 0) return { tone: 'warn', label: 'Falling behind' };
+  if (health.attention.length > 0) return { tone: 'warn', label: 'Needs attention' };
+  const held = sum(health.awaited.map(({ count }) => count));
+  if (held > 0) return { tone: 'info', label: `${brief(held)} to answer` };
   return health.state === 'asleep' ? { tone: 'plain', label: 'Asleep' } : { tone: 'good', label: 'Running' };
 }
 
@@ -48,3 +50,9 @@ export function trafficOn(edges: FlowEdge[], statuses: StatusHistory) {
     deadLettered: subscriber ? tally('deadLettered')(subscriber) : 0,
   };
 }
+
+/** The marks that set a service apart. */
+export const rolesOf = ({ gates, replacement }: FlowGraph['services'][number]): string[] => [
+  ...(gates?.length ? ['gate'] : []),
+  ...(replacement ? [`replaced by ${replacement}`] : []),
+];

@@ -5,7 +5,7 @@ import { address, link } from '../core/location.ts';
 import type { StatusHistory } from '../core/status-history.ts';
 import { useSize } from '../ui/size.ts';
 import { bundlesOf } from './bundles.ts';
-import { trafficOn } from './figures.ts';
+import { rolesOf, trafficOn } from './figures.ts';
 import { LABEL, layOut } from './layout.ts';
 import { ServiceNode } from './node.tsx';
 
@@ -17,6 +17,7 @@ export function Graph({ flow, statuses }: { flow: FlowGraph; statuses: StatusHis
   const [frame, [room]] = useSize<HTMLDivElement>();
   const upright = room < NARROW;
   const names = flow.services.map(({ name }) => name);
+  const roles = new Map(flow.services.map((declared) => [declared.name, rolesOf(declared)]));
   const { width, height, nodes, edges } = useMemo(() => layOut(names, bundlesOf(flow), upright), [flow, upright]);
   const scale = Math.min(Math.max(room / width, SMALLEST_SCALE), 1);
   const { service, from, to } = address.value.query;
@@ -49,7 +50,13 @@ export function Graph({ flow, statuses }: { flow: FlowGraph; statuses: StatusHis
             />
           ))}
           {nodes.map((node) => (
-            <ServiceNode key={node.name} {...node} statuses={statuses} selected={node.name === service} />
+            <ServiceNode
+              key={node.name}
+              {...node}
+              roles={roles.get(node.name) ?? []}
+              statuses={statuses}
+              selected={node.name === service}
+            />
           ))}
           {lines.map(({ bundle, x, y, selected, look, ...traffic }) => (
             <a

@@ -5,6 +5,7 @@ import { healthIn, type StatusHistory } from '../core/status-history.ts';
 import { Badge, Card } from '../ui/parts.tsx';
 import { EventTable } from './event-table.tsx';
 import { condition } from './figures.ts';
+import { ServiceFacts } from './service-facts.tsx';
 import { ServiceTable } from './service-table.tsx';
 
 /** The detail of whatever is selected in the graph, or else all the services. */
@@ -13,7 +14,8 @@ export function Selection({ flow, statuses }: { flow: FlowGraph; statuses: Statu
   const card = useRef<HTMLDivElement>(null);
   // Under a tall graph, a selection would otherwise seem to do nothing.
   useEffect(() => {
-    if (card.current && card.current.getBoundingClientRect().top > innerHeight - 100) card.current.scrollIntoView();
+    if (!address.peek().revisited && card.current && card.current.getBoundingClientRect().top > innerHeight - 100)
+      card.current.scrollIntoView();
   }, [query]);
 
   const service = flow.services.find(({ name }) => name === query.service);
@@ -50,6 +52,7 @@ export function Selection({ flow, statuses }: { flow: FlowGraph; statuses: Statu
   return (
     <div class="selection" ref={card}>
       <Card title={title} aside={links}>
+        {service && <ServiceFacts service={service} health={health} />}
         <EventTable groups={groups} flow={flow} statuses={statuses} />
       </Card>
     </div>

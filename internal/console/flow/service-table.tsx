@@ -3,7 +3,7 @@ import { duration } from '../core/format.ts';
 import { link } from '../core/location.ts';
 import type { StatusHistory } from '../core/status-history.ts';
 import { Badge, Count } from '../ui/parts.tsx';
-import { condition } from './figures.ts';
+import { condition, rolesOf } from './figures.ts';
 
 export const ServiceTable = ({ flow, statuses: { now } }: { flow: FlowGraph; statuses: StatusHistory }) => (
   <div class="card">
@@ -24,6 +24,7 @@ export const ServiceTable = ({ flow, statuses: { now } }: { flow: FlowGraph; sta
         {now.services.map((health) => {
           const { name, memoryBytes, startedAt } = health;
           const { tone, label } = condition(health);
+          const declared = flow.services.find((other) => other.name === name);
           const others = {
             redelivered: <Count of={health.redelivered} tone="warn" />,
             retrying: <Count of={health.retrying} tone="warn" />,
@@ -38,7 +39,8 @@ export const ServiceTable = ({ flow, statuses: { now } }: { flow: FlowGraph; sta
                 <a class="row-link" href={link('flow', '', { service: name })}>
                   {name}
                 </a>{' '}
-                <span class="muted wide summary">{flow.services.find((other) => other.name === name)?.summary}</span>
+                <span class="toned info">{declared && rolesOf(declared).join(', ')}</span>
+                <span class="muted wide summary">{declared?.summary}</span>
               </td>
               <td>
                 <Badge tone={tone}>{label}</Badge>

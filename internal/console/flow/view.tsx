@@ -1,6 +1,7 @@
 import { useContext } from 'preact/hooks';
 import type { FlowGraph } from '../../platform/inspect/flow.ts';
 import { get } from '../core/api.ts';
+import { withLocalTimes } from '../core/format.ts';
 import { usePoll } from '../core/poll.ts';
 import { Statuses } from '../core/status-history.ts';
 import { Heading } from '../ui/parts.tsx';
@@ -24,7 +25,7 @@ export function FlowView() {
             {loaded.statuses.now.attention.length > 0 && (
               <Banner tone="warn">
                 {loaded.statuses.now.attention.map((concern) => (
-                  <p key={concern}>{concern}</p>
+                  <p key={concern}>{withLocalTimes(concern)}</p>
                 ))}
               </Banner>
             )}

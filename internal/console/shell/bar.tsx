@@ -1,4 +1,5 @@
-import { key } from '../core/api.ts';
+import { key, setKey } from '../core/api.ts';
+import { discardDrafts } from '../core/drafts.ts';
 import { count, sum, withLocalTimes } from '../core/format.ts';
 import { address, link } from '../core/location.ts';
 import type { Poll } from '../core/poll.ts';
@@ -42,7 +43,8 @@ export function Bar({ views, statuses }: { views: View[]; statuses: Poll<StatusH
 
 /** Reloads the page, to discard the data that was read with the key. Drafts go too. */
 function forgetKey(): void {
-  sessionStorage.clear();
+  setKey(null);
+  discardDrafts();
   location.reload();
 }
 

@@ -56,7 +56,7 @@ function Entry({ hop, lane, shape, slowest }: { hop: Hop; lane: number; shape: s
             {!sent && <Badge tone="warn">Unsent</Badge>}
           </span>
           <span class="took wide">{took !== null && <i style={{ width: `${(took / slowest) * 100}%` }} />}</span>
-          <time class="number" dateTime={time} title={time}>
+          <time class="number" dateTime={time} title={moment(time)}>
             {took === null ? moment(time) : `+${duration(took)}`}
           </time>
           <Icon name="next" />

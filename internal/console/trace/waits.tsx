@@ -11,6 +11,7 @@ const REASONS: Record<string, [label: string, tone: Tone]> = {
   paused: ['Paused', 'warn'],
   retrying: ['Retrying', 'warn'],
   behind: ['Queued', 'info'],
+  gate: ['Gate', 'info'],
   join: ['Join', 'plain'],
   timer: ['Timer', 'plain'],
 };

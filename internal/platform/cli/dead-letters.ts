@@ -1,46 +1,114 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { match } from 'ts-pattern';
 import { z } from 'zod';
-import { UserError } from '../../runtime/api/errors.ts';
+import { isRejection, messageOf, UserError } from '../../runtime/api/errors.ts';
 import { withAppDirectory } from '../app/app-directory.ts';
 import type { AppSettings } from '../app/application.ts';
 import { readJsonFile } from '../config/input.ts';
 import { integer, readFlag } from '../config/settings.ts';
-import { print, printJson, printTable } from '../config/terminal.ts';
+import { print, printable, printJson, printTable } from '../config/terminal.ts';
 import {
+  countDeadLetters,
   dropDeadLetter,
   groupDeadLetters,
+  type LetterFilter,
   listDeadLetters,
+  outcomeOfDeadLetter,
   replayDeadLetter,
   settleDeadLetters,
   showDeadLetter,
 } from '../inspect/dead-letters.ts';
+import type { Directory } from '../inspect/directory.ts';
+import { counted } from '../inspect/words.ts';
 
 interface Options {
   json?: boolean;
   service?: string;
   cause?: string;
   all?: boolean;
+  replaying?: boolean;
+  count?: string;
   edit?: string;
   limit?: string;
   cursor?: string;
+}
+
+const OUTCOME_WAIT_MS = 3000;
+const OUTCOME_POLL_MS = 100;
+
+function noteReplaying(services: { replaying: number }[]): void {
+  const total = services.reduce((sum, { replaying }) => sum + replaying, 0);
+  if (total > 0) console.error(`Being replayed: ${total}. "quadrille deadletters list --replaying" shows them.`);
+}
+
+/** Says what has come of a letter, or what to look at next. */
+async function describeOutcome(directory: Directory, id: string): Promise<string> {
+  const { state, service, key, error } = await outcomeOfDeadLetter(directory, id);
+  return match(state)
+    .with('dead', () => `is a dead letter. "quadrille deadletters show ${id}" says why.`)
+    .with('replaying', () => `is being replayed${error ? `, and the last attempt failed: ${error}` : '.'}`)
+    .with(
+      'replayed',
+      () =>
+        `was replayed, and ${service} has handled it.${key ? ` "quadrille trace" shows more for the key ${key}.` : ''}`,
+    )
+    .with('superseded', () => 'was removed, as a corrected copy of its message had already been handled.')
+    .with('dropped', () => 'was dropped.')
+    .exhaustive();
+}
+
+/** Waits a little for replays to end. It writes to stderr, as scripts read the count. */
+async function reportReplays(directory: Directory, ids: string[]): Promise<void> {
+  const deadline = Date.now() + OUTCOME_WAIT_MS;
+  for (const id of ids) {
+    while ((await outcomeOfDeadLetter(directory, id)).state === 'replaying' && Date.now() < deadline)
+      await sleep(OUTCOME_POLL_MS);
+    console.error(printable(`${id} ${await describeOutcome(directory, id)}`));
+  }
+}
+
+/** With `expected`, it acts on exactly that many, or on none. */
+async function settleMatching(
+  directory: Directory,
+  action: 'replay' | 'drop',
+  filter: LetterFilter,
+  expected?: number,
+) {
+  const { services, unavailable } = await countDeadLetters(directory, filter);
+  const found = services.reduce((sum, { count }) => sum + count, 0);
+  if (expected !== undefined && found !== expected) {
+    throw new UserError(`Nothing was done: found ${counted(found, 'dead letter')}, and --count is ${expected}.`);
+  }
+  const settled = { count: 0, unavailable };
+  for (const { service, asOf } of services) {
+    const part = await settleDeadLetters(directory, action, { ...filter, service, asOf });
+    settled.count += part.count;
+    settled.unavailable.push(...part.unavailable);
+  }
+  return settled;
 }
 
 function noteUnavailable(unavailable: string[]): void {
   if (unavailable.length > 0) console.error(`Not running, so left out: ${unavailable.join(', ')}.`);
 }
 
-export const listLetters = ({ json, service, cause, limit = '100', cursor }: Options, settings: AppSettings) =>
+export const listLetters = (
+  { json, service, cause, replaying, limit = '100', cursor }: Options,
+  settings: AppSettings,
+) =>
   withAppDirectory(settings, async (directory) => {
     const page = await listDeadLetters(
       directory,
-      { service, cause },
+      { service, cause, replaying },
       readFlag('limit', limit, integer(1, 1000)),
       cursor,
     );
     if (json) return printJson(page);
     const rows = page.items.map((it) => [it.id, it.time, it.service, it.subject, it.attempts, it.reason.slice(0, 120)]);
-    if (rows.length === 0) print('No dead letters.');
+    if (rows.length === 0) print(replaying ? 'None is being replayed.' : 'No dead letters.');
     else printTable(['ID', 'TIME', 'SERVICE', 'SUBJECT', 'ATTEMPTS', 'REASON'], rows);
     if (page.next) print(`For more: --cursor ${page.next}`);
+    if (!replaying) noteReplaying((await countDeadLetters(directory, { service })).services);
     noteUnavailable(page.unavailable);
   });
 
@@ -49,39 +117,55 @@ export const groupLetters = ({ json }: Options, settings: AppSettings) =>
     const groups = await groupDeadLetters(directory);
     if (json) return printJson(groups);
     const rows = groups.items.map(({ count, service, cause }) => [count, service, cause]);
+    for (const { service, count } of groups.services) {
+      const others = groups.items.reduce(
+        (left, group) => (group.service === service ? left - group.count : left),
+        count,
+      );
+      if (others > 0) rows.push([others, service, '(other causes)']);
+    }
     if (rows.length === 0) print('No dead letters.');
     else printTable(['COUNT', 'SERVICE', 'CAUSE'], rows);
+    noteReplaying(groups.services);
     noteUnavailable(groups.unavailable);
   });
 
 export const showLetter = (id: string, { json }: Options, settings: AppSettings) =>
   withAppDirectory(settings, async (directory) => {
-    const letter = await showDeadLetter(directory, id);
+    const letter = await showDeadLetter(directory, id).catch(async (error) => {
+      if (!isRejection(error)) throw error;
+      throw new UserError(`${id} ${await describeOutcome(directory, id)}`);
+    });
     if (json) return printJson(letter);
     const fields = ['id', 'time', 'service', 'subject', 'key', 'attempts', 'reason'] as const;
     print(...fields.map((field) => `${field.padEnd(9)} ${letter[field] ?? '-'}`), '', ...letter.payload.split(/\r?\n/));
+    if (letter.failedEdit) console.error(printable(`The last edit failed too: ${letter.failedEdit.reason}`));
+    if (letter.replaying) console.error(printable(`It ${await describeOutcome(directory, id)}`));
     if (letter.payloadBase64)
       console.error('The payload is not UTF-8. With --json, payloadBase64 has its exact bytes.');
   });
 
 export function settleLetters(action: 'replay' | 'drop', ids: string[], options: Options, settings: AppSettings) {
-  const { json, all, service, cause, edit } = options;
+  const { json, all, service, cause, edit, count } = options;
   if (ids.length > 0 === Boolean(all || service || cause))
     throw new UserError(`Say what to ${action}: ids, or --service NAME, or --cause CAUSE, or --all.`);
   if (edit !== undefined && ids.length !== 1) throw new UserError('--edit takes exactly one dead letter.');
+  if (count !== undefined && ids.length > 0) throw new UserError('--count goes with --service, --cause or --all.');
+  const expected = count === undefined ? undefined : readFlag('count', count, integer(0, Number.MAX_SAFE_INTEGER));
   const edited = edit === undefined ? undefined : readJsonFile(edit, 'edited data', z.unknown());
   return withAppDirectory(settings, async (directory) => {
     for (const id of ids)
-      await (action === 'replay' ? replayDeadLetter(directory, id, edited) : dropDeadLetter(directory, id));
+      await (action === 'replay' ? replayDeadLetter(directory, id, { edited }) : dropDeadLetter(directory, id));
     const settled =
       ids.length > 0
         ? { count: ids.length, unavailable: [] }
-        : await settleDeadLetters(directory, action, { service, cause });
+        : await settleMatching(directory, action, { service, cause }, expected);
     if (settled.unavailable.length > 0) process.exitCode = 1;
     if (json) return printJson(settled);
-    print(
-      `${action === 'replay' ? 'Replaying' : 'Dropped'} ${settled.count} dead letter${settled.count === 1 ? '' : 's'}.`,
-    );
+    print(`${action === 'replay' ? 'Replaying' : 'Dropped'} ${counted(settled.count, 'dead letter')}.`);
+    // The replays are under way, so a service that stops answering now must not fail the command.
+    if (action === 'replay')
+      await reportReplays(directory, ids).catch((error) => console.error(printable(messageOf(error))));
     noteUnavailable(settled.unavailable);
   });
 }

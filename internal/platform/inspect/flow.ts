@@ -15,6 +15,7 @@ const handler = z.lazy(() =>
     undoneBy: names,
     bounded: z.string().optional(),
     answers: names.optional().describe("The gates' approval and veto, if it waits for them"),
+    schedule: z.string().optional().describe("A schedule's cron expression, with its time zone"),
   }),
 );
 

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { replaySubject } from '../../../streams/topology.ts';
 import type { ServiceDescription } from '../../runtime/api/description.ts';
 import type { Directory } from './directory.ts';
 import { gatherEvidence, type Sighting } from './evidence.ts';
@@ -63,7 +64,10 @@ export async function traceOf(
 ): Promise<Trace> {
   const evidence = await gatherEvidence(directory, services, key);
   const { unavailable } = evidence;
-  const sightings = [...evidence.sightings.values()].sort((a, b) => timeOf(a) - timeOf(b));
+  // A request to replay a dead letter is the runtime's own message, and no event of the flow.
+  const sightings = [...evidence.sightings.values()]
+    .filter(({ event, service }) => event.type !== replaySubject(service))
+    .sort((a, b) => timeOf(a) - timeOf(b));
   const [waits, standing = {}] = await Promise.all([
     waitsIn(directory, evidence),
     explain?.({ key, sightings, unavailable }, directory),

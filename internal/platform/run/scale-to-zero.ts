@@ -62,7 +62,12 @@ export function wakeConditionsOfHost({ service, store, sync, operations }: Host)
   const subjectOf = (call: Command | Query) => subjectOfCall(service.name, call);
   const own = service.handlers.filter((handler) => handler.kind === 'command' || handler.kind === 'query');
   const status = operations.status.handle({}, store.db.reader);
-  const noLetters = { [subjectOf(operations.listLetters)]: [], [subjectOf(operations.groupLetters)]: [] };
+  const letters = operations.countLetters.handle({}, store.db.reader);
+  const noLetters = {
+    [subjectOf(operations.listLetters)]: [],
+    [subjectOf(operations.groupLetters)]: [],
+    [subjectOf(operations.countLetters)]: letters,
+  };
   // Streams are pruned only up to its last reported progress, so it wakes to report again: after half the retention,
   // but not more than once a minute.
   const progressDue = Date.now() + Math.max(retentionOf(sync.registration.membership) / 2, MIN_PROGRESS_INTERVAL_MS);
@@ -73,7 +78,7 @@ export function wakeConditionsOfHost({ service, store, sync, operations }: Host)
     calls: [...own, ...Object.values(operations)].map(subjectOf),
     answers: {
       [subjectOf(operations.status)]: { ...status, trouble: null, memoryBytes: 0, asleep: true },
-      ...(status.deadLetters === 0 && noLetters),
+      ...(letters.count + letters.replaying === 0 && noLetters),
     },
     wakeAt: status.unsent > 0 ? 0 : Math.min(status.nextTimer ?? NEVER, progressDue),
   };

@@ -92,7 +92,8 @@ export function operations(
     const join = declared.find((set): set is Join => set.name === timer.name && 'parts' in set);
     if (!join) return timer;
     const parts = Object.keys(store.joins.get(timer.name, key)?.parts ?? {});
-    return { ...timer, parts, missing: Object.keys(join.parts).filter((part) => !parts.includes(part)) };
+    const missing = Object.entries<z.ZodType>(join.parts).filter(([part]) => !parts.includes(part));
+    return { ...timer, parts, missing: missing.map(([part, schema]) => schema.description ?? part) };
   }
 
   const status = query('runtime.status', z.object({}), (_, db): ServiceStatus => {

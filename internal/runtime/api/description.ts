@@ -37,6 +37,8 @@ export interface HandlerDescription {
   bounded?: string | undefined;
   /** If it waits for its event's gates: the types of their approval and their veto. */
   answers?: string[];
+  /** A schedule's cron expression, with its time zone. */
+  schedule?: string;
 }
 
 export interface EventDescription {
@@ -70,6 +72,9 @@ export function describeHandlers(service: Service): HandlerDescription[] {
       undoneBy: types(undoneBy),
       bounded,
       ...(waitsForGates(service, handler) && { answers: answersTo(handler.event) }),
+      ...(handler.kind === 'schedule' && {
+        schedule: `${handler.schedule.cron} (${handler.schedule.timeZone ?? 'UTC'})`,
+      }),
     };
   });
 }

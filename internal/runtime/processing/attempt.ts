@@ -56,6 +56,7 @@ export class Attempt implements Job {
   run(): void {
     const fresh = this.#task.claim() && !isErased(this.#deps.store, this.#task);
     this.#result = fresh ? { kind: 'handled', after: this.#effect(this.span) } : { kind: 'repeat' };
+    if (fresh) this.#task.conclude?.();
     this.#deps.store.failures.clear(this.#task.id);
     if (fresh && this.#task.erases) eraseKey(this.#deps, this.#task.key);
   }
@@ -91,13 +92,14 @@ export class Attempt implements Job {
 
   #deadLetter(reason: string, group: string | undefined, attempts: number): void {
     const { store, clock } = this.#deps;
-    const { id, trigger, metadata, payload, replayOf, verdict } = this.#task;
+    const { id, trigger, metadata, payload, replayOf, edited, verdict } = this.#task;
     store.failures.clear(id);
     const claimed = this.#task.claimAsDead();
     if (!claimed) return;
     const origin = { ...claimed, verdict };
+    const asOf = store.ids.next();
     const first = {
-      id: store.ids.next(),
+      id: asOf,
       eventId: metadata.id,
       eventTime: metadata.time,
       key: metadata.subject,
@@ -106,7 +108,20 @@ export class Attempt implements Job {
       payload,
     };
     const total = attempts + (replayOf?.attempts ?? 0);
-    store.deadLetters.add({ ...(replayOf ?? first), origin, reason, group, attempts: total, time: clock.now() });
+    // The letter keeps its own payload, so it also keeps the reason why that failed.
+    const failure =
+      replayOf && edited !== undefined
+        ? { group: replayOf.cause, failedEdit: { data: edited, reason } }
+        : { group, reason };
+    store.deadLetters.add({
+      reason,
+      ...(replayOf ?? first),
+      ...failure,
+      origin,
+      asOf,
+      attempts: total,
+      time: clock.now(),
+    });
   }
 
   #report(result: Result): void {

@@ -217,7 +217,7 @@ export class Dispatcher {
 
   #replay(request: Task, ackHandle: AckHandle, deliveries: number): void {
     try {
-      const task = replayTask(this.#deps.store, request, this.eventOf);
+      const task = replayTask(this.#deps, request, this.eventOf);
       if (task) this.dispatch(task, ackHandle, deliveries);
       else ackHandle.done();
     } catch (error) {

@@ -22,6 +22,8 @@ export const failing =
         deps.log.warn({ type, eventId, attempts, reason: reason.slice(0, 1000) }, 'gave up, and ran onGiveUp');
       };
     } catch (second) {
+      // Throwing the same error again declines to handle it.
+      if (second === error) throw error;
       const message = `${reason}; then onGiveUp failed: ${messageOf(second)}`;
       throw inGroup(groupOf(thrown) ?? '', isRejection(thrown) ? new Rejection(message) : new Error(message));
     }

@@ -11,6 +11,7 @@ import type { ConsumedMessage } from '../bus/bus.ts';
 import type { Origin, Verdict, WholeDeadLetter } from '../store/dead-letters.ts';
 import type { HeldMessage, HeldRow } from '../store/held-events.ts';
 import { FOR_GOOD } from '../store/inbox.ts';
+import type { SettledLetter } from '../store/settled-letters.ts';
 import type { Store } from '../store/store.ts';
 import type { TimerRow } from '../store/timers.ts';
 import type { Dependencies } from './dependencies.ts';
@@ -49,6 +50,8 @@ export interface Task {
   /** When it happened, by a clock that is trusted. */
   readonly time: number;
   readonly replayOf?: WholeDeadLetter;
+  /** The data that a replay has in place of the letter's. */
+  readonly edited?: unknown;
   /** Set once its gates have decided. */
   verdict: Verdict | undefined;
   /** What it takes, beyond the payload, to be the same task again. */
@@ -56,6 +59,8 @@ export interface Task {
   isDone(): boolean;
   /** In the transaction: records it as done. False if it already was. */
   claim(): boolean;
+  /** In the transaction, once it has been claimed and has taken effect. */
+  conclude?(): void;
   /** In the transaction: records it as a dead letter, and gives what its replay needs. Nothing if it was done. */
   claimAsDead(): Origin | undefined;
   data(): unknown;
@@ -168,10 +173,14 @@ export const readLetter = (letter: HeldMessage & { subject: string }, event: Eve
   });
 
 /** The dead letter that a replay message points to. Nothing if it has been dealt with since. */
-export function replayTask(store: Store, request: Task, eventOf: (subject: string) => EventType | undefined) {
+export function replayTask(
+  { store, clock }: Pick<Dependencies, 'store' | 'clock'>,
+  request: Task,
+  eventOf: (subject: string) => EventType | undefined,
+) {
   const { deadLetterId, edited } = request.data() as z.infer<ReturnType<typeof replayEvent>['data']>;
-  const letter = store.deadLetters.get(deadLetterId, { replaying: true });
-  if (!letter) return undefined;
+  const letter = store.deadLetters.get(deadLetterId);
+  if (!letter?.replaying) return undefined;
   const event = eventOf(letter.subject);
   const { identity = letter.id, unclaimed } = letter.origin;
   const original = readLetter(letter, event);
@@ -194,6 +203,9 @@ export function replayTask(store: Store, request: Task, eventOf: (subject: strin
   const fresh = { depth: 0, chain: undefined, loop: undefined };
   parsed.metadata = { ...parsed.metadata, subject: subject || letter.key, correlationid, ...fresh };
   const isSuperseded = () => unclaimed !== undefined && store.inbox.has(unclaimed);
+  const settle = (state: SettledLetter['state'], key: string) =>
+    store.settledLetters.add({ id: letter.id, state, key, time: clock.now() });
+  let lastSeq = 0;
   const task: Task = {
     kind: 'replay',
     id: request.id,
@@ -205,6 +217,7 @@ export function replayTask(store: Store, request: Task, eventOf: (subject: strin
     payload: letter.payload,
     time: letter.origin.time ?? letter.eventTime,
     replayOf: letter,
+    edited,
     verdict: letter.origin.verdict,
     origin: () => letter.origin,
     isDone: () => request.isDone() || isSuperseded(),
@@ -215,8 +228,12 @@ export function replayTask(store: Store, request: Task, eventOf: (subject: strin
       if (!isFresh) store.deviations.add(inboxIdOf(letter), letter.time, { kind: 'dropped' });
       else if (edited !== undefined)
         store.deviations.add(inboxIdOf(letter), letter.time, { kind: 'edited', data: edited }, letter.key);
+      if (!isFresh) settle('superseded', letter.key);
+      lastSeq = store.outbox.lastSeq;
       return isFresh;
     },
+    // A message that could not be read has no key, but the events that it now causes have.
+    conclude: () => settle('replayed', letter.key || (store.outbox.firstKeyAfter(lastSeq) ?? '')),
     claimAsDead: () => (request.claim() ? letter.origin : undefined),
     data: () => (event ? dataFor(event, parsed) : parsed.data),
   };

@@ -36,4 +36,5 @@ export function resend(deps: UnsendableDependencies, { id, key, payload }: DeadL
   if (exceeds(body, eventLimit(deps))) throw new Rejection(reasonOf(deps));
   deps.store.outbox.add({ id: event.id, type: event.type, key, time, body });
   deps.store.deadLetters.remove(id);
+  deps.store.settledLetters.add({ id, state: 'replayed', key, time });
 }

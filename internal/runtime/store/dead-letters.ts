@@ -1,4 +1,5 @@
 import type { Db } from '../api/context.ts';
+import { causeOf } from './causes.ts';
 
 /** What an event's gates have decided. Without a veto, all have approved. */
 export interface Verdict {
@@ -27,35 +28,70 @@ export interface DeadLetterRow {
   /** Names the handler: the subject, unless the handler hears a pattern. */
   trigger: string;
   subject: string;
-  /** The subject and the reason without its quoted values, ids and long numbers, for grouping. */
+  /** Names its group. */
   cause: string;
   reason: string;
   attempts: number;
   time: number;
   size: number;
   payload: Uint8Array;
+  /** The store's id for its latest failure, or for the request that is replaying it. Such ids only grow. */
+  asOf: string;
+  replaying: 0 | 1;
 }
 
-export type WholeDeadLetter = DeadLetterRow & { origin: Origin };
+/** An operator's data that was replayed in place of the event's, and why that failed. */
+export interface FailedEdit {
+  data: unknown;
+  reason: string;
+}
+
+export type WholeDeadLetter = DeadLetterRow & { origin: Origin; failedEdit?: FailedEdit | undefined };
+
+type NewDeadLetter = Omit<WholeDeadLetter, 'cause' | 'size' | 'asOf' | 'replaying'> & {
+  /** Its cause, if that does not follow from its reason. */
+  group?: string | undefined;
+  asOf?: string;
+};
+
+/** The letters of one cause. Those that fail later have a greater `asOf`. */
+export interface Group {
+  cause: string;
+  count: number;
+  latestId: string;
+  asOf: string;
+}
 
 export interface DeadLetterFilter {
   key?: string | undefined;
   cause?: string | undefined;
   /** Only ids below this one. Ids sort by time. */
   before?: string | undefined;
+  /** Only those that have not failed since. */
+  asOf?: string | undefined;
+  /** Those that are being replayed, in place of the others. */
+  replaying?: boolean | undefined;
   limit: number;
 }
 
 export const PREVIEW_BYTES = 2048;
 
+const MOST_GROUPS = 200;
+
 const COLUMNS = `id, event_id AS eventId, event_time AS eventTime, key, trigger, subject, cause, reason, attempts, time,
-                 length(payload) AS size`;
+                 length(payload) AS size, as_of AS asOf, replaying`;
 const PREVIEWS = `SELECT ${COLUMNS}, substr(payload, 1, ${PREVIEW_BYTES}) AS payload FROM runtime_dead_letters`;
+const WHOLE = `SELECT ${COLUMNS}, payload, origin, failed_edit AS failedEdit FROM runtime_dead_letters`;
 
-const causeOf = (subject: string, reason: string) =>
-  `${subject}: ${reason.replace(/"[^"]*"|[0-9a-f]{8}-[0-9a-f-]{27}|\d{4,}/g, '#').slice(0, 160)}`;
+type StoredLetter = DeadLetterRow & { origin: string; failedEdit: string | null };
 
-/** Messages that the service gave up on, whole. One that is being replayed stays here, hidden, until that succeeds. */
+const parsed = (row: StoredLetter): WholeDeadLetter => ({
+  ...row,
+  origin: JSON.parse(row.origin),
+  failedEdit: row.failedEdit ? JSON.parse(row.failedEdit) : undefined,
+});
+
+/** Messages that the service gave up on, whole. One that is being replayed stays here until that succeeds. */
 export class DeadLetters {
   readonly #db: Db;
 
@@ -63,51 +99,82 @@ export class DeadLetters {
     this.#db = db;
   }
 
-  add(letter: Omit<WholeDeadLetter, 'cause' | 'size'> & { group?: string | undefined }): void {
-    const { id, eventId, eventTime, key, trigger, subject, reason, attempts, time, payload } = letter;
-    const origin = JSON.stringify(letter.origin);
-    const sql = 'INSERT OR REPLACE INTO runtime_dead_letters VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?)';
-    const cause = letter.group ?? causeOf(subject, reason);
-    this.#db.run(sql, id, eventId, eventTime, key, trigger, subject, cause, reason, attempts, time, payload, origin);
+  add(letter: NewDeadLetter): void {
+    const { id, eventId, eventTime, key, trigger, subject, reason, attempts, time, payload, asOf = id } = letter;
+    const sql = 'INSERT OR REPLACE INTO runtime_dead_letters VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?)';
+    const message = [id, eventId, eventTime, key, trigger, subject];
+    const failure = [letter.group ?? causeOf(subject, reason), reason, attempts, time];
+    const failedEdit = letter.failedEdit ? JSON.stringify(letter.failedEdit) : null;
+    this.#db.run(sql, ...message, ...failure, payload, JSON.stringify(letter.origin), asOf, failedEdit);
   }
 
-  get(id: string, { replaying = false } = {}): WholeDeadLetter | undefined {
-    const sql = `SELECT ${COLUMNS}, payload, origin FROM runtime_dead_letters WHERE id = ? AND replaying = ?`;
-    const row = this.#db.get<DeadLetterRow & { origin: string }>(sql, id, Number(replaying));
-    return row && { ...row, origin: JSON.parse(row.origin) };
+  get(id: string): WholeDeadLetter | undefined {
+    const row = this.#db.get<StoredLetter>(`${WHOLE} WHERE id = ?`, id);
+    return row && parsed(row);
   }
 
   /** Those that are being replayed too. */
   *all(): Iterable<WholeDeadLetter> {
-    const sql = `SELECT ${COLUMNS}, payload, origin FROM runtime_dead_letters`;
-    for (const row of this.#db.each<DeadLetterRow & { origin: string }>(sql))
-      yield { ...row, origin: JSON.parse(row.origin) };
+    for (const row of this.#db.each<StoredLetter>(WHOLE)) yield parsed(row);
   }
 
   /** Newest first, each with only the start of its payload. */
-  list({ key, cause, before = '~', limit }: DeadLetterFilter): DeadLetterRow[] {
-    const page = 'id < ? ORDER BY id DESC LIMIT ?';
+  list({ key, cause, before = '~', asOf = '~', replaying = false, limit }: DeadLetterFilter): DeadLetterRow[] {
+    const state = `replaying = ${Number(replaying)}`;
+    const page = (where: string, ...values: string[]): DeadLetterRow[] =>
+      this.#db.all(
+        `${PREVIEWS} WHERE ${where} AND as_of <= ? AND id < ? ORDER BY id DESC LIMIT ?`,
+        ...values,
+        asOf,
+        before,
+        limit,
+      );
     // The plus sign keeps SQLite off the index of causes, which would make it sort every row.
-    if (key) return this.#db.all(`${PREVIEWS} WHERE +replaying = 0 AND key = ? AND ${page}`, key, before, limit);
-    if (cause) return this.#db.all(`${PREVIEWS} WHERE replaying = 0 AND cause = ? AND ${page}`, cause, before, limit);
-    return this.#db.all(`${PREVIEWS} WHERE +replaying = 0 AND ${page}`, before, limit);
+    if (key) return page(`+${state} AND key = ?`, key);
+    if (cause) return page(`${state} AND cause = ?`, cause);
+    return page(replaying ? state : `+${state}`);
   }
 
-  /** The largest groups first. */
-  groups(): { cause: string; count: number; latestId: string }[] {
-    return this.#db.all(`SELECT cause, count(*) AS count, max(id) AS latestId FROM runtime_dead_letters
-                         WHERE replaying = 0 GROUP BY cause ORDER BY count DESC LIMIT 200`);
+  /** The largest groups first. There may be more. */
+  groups(): Group[] {
+    return this.#db.all(`SELECT cause, count(*) AS count, max(id) AS latestId, max(as_of) AS asOf FROM runtime_dead_letters
+                         WHERE replaying = 0 GROUP BY cause ORDER BY count DESC LIMIT ${MOST_GROUPS}`);
+  }
+
+  /** How many have this cause, or any, and the `asOf` that selects just those. */
+  tally(cause?: string): { count: number; asOf: string } {
+    const sql = `SELECT count(*) AS count, coalesce(max(as_of), '0') AS asOf FROM runtime_dead_letters WHERE replaying = 0`;
+    type Tally = { count: number; asOf: string };
+    return (cause ? this.#db.get(`${sql} AND cause = ?`, cause) : this.#db.get(sql)) as Tally;
   }
 
   get count(): number {
     return this.#db.get<{ n: number }>('SELECT count(*) AS n FROM runtime_dead_letters WHERE replaying = 0')?.n ?? 0;
   }
 
-  markReplaying(id: string): void {
-    this.#db.run('UPDATE runtime_dead_letters SET replaying = 1 WHERE id = ?', id);
+  get replayingCount(): number {
+    return this.#db.get<{ n: number }>('SELECT count(*) AS n FROM runtime_dead_letters WHERE replaying = 1')?.n ?? 0;
+  }
+
+  markReplaying(id: string, requestId: string): void {
+    this.#db.run('UPDATE runtime_dead_letters SET replaying = 1, as_of = ? WHERE id = ?', requestId, id);
   }
 
   remove(id: string): void {
     this.#db.run('DELETE FROM runtime_dead_letters WHERE id = ?', id);
+  }
+
+  /** Inside a transaction: gives the letters that an older release stored their present cause, and an `asOf`. */
+  regroup(): void {
+    const next = () =>
+      this.#db.all<DeadLetterRow>("SELECT id, subject, reason FROM runtime_dead_letters WHERE as_of = '' LIMIT 1000");
+    for (let rows = next(); rows.length > 0; rows = next()) {
+      for (const { id, subject, reason } of rows)
+        this.#db.run(
+          'UPDATE runtime_dead_letters SET cause = ?, as_of = id WHERE id = ?',
+          causeOf(subject, reason),
+          id,
+        );
+    }
   }
 }

@@ -79,6 +79,14 @@ export class Outbox {
     return this.#db.all(sql, key, limit);
   }
 
+  /** The key of the first row after this one that has any. */
+  firstKeyAfter(seq: number): string | undefined {
+    return this.#db.get<{ key: string }>(
+      "SELECT key FROM runtime_outbox WHERE seq > ? AND +key != '' ORDER BY seq",
+      seq,
+    )?.key;
+  }
+
   /** The row that a message was published from, if it is one of ours. */
   seqOf(body: string): number | undefined {
     const sql = `SELECT seq FROM runtime_outbox

@@ -77,4 +77,14 @@ export const RUNTIME_MIGRATIONS = [
    CREATE INDEX runtime_deviations_by_key ON runtime_deviations (key) WHERE key IS NOT NULL;
    ALTER TABLE runtime_gate_answers ADD COLUMN key TEXT;
    CREATE INDEX runtime_gate_answers_by_key ON runtime_gate_answers (key) WHERE key IS NOT NULL;`,
+
+  `ALTER TABLE runtime_dead_letters ADD COLUMN as_of TEXT NOT NULL DEFAULT '';
+   ALTER TABLE runtime_dead_letters ADD COLUMN failed_edit TEXT;
+   DROP INDEX runtime_dead_letters_by_cause;
+   CREATE INDEX runtime_dead_letters_by_cause ON runtime_dead_letters (replaying, cause, id, as_of);
+   CREATE INDEX runtime_dead_letters_replaying ON runtime_dead_letters (id) WHERE replaying = 1;
+   CREATE INDEX runtime_dead_letters_to_regroup ON runtime_dead_letters (id) WHERE as_of = '';
+
+   CREATE TABLE runtime_settled_letters (
+     seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, state TEXT NOT NULL, key TEXT NOT NULL, time INTEGER NOT NULL);`,
 ];

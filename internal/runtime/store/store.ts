@@ -16,6 +16,7 @@ import { type Identity, Metadata } from './metadata.ts';
 import { migrate, migrateService } from './migrations.ts';
 import { Outbox } from './outbox.ts';
 import { RUNTIME_MIGRATIONS } from './schema.ts';
+import { SettledLetters } from './settled-letters.ts';
 import { StartingPoints } from './starting-points.ts';
 import { Timers } from './timers.ts';
 
@@ -45,6 +46,7 @@ export function openRuntimeTables(db: Database, service: Service): RuntimeTables
 /** Gives the store's identity, unless it is new. Throws if it is another service's. */
 function migrateRuntime(db: Database, { name }: Service): Identity | undefined {
   migrate(db, 'runtime', RUNTIME_MIGRATIONS);
+  new DeadLetters(db).regroup();
   const identity = new Metadata(db).get('identity');
   if (identity && identity.service !== name) {
     throw new UserError(`${db.connection.name} is the store of ${identity.service}. Put back that of ${name}.`);
@@ -68,6 +70,7 @@ function tablesIn(db: Database) {
     failures: new Failures(db),
     answers: new Answers(db),
     deadLetters: new DeadLetters(db),
+    settledLetters: new SettledLetters(db),
     deviations: new Deviations(db),
   };
 }

@@ -95,6 +95,27 @@ test('they are paged across services, grouped by cause, and settled by the group
   equal((await cli()).stdout, 'No dead letters.\n');
 });
 
+test('a count settles only what it counted, and a replay says what came of it', async () => {
+  const { id } = await letterFor('delivery.submit', 'first');
+  const [{ service, count, asOf }] = (await get(`${LETTERS}/count`)).services;
+  publish('delivery.submit', 'second');
+  const [second] = await listed(LETTERS, 2);
+  explains(await cli('drop', '--all', '--count', '1'), /Nothing was done: found 2 dead letters/);
+  isProblem(await http('POST', `${LETTERS}/groups/drop`, { service, asOf: 'now' }), 400, /asOf/);
+  deepEqual((await http('POST', `${LETTERS}/groups/drop`, { service, asOf })).body, { count });
+  explains(await cli('show', id), /was dropped/);
+
+  const file = join(folderWith({ 'mended.json': JSON.stringify(request({ ownerId: 'outcome' })) }), 'mended.json');
+  match((await cli('replay', second.id, '--edit', file)).stderr, /was replayed|is being replayed/);
+  const [delivery] = await listed('/api/deliveries?ownerId=outcome', 1);
+  deepEqual(await get(`${LETTERS}/${second.id}/outcome`), {
+    id: second.id,
+    service,
+    state: 'replayed',
+    key: delivery.id,
+  });
+});
+
 test("the CLI prints a sender's text as text, and explains a mistake in a line", async () => {
   const { id } = await letterFor('delivery.submit', '\u001b[2Jgone');
   const [list, shown, ...mistakes] = await Promise.all([cli('list'), cli('show', id), cli('show', 'x'), cli('drop')]);

@@ -63,7 +63,7 @@ browserTest('shows the flow, repairs a dead letter and traces its key, with no w
     await press('Edit');
     await page.getByRole('textbox').fill(JSON.stringify({ orderId: KEY, card: 'new' }));
     await press('Replay the edit');
-    await see('No dead letters');
+    await see('The replay succeeded');
 
     assert.is((await system.http('GET', '/api/trace/nobody')).status, 404);
     await page.keyboard.press('3');

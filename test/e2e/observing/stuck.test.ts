@@ -106,7 +106,7 @@ test('join: an early confirmation waits for the drop-off', async () => {
     confirmationType: 'Voice',
     confirmationBlob: 'x',
   });
-  match((await waitOf(id, 'delivery', 'join')).explanation, /waiting for droppedOff, until its handover join/);
+  match((await waitOf(id, 'delivery', 'join')).explanation, /waiting for the drop-off, until its handover join/);
 });
 
 test('with a service down, its events come from the stream, and it owes only what it has not handled', async () => {
@@ -158,7 +158,8 @@ test('dead-lettered: with the letter to replay, and its reason harmless on a ter
   const file = join(folderWith({ 'edited.json': JSON.stringify(edited) }), 'edited.json');
   equal((await system.cli(['deadletters', 'replay', deadLetterId, '--edit', file])).code, 0);
   await until(async () => (await traceOf(id)).waits.every(({ service }) => service !== 'awkward'), 'the replay');
-  ok((await traceOf(id)).hops.some(({ type, depth }) => type === 'quadrille.replay.awkward' && depth === 1));
+  equal((await system.get(`/api/deadletters/${deadLetterId}/outcome`)).state, 'replayed');
+  ok((await traceOf(id)).hops.every(({ type }) => !type.startsWith('quadrille.')));
 });
 
 test('paused: the other side is unreachable', async () => {

@@ -10,7 +10,10 @@ export const BookingTimeout = defineTimer('booking-timeout');
 export const PickupClearance = defineTimer('pickup-clearance');
 
 /** A delivery that requires a confirmation completes when both parts have arrived. */
-export const Handover = defineJoin('handover', { droppedOff: z.literal(true), confirmation });
+export const Handover = defineJoin('handover', {
+  droppedOff: z.literal(true).describe('the drop-off'),
+  confirmation: confirmation.describe("the recipient's confirmation"),
+});
 
 /** Wraps a decision as an event handler. Whichever event comes first starts the saga and its booking timeout. */
 export const stepsWith =

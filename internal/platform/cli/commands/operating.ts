@@ -11,6 +11,7 @@ export function addOperating({ program, settings }: Cli): void {
     .description('list them, newest first')
     .option('--service <name>', "only this service's")
     .option('--cause <cause>', 'only those of this cause, as "groups" prints it')
+    .option('--replaying', 'those that are being replayed')
     .option('--limit <n>', 'at most this many (default: 100)')
     .option('--cursor <id>', 'go on from an earlier page')
     .option(...JSON_FLAG)
@@ -35,6 +36,7 @@ export function addOperating({ program, settings }: Cli): void {
       .option('--service <name>', "all of this service's")
       .option('--cause <cause>', 'all of this cause, as "groups" prints it')
       .option('--all', 'all there are')
+      .option('--count <n>', 'do nothing unless exactly this many match')
       .option(...JSON_FLAG)
       .action(async (ids, options) => (await letters()).settleLetters(action, ids, options, settings()));
     if (action === 'replay') command.option('--edit <file>', 'replay with this data instead');

@@ -1,0 +1,63 @@
+import { deepEqual, equal } from 'node:assert/strict';
+import { test } from 'uvu';
+import { defineEvent, defineService, inGroup, onAsync, Rejection, z } from '../../../internal/runtime/index.ts';
+import { causeOf } from '../../../internal/runtime/store/causes.ts';
+import { DeadLetters } from '../../../internal/runtime/store/dead-letters.ts';
+import { simulate } from '../../../internal/testing/index.ts';
+
+const groupsAmong = (...reasons: string[]) => new Set(reasons.map((reason) => causeOf('job.v2', reason))).size;
+
+test('reasons that differ only in numbers, ids or quoted values are one group', () => {
+  equal(groupsAmong('7 kg is too much', '-0.5 kg is too much', '1,200.25 kg is too much', '1e-7 kg is too much'), 1);
+  equal(groupsAmong('no d-1', 'no d-404', 'no d-50000'), 1);
+  equal(groupsAmong('due 2027-01-04T10:00:00.000Z', 'due 2028-11-14T09:30:00Z'), 1);
+  equal(groupsAmong(`no ${crypto.randomUUID()}`, 'no 9f8e7d6c5b4a', 'no 12', 'no "a \\" b"'), 1);
+  equal(groupsAmong('it returned 1 row', 'it returned 5000 row', 'it returned 250.5 row'), 1);
+});
+
+test('an HTTP status keeps groups apart', () => {
+  for (const words of ['it answered', 'HTTP', 'HTTP/1.1', 'status code', 'Status:'])
+    equal(groupsAmong(`${words} 500 after 3 s`, `${words} 500 after 12 s`, `${words} 404 after 3 s`), 2, words);
+});
+
+const Job = defineEvent({
+  type: 'job.due',
+  summary: '',
+  key: 'id',
+  external: true,
+  data: z.object({ id: z.string() }),
+});
+
+async function lettersOf(fail: (id: string) => Error, more = {}) {
+  const handler = onAsync(Job, more, async ({ id }) => Promise.reject(fail(id)));
+  const simulation = await simulate([defineService({ name: 'worker', migrations: [], handlers: [handler] })]);
+  for (const id of ['1', '2']) simulation.publish(Job, { id });
+  await simulation.advance(3_600_000);
+  return { simulation, causes: simulation.deadLetters.map(({ cause }) => cause).sort() };
+}
+
+test('a named group is found through a cause, and through an onGiveUp that fails or declines', async () => {
+  const named = (id: string) => inGroup(`host ${id}`, new Rejection('down'));
+  const throwing = (error) => {
+    throw error;
+  };
+  const cases = [
+    await lettersOf((id) => new Error('wrapped', { cause: named(id) })),
+    await lettersOf(named, { onGiveUp: () => throwing(new Error('also down')) }),
+    await lettersOf(named, { onGiveUp: (_data, _context, error) => throwing(error) }),
+  ];
+  for (const { causes } of cases) deepEqual(causes, ['host 1', 'host 2']);
+  equal(cases[2].simulation.deadLetters[0].reason, 'down');
+});
+
+test('letters that an older release stored are regrouped', async () => {
+  const { simulation } = await lettersOf((id) => new Rejection(`shelf ${id} is empty`));
+  const db = simulation.db('worker');
+  db.run("UPDATE runtime_dead_letters SET as_of = '', cause = subject || ': ' || reason");
+  const letters = new DeadLetters(db);
+  letters.regroup();
+  const [{ cause, count, asOf, latestId }] = letters.groups();
+  deepEqual([cause, count, asOf], ['job.due: shelf # is empty', 2, latestId]);
+});
+
+test.run();

@@ -44,8 +44,8 @@ export function usePosition(main: RefObject<HTMLElement | null>): void {
     followed = null;
     previous.current = `${view}/${id}`;
     const isSearching = document.activeElement?.matches('input[type=search]');
-    if (document.activeElement === document.body || (isOtherView && !isSearching))
-      main.current?.focus({ preventScroll: true });
+    const isOtherPage = link?.matches('.pager a') || (isOtherView && !isSearching);
+    if (isOtherPage || document.activeElement === document.body) main.current?.focus({ preventScroll: true });
 
     const position = (revisited || link?.matches('.back')) && positions.get(hash);
     if (position && main.current) return keepRestoring(main.current, position);

@@ -2,7 +2,10 @@ import { deepEqual, equal } from 'node:assert/strict';
 import { test } from 'uvu';
 import { defineEvent, defineService, inGroup, onAsync, Rejection, z } from '../../../internal/runtime/index.ts';
 import { causeOf } from '../../../internal/runtime/store/causes.ts';
-import { DeadLetters } from '../../../internal/runtime/store/dead-letters.ts';
+import { Database } from '../../../internal/runtime/store/database.ts';
+import { migrate } from '../../../internal/runtime/store/migrations.ts';
+import { RUNTIME_MIGRATIONS } from '../../../internal/runtime/store/schema.ts';
+import { openRuntimeTables } from '../../../internal/runtime/store/store.ts';
 import { simulate } from '../../../internal/testing/index.ts';
 
 const groupsAmong = (...reasons: string[]) => new Set(reasons.map((reason) => causeOf('job.v2', reason))).size;
@@ -50,14 +53,17 @@ test('a named group is found through a cause, and through an onGiveUp that fails
   equal(cases[2].simulation.deadLetters[0].reason, 'down');
 });
 
-test('letters that an older release stored are regrouped', async () => {
-  const { simulation } = await lettersOf((id) => new Rejection(`shelf ${id} is empty`));
-  const db = simulation.db('worker');
-  db.run("UPDATE runtime_dead_letters SET as_of = '', cause = subject || ': ' || reason");
-  const letters = new DeadLetters(db);
-  letters.regroup();
-  const [{ cause, count, asOf, latestId }] = letters.groups();
-  deepEqual([cause, count, asOf], ['job.due: shelf # is empty', 2, latestId]);
+test('letters that an older release stored are regrouped when the store opens', () => {
+  const db = new Database(':memory:');
+  const before = RUNTIME_MIGRATIONS.findIndex((script) => script.includes('as_of'));
+  db.write(() => {
+    migrate(db, 'runtime', RUNTIME_MIGRATIONS.slice(0, before));
+    const sql =
+      "INSERT INTO runtime_dead_letters VALUES (?, 'e', 0, 'k', 'job.due', 'job.due', ?, ?, 1, 0, 0, x'', '{}')";
+    for (const n of [1, 2]) db.run(sql, `id-${n}`, `job.due: shelf ${n} is empty`, `shelf ${n} is empty`);
+  });
+  const { deadLetters } = openRuntimeTables(db, defineService({ name: 'worker', migrations: [], handlers: [] }));
+  deepEqual(deadLetters.groups(), [{ cause: 'job.due: shelf # is empty', count: 2, latestId: 'id-2', asOf: 'id-2' }]);
 });
 
 test.run();

@@ -8,7 +8,7 @@ import { usePoll } from '../core/poll.ts';
 import { DialogButton } from '../ui/dialog.tsx';
 import { Icon } from '../ui/icon.tsx';
 import { Json } from '../ui/json.tsx';
-import { Card, Facts, Heading } from '../ui/parts.tsx';
+import { Ago, Card, Facts, Heading } from '../ui/parts.tsx';
 import { Banner, Empty, Failure, Loaded } from '../ui/states.tsx';
 import { Outcome } from './outcome.tsx';
 import { dataIn, indented, parseEdit } from './payload.ts';
@@ -133,10 +133,12 @@ function Letter({ letter, outcome, back }: LetterProps) {
       </Heading>
       {outcome && <Outcome {...outcome} />}
       <Failure error={error} />
-      <Banner tone="warn">
-        {asOf !== id && !outcome && !failedEdit && <strong>It was replayed, and failed again: </strong>}
-        {withLocalTimes(letter.reason)}
-      </Banner>
+      {asOf !== id && !outcome && (
+        <Banner tone="info">
+          It was replayed, and failed again <Ago time={letter.time} />.
+        </Banner>
+      )}
+      <Banner tone="warn">{withLocalTimes(letter.reason)}</Banner>
       {failedEdit && !outcome && (
         <Banner tone="warn">
           <strong>The last edit failed too:</strong> {withLocalTimes(failedEdit.reason)}

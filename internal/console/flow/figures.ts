@@ -54,5 +54,5 @@ export function trafficOn(edges: FlowEdge[], statuses: StatusHistory) {
 /** The marks that set a service apart. */
 export const rolesOf = ({ gates, replacement }: FlowGraph['services'][number]): string[] => [
   ...(gates?.length ? ['gate'] : []),
-  ...(replacement ? [`replaced by ${replacement}`] : []),
+  ...(replacement ? ['replaced'] : []),
 ];

@@ -5,11 +5,8 @@ import { condition, emitted, handled } from './figures.ts';
 import { NODE } from './layout.ts';
 
 const LONGEST_NAME = 17;
-const LONGEST_ROLES = 30;
 const INSET = 14;
 const SPARK_HEIGHT = 14;
-
-const clipped = (text: string, longest: number) => (text.length > longest ? `${text.slice(0, longest - 1)}…` : text);
 
 interface NodeProps {
   name: string;
@@ -35,10 +32,10 @@ export function ServiceNode({ name, x, y, roles, selected, statuses }: NodeProps
         <rect {...NODE} rx={10} />
         <path class="spark" d={sparkline(activity)} />
         <text class="name" x={INSET} y={25}>
-          {clipped(name, LONGEST_NAME)}
+          {name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME - 1)}…` : name}
         </text>
-        <text class="roles" x={INSET} y={4}>
-          {clipped(roles.join(', '), LONGEST_ROLES)}
+        <text class="roles" x={NODE.width - 8} y={12}>
+          {roles.join(', ')}
         </text>
         <circle cx={INSET + 3} cy={39} r={3} />
         <text class="condition" x={INSET + 11} y={43}>

@@ -22,6 +22,12 @@ export function FlowView() {
         {(loaded) => (
           <>
             <Graph {...loaded} />
+            <ul class="line-legend" aria-label="Legend">
+              <li>Events are flowing</li>
+              <li class="warn">Messages are waiting</li>
+              <li class="bad">Attempts are failing</li>
+              <li class="plain">Only failure events</li>
+            </ul>
             {loaded.statuses.now.attention.length > 0 && (
               <Banner tone="warn">
                 {loaded.statuses.now.attention.map((concern) => (

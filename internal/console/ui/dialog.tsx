@@ -118,8 +118,8 @@ function Dialog({ title, confirm, danger, review, act, children, draftName, acti
   async function submit(fields: HTMLFormElement): Promise<ComponentChildren> {
     const data = new FormData(fields);
     const value: Values = (name) => String(data.get(name) ?? '').trim();
-    const values = JSON.stringify([...data]);
-    const { sent } = draft();
+    const values = JSON.stringify([...data], (_, it) => (it instanceof File ? [it.name, it.size] : it));
+    const { sent, typed } = draft();
     const idempotencyKey =
       sent?.values === values ? sent.idempotencyKey : crypto.getRandomValues(new Uint32Array(4)).join('-');
     const content = reviewed?.values !== values && (await review?.(value, { idempotencyKey, data }));
@@ -130,8 +130,11 @@ function Dialog({ title, confirm, danger, review, act, children, draftName, acti
       if (!isUndecided(error)) amend({ sent: undefined });
       throw error;
     });
-    writeDraft(draftName, undefined);
-    onClose();
+    // What was typed while the request was under way has not been sent, so it stays.
+    if (JSON.stringify(draft().typed) === JSON.stringify(typed)) {
+      writeDraft(draftName, undefined);
+      onClose();
+    } else amend({ sent: undefined });
     return outcome;
   }
 

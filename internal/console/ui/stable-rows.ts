@@ -13,6 +13,7 @@ export function useStableRows<Item extends { id: string }>(
   const body = useRef<HTMLTableSectionElement>(null);
   const shown = useRef<(Item & { stale?: boolean })[]>(latest);
   const reloaded = useRef(new Map<string, Item | undefined>());
+  const rounds = useRef({ asked: 0, answered: 0 }).current;
   const [, redraw] = useState({});
   // On a touch screen, the last thing touched counts as hovered for good.
   const inUse = body.current?.matches(`${matchMedia('(hover)').matches ? ':hover, ' : ''}:has(:focus-visible)`);
@@ -26,9 +27,14 @@ export function useStableRows<Item extends { id: string }>(
   useEffect(() => {
     if (!reload || left.length === 0) return;
     const read = async (id: string) => [id, await Promise.resolve(reload(id)).catch(() => undefined)] as const;
+    const round = ++rounds.asked;
     void Promise.all(left.map(read)).then((rows) => {
+      if (round < rounds.answered) return;
+      rounds.answered = round;
+      // `latest` may be a new list at each drawing, so drawing for no change would never end.
+      const hasChanged = JSON.stringify([...reloaded.current]) !== JSON.stringify(rows);
       reloaded.current = new Map(rows);
-      redraw({});
+      if (hasChanged) redraw({});
     });
   }, [latest]);
 

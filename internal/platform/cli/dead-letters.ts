@@ -1,5 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { match } from 'ts-pattern';
 import { z } from 'zod';
 import { isRejection, messageOf, UserError } from '../../runtime/api/errors.ts';
 import { withAppDirectory } from '../app/app-directory.ts';
@@ -13,13 +11,13 @@ import {
   groupDeadLetters,
   type LetterFilter,
   listDeadLetters,
-  outcomeOfDeadLetter,
   replayDeadLetter,
   settleDeadLetters,
   showDeadLetter,
 } from '../inspect/dead-letters.ts';
 import type { Directory } from '../inspect/directory.ts';
 import { counted } from '../inspect/words.ts';
+import { describeOutcome, reportReplays } from './letter-outcomes.ts';
 
 interface Options {
   json?: boolean;
@@ -33,38 +31,9 @@ interface Options {
   cursor?: string;
 }
 
-const OUTCOME_WAIT_MS = 3000;
-const OUTCOME_POLL_MS = 100;
-
 function noteReplaying(services: { replaying: number }[]): void {
   const total = services.reduce((sum, { replaying }) => sum + replaying, 0);
   if (total > 0) console.error(`Being replayed: ${total}. "quadrille deadletters list --replaying" shows them.`);
-}
-
-/** Says what has come of a letter, or what to look at next. */
-async function describeOutcome(directory: Directory, id: string): Promise<string> {
-  const { state, service, key, error } = await outcomeOfDeadLetter(directory, id);
-  return match(state)
-    .with('dead', () => `is a dead letter. "quadrille deadletters show ${id}" says why.`)
-    .with('replaying', () => `is being replayed${error ? `, and the last attempt failed: ${error}` : '.'}`)
-    .with(
-      'replayed',
-      () =>
-        `was replayed, and ${service} has handled it.${key ? ` "quadrille trace" shows more for the key ${key}.` : ''}`,
-    )
-    .with('superseded', () => 'was removed, as a corrected copy of its message had already been handled.')
-    .with('dropped', () => 'was dropped.')
-    .exhaustive();
-}
-
-/** Waits a little for replays to end. It writes to stderr, as scripts read the count. */
-async function reportReplays(directory: Directory, ids: string[]): Promise<void> {
-  const deadline = Date.now() + OUTCOME_WAIT_MS;
-  for (const id of ids) {
-    while ((await outcomeOfDeadLetter(directory, id)).state === 'replaying' && Date.now() < deadline)
-      await sleep(OUTCOME_POLL_MS);
-    console.error(printable(`${id} ${await describeOutcome(directory, id)}`));
-  }
 }
 
 /** With `expected`, it acts on exactly that many, or on none. */
@@ -154,15 +123,22 @@ export function settleLetters(action: 'replay' | 'drop', ids: string[], options:
   const expected = count === undefined ? undefined : readFlag('count', count, integer(0, Number.MAX_SAFE_INTEGER));
   const edited = edit === undefined ? undefined : readJsonFile(edit, 'edited data', z.unknown());
   return withAppDirectory(settings, async (directory) => {
-    for (const id of ids)
-      await (action === 'replay' ? replayDeadLetter(directory, id, { edited }) : dropDeadLetter(directory, id));
+    const done = (total: number) => `${action === 'replay' ? 'Replaying' : 'Dropped'} ${counted(total, 'dead letter')}`;
+    for (const [i, id] of ids.entries()) {
+      await (action === 'replay' ? replayDeadLetter(directory, id, { edited }) : dropDeadLetter(directory, id)).catch(
+        (error) => {
+          if (i > 0) console.error(`${done(i)}, and stopped at the next.`);
+          throw error;
+        },
+      );
+    }
     const settled =
       ids.length > 0
         ? { count: ids.length, unavailable: [] }
         : await settleMatching(directory, action, { service, cause }, expected);
     if (settled.unavailable.length > 0) process.exitCode = 1;
     if (json) return printJson(settled);
-    print(`${action === 'replay' ? 'Replaying' : 'Dropped'} ${counted(settled.count, 'dead letter')}.`);
+    print(`${done(settled.count)}.`);
     // The replays are under way, so a service that stops answering now must not fail the command.
     if (action === 'replay')
       await reportReplays(directory, ids).catch((error) => console.error(printable(messageOf(error))));

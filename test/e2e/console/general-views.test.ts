@@ -157,7 +157,8 @@ inBothBrowsers('shows gates, schedules, a replacement and attention items, and s
   const jobId = `quote for ${browser}`;
   await call('desk.quote', { jobId });
   await open('flow?service=credit');
-  await see('gate, replaced by new-credit', '.graph');
+  await see('gate, replaced', '.graph');
+  await see('new-credit', '.selection');
   await see(/\d job.quoted events?, the oldest/, '.selection');
   await follow(/^desk/);
   await see('tidy-up: 0 9 1 1 * (Europe/Paris)', '.selection');

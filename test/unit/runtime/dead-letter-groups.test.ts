@@ -2,7 +2,7 @@ import { deepEqual, equal } from 'node:assert/strict';
 import { test } from 'uvu';
 import { defineEvent, defineService, inGroup, onAsync, Rejection, z } from '../../../internal/runtime/index.ts';
 import { causeOf } from '../../../internal/runtime/store/causes.ts';
-import { Database } from '../../../internal/runtime/store/database.ts';
+import { Database, Database, SqliteDatabase, StoreFault } from '../../../internal/runtime/store/database.ts';
 import { migrate } from '../../../internal/runtime/store/migrations.ts';
 import { RUNTIME_MIGRATIONS } from '../../../internal/runtime/store/schema.ts';
 import { openRuntimeTables } from '../../../internal/runtime/store/store.ts';
@@ -54,7 +54,7 @@ test('a named group is found through a cause, and through an onGiveUp that fails
 });
 
 test('letters that an older release stored are regrouped when the store opens', () => {
-  const db = new Database(':memory:');
+  const db = new Database(new SqliteDatabase(':memory:'));
   const before = RUNTIME_MIGRATIONS.findIndex((script) => script.includes('as_of'));
   db.write(() => {
     migrate(db, 'runtime', RUNTIME_MIGRATIONS.slice(0, before));

@@ -8,12 +8,15 @@ function hosts(text: string): string[] {
   return plain ? entries : invalid('host names, addresses or CIDR ranges, with no scheme or port');
 }
 
+const keep = (text: string) => (/^(off|never|for ?ever)$/i.test(text.trim()) ? undefined : duration(text));
+
 export const SETTINGS = {
   fleet: { value: '<file>', read: String, help: 'the fleet file (default: the fleet last in use, or a demo)' },
   simulate: { value: '[on]', read: onOrOff, help: 'fly simulated drones (default: only for the demo fleet)' },
   bookingTimeout: { value: '<time>', read: duration, fallback: '15m', help: 'when a pending booking fails' },
   confirmationTimeout: { value: '<time>', read: duration, fallback: '1h', help: 'how long after drop-off to wait' },
   droneSilence: { value: '<time>', read: duration, fallback: '1m', help: 'when a silent drone is grounded' },
+  keep: { value: '<time>', read: keep, help: 'erase a delivery this long after it has ended (default: never)' },
   maxBacklog: { value: '<n>', read: integer(1, 1e12), fallback: '1000000', help: 'unfinished bookings before 503' },
   webhookAllow: {
     value: '<hosts>',

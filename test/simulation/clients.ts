@@ -1,5 +1,6 @@
 // What owners and recipients do, and an operator who looks for a package.
 
+import { eraseDelivery } from '../../internal/drones/services/delivery/erasure.ts';
 import { resolveDelivery } from '../../internal/drones/services/delivery/lost-packages.ts';
 import { book, cancel, confirm, reschedule } from '../../internal/drones/services/ingestion/service.ts';
 import { isRejection, isUnavailable, messageOf } from '../../internal/runtime/api/errors.ts';
@@ -86,3 +87,6 @@ export function resolve(system: System, deliveryId: string): void {
   const resolution = { outcome: system.chance.pick([...RESOLUTIONS]) };
   insist(system, 'delivery', () => resolveDelivery, { deliveryId, resolution });
 }
+
+export const erase = (system: System, deliveryId: string): void =>
+  insist(system, 'delivery', () => eraseDelivery, { deliveryId });

@@ -25,7 +25,15 @@ test('the first seeds pass, and between them meet every fault and the main outco
   for (const operation of ['long outage', 'restore', 'pruning', 'closure', 'fleet change']) {
     assert.ok(counts[`operation ${operation}`], `there was no ${operation}`);
   }
-  for (const event of ['rescheduled', 'reschedule.refused', 'cancel.refused', 'package.lost', 'resolved', 'delayed']) {
+  for (const event of [
+    'rescheduled',
+    'reschedule.refused',
+    'cancel.refused',
+    'package.lost',
+    'resolved',
+    'delayed',
+    'erased',
+  ]) {
     assert.ok(counts[`event delivery.${event}`], `there was no ${event}`);
   }
 });

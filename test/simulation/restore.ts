@@ -32,7 +32,8 @@ export function backUp(system: System): (outage: number) => void {
 
     system.effects = effects;
     system.undone.push(...record.forgetAfter(events));
-    for (const [key, id] of system.accepted) if (!system.hasRequest(id)) system.accepted.delete(key);
+    for (const [key, id] of system.accepted)
+      if (!system.hasRequest(id) && !system.erased.includes(id)) system.accepted.delete(key);
     // The drones are not where the restored stores have them.
     system.drones?.stop();
     system.drones = undefined;

@@ -1,7 +1,7 @@
 import { messageOf } from '../../internal/runtime/api/errors.ts';
 import type { Booking } from '../../streams/delivery/booking.ts';
 import { DeliveryFailed } from '../../streams/delivery/index.ts';
-import { bookOne, CHANGES, resolve } from './clients.ts';
+import { bookOne, CHANGES, erase, resolve } from './clients.ts';
 import { INVARIANTS } from './invariants/index.ts';
 import { type Invariant, Violation } from './invariants/invariant.ts';
 import { endBadly, MISHAPS } from './mishaps.ts';
@@ -69,6 +69,7 @@ function planStorm(system: System): void {
     confirms: 0.12,
     mishaps: often(),
     badEndings: often() * 4,
+    erasures: often() * 2,
   };
   const bookings = new Map<string, Booking>();
   let meddlings = 8;
@@ -91,6 +92,9 @@ function planStorm(system: System): void {
     tempt(bookings.get(event.subject));
     if (!world.faults.on) return;
     if (chance.happens(likelihood.badEndings)) endBadly(system, event);
+    if (bookings.has(event.subject) && chance.happens(likelihood.erasures)) {
+      world.later(chance.upTo(8 * SECOND), () => erase(system, event.subject));
+    }
     if (event.type === DeliveryFailed.type && chance.happens(0.5)) {
       for (const _ of [1, 2]) world.later(chance.upTo(4 * SECOND), () => resolve(system, event.subject));
     }

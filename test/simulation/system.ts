@@ -128,6 +128,11 @@ export class System {
     );
   }
 
+  /** The ids of the deliveries that the delivery service has erased. */
+  get erased(): string[] {
+    return this.rows('delivery', 'SELECT key FROM runtime_erased').map(({ key }) => key);
+  }
+
   hasRequest(deliveryId: string): boolean {
     return this.process('ingestion').db.get('SELECT 1 FROM requests WHERE id = ?', deliveryId) !== undefined;
   }

@@ -1,9 +1,9 @@
 import { assertFields, mistake, overlap } from '../../../streams/declaring.ts';
 import type { EventType } from '../../../streams/event.ts';
-import { callSubject } from '../../../streams/topology.ts';
+import { callSubject, covers } from '../../../streams/topology.ts';
 import type { Reader } from './context.ts';
 import { checkGates } from './gates.ts';
-import type { Command, Handler, Query } from './handlers.ts';
+import { type Command, type Handler, hasSideEffects, type Query } from './handlers.ts';
 import { checkHandler } from './validate-handler.ts';
 
 export interface Service {
@@ -85,7 +85,21 @@ export function inPlace(service: Service, replaced?: Service): Service {
   if (service.replaces === undefined) return service;
   const name = service.replacement?.name ?? service.name;
   const inherited = replaced?.replacement?.inherited ?? replaced?.migrations ?? service.replacement?.inherited ?? [];
-  return { ...service, name: service.replaces, replacement: { name, inherited } };
+  const handlers = (replaced?.handlers ?? []).reduce(withEraser, service.handlers);
+  return { ...service, name: service.replaces, handlers, replacement: { name, inherited } };
+}
+
+/** The store keeps the replaced service's tables, so a handler that only erases from them goes on running. */
+function withEraser(handlers: readonly Handler[], eraser: Handler): readonly Handler[] {
+  if (eraser.kind !== 'event' || !eraser.event.erases || hasSideEffects(eraser)) return handlers;
+  const own = handlers.find((handler) => 'event' in handler && covers(handler.event.type, eraser.event.type));
+  if (!own) return [...handlers, eraser];
+  if (own.kind !== 'event' || own.event.type !== eraser.event.type) return handlers;
+  const handle: typeof own.handle = (data, context) => {
+    eraser.handle(data, context);
+    return own.handle(data, context);
+  };
+  return handlers.map((handler) => (handler === own ? { ...own, handle } : handler));
 }
 
 export const timerTrigger = (timer: string): string => `timer:${timer}`;

@@ -1,5 +1,6 @@
 import { changesAnswered } from './changes-answered.ts';
 import { clearOfZones } from './clear-of-zones.ts';
+import { erased } from './erased.ts';
 import { inOrder } from './in-order.ts';
 import { noErrors } from './no-errors.ts';
 import { noFalseBlame } from './no-false-blame.ts';
@@ -19,6 +20,7 @@ export const INVARIANTS = [
   sameIds,
   oneEffect,
   inOrder,
+  erased,
   nothingLeft,
   oneOutcome,
   trueOutcome,

@@ -10,6 +10,7 @@ import {
 import { resolutionRequest } from '../../../../streams/delivery/request.ts';
 import { type Context, command, type DataOf, type Health, type Reader, Rejection, z } from '../../../runtime/index.ts';
 import { fail } from './decisions.ts';
+import { noteEnding } from './endings.ts';
 import { load, type Saga, save } from './sagas.ts';
 
 const MAX_NAMED = 5;
@@ -74,6 +75,7 @@ export const resolveDelivery = command(
     if (!isOpen(saga.delivery)) throw conflict(`it is already resolved as ${earlier?.outcome}`);
     const resolved = record(saga, resolution, context);
     save(context.db, resolved);
+    noteEnding(context.db, resolved.delivery, context.now);
     return resolved.delivery;
   },
 );

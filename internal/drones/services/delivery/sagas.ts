@@ -37,6 +37,21 @@ export const migrations = [
 
   // The deliveries whose package is lost and not yet resolved, so that a status need not search for them.
   'CREATE TABLE lost_packages (delivery_id TEXT PRIMARY KEY) WITHOUT ROWID',
+
+  // Since when each delivery could be erased. For those already stored, it is the latest time that they name.
+  `CREATE TABLE endings (delivery_id TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
+   INSERT INTO endings
+     SELECT id, 1000 * min(unixepoch(), max(
+       coalesce(unixepoch(saga ->> '$.delivery.createdAt'), unixepoch()),
+       coalesce(unixepoch(saga ->> '$.delivery.pickupTime'), 0),
+       coalesce(unixepoch(saga ->> '$.delivery.deliveryETA'), 0),
+       coalesce(unixepoch(saga ->> '$.delivery.resolution.time'), 0)))
+     FROM deliveries
+     WHERE status IN ('completed', 'cancelled', 'failed') AND id NOT IN lost_packages
+       AND (saga ->> '$.delivery.failure.code' IS NOT 'recovery_needed' OR saga -> '$.delivery.resolution' NOT NULL)
+     ORDER BY id;
+   CREATE INDEX endings_by_time ON endings (time);
+   CREATE TABLE last_keep (one INTEGER PRIMARY KEY CHECK (one = 1), keep INTEGER NOT NULL)`,
 ];
 
 export function load(db: Reader, deliveryId: string): Saga | undefined {

@@ -25,6 +25,7 @@ import {
 } from '../../../../streams/delivery/index.ts';
 import { type Context, type DataOf, defineService, on, onDeadline, onTimer } from '../../../runtime/index.ts';
 import { adopt, cancel, delay, depart, fail, noteRefusal, pickUp, wait } from './decisions.ts';
+import { eraseDelivery, eraseExpired } from './erasure.ts';
 import { failOrLose, lostPackages, resolveDelivery } from './lost-packages.ts';
 import { findDelivery, listDeliveries, migrations } from './sagas.ts';
 import { BookingTimeout, Handover, PickupClearance, resume, stepsWith } from './steps.ts';
@@ -82,6 +83,8 @@ export function deliveryService(settings: DeliverySettings) {
       ),
 
       resolveDelivery,
+      eraseDelivery,
+      eraseExpired,
       findDelivery,
       listDeliveries,
     ],

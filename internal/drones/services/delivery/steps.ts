@@ -1,6 +1,7 @@
 // Turns decisions into handlers: loads or starts the saga, saves the result, and cancels the timers it no longer needs.
 import { type Booking, bookingIn, confirmation, isFinal } from '../../../../streams/delivery/booking.ts';
 import { type Context, defineJoin, defineTimer, z } from '../../../runtime/index.ts';
+import { noteEnding } from './endings.ts';
 import { load, type Saga, save } from './sagas.ts';
 
 /** Runs while a delivery is pending. */
@@ -42,10 +43,11 @@ const begin = (booking: Booking, time: number): Saga => ({
   cleared: false,
 });
 
-function store(before: Saga | undefined, after: Saga, { db, cancel }: Context<never, never>): void {
+function store(before: Saga | undefined, after: Saga, { db, cancel, now }: Context<never, never>): void {
   if (after === before) return;
   const { deliveryId, status, confirmationRequired } = after.delivery;
   save(db, after);
+  if (isFinal(status)) noteEnding(db, after.delivery, now);
   if (before?.delivery.status === 'pending' && status !== 'pending') cancel(BookingTimeout, deliveryId);
   if (before?.clearanceDeferred && !after.clearanceDeferred) cancel(PickupClearance, deliveryId);
   if (isFinal(status) && confirmationRequired !== 'None') cancel(Handover, deliveryId);

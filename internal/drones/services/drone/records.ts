@@ -15,6 +15,9 @@ export const migrations = [
    CREATE TABLE closures (
      id TEXT PRIMARY KEY, drone_id TEXT, depot_id TEXT,
      from_ms INTEGER NOT NULL, until_ms INTEGER NOT NULL, reason TEXT)`,
+
+  `CREATE INDEX drones_by_mission ON drones (state ->> '$.flight.mission.deliveryId');
+   CREATE INDEX drones_by_lost_mission ON drones (state ->> '$.lost.mission.deliveryId')`,
 ];
 
 /** A reservation, in whole seconds. */

@@ -1,5 +1,6 @@
 import {
   DeliveryCancelled,
+  DeliveryErased,
   DeliveryFailed,
   DroneAssigned,
   PackageCreated,
@@ -8,6 +9,7 @@ import {
 } from '../../../../streams/delivery/index.ts';
 import { command, defineService, on, onStart, onTimer, query, z } from '../../../runtime/index.ts';
 import { DroneLink } from './drone-link.ts';
+import { eraser } from './erasure.ts';
 import type { Fleet } from './fleet/fleet.ts';
 import { FleetIntake, fleetChange, versionOf } from './fleet/intake.ts';
 import { FLEET_EVENTS } from './fleet-health.ts';
@@ -109,6 +111,7 @@ export function droneService({ fleet, fleetProblem, droneSilence }: DroneSetting
       ),
       on(DeliveryFailed, undoes, bookings.undo),
       on(DeliveryCancelled, undoes, bookings.undo),
+      on(DeliveryErased, { ...changesCalendar, startFrom: 'history' }, eraser(planner.jobs, link)),
       onTimer(WaitTimer, { ...plans, bounded: 'a booking waits only until it can no longer be met' }, bookings.retry),
 
       ...flight.handlers,

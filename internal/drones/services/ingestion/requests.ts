@@ -15,6 +15,9 @@ export const migrations = [
 
   `CREATE TABLE requests_by_owner (owner_id TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (owner_id, id)) WITHOUT ROWID;
    INSERT INTO requests_by_owner SELECT owner_id, id FROM requests ORDER BY owner_id, id`,
+
+  `CREATE INDEX idempotency_keys_by_delivery ON idempotency_keys (delivery_id);
+   CREATE TABLE erased_keys (hash BLOB PRIMARY KEY) WITHOUT ROWID`,
 ];
 
 /**

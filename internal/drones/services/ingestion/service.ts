@@ -15,6 +15,7 @@ import {
   rescheduleRequest,
 } from '../../../../streams/delivery/request.ts';
 import { type Context, command, defineService, on, query, Rejection, z } from '../../../runtime/index.ts';
+import { forgetRequests, isErasedKey, onErased } from './erasure.ts';
 import {
   latestChange,
   latestRequests,
@@ -44,6 +45,9 @@ function acceptOnce(request: DeliveryRequest, idempotencyKey: string | undefined
   const sql = 'SELECT delivery_id AS id FROM idempotency_keys WHERE owner_id = ? AND key = ?';
   const used = db.get<{ id: string }>(sql, request.ownerId, idempotencyKey);
   if (!used) {
+    if (isErasedKey(db, request.ownerId, idempotencyKey)) {
+      throw new Rejection('this Idempotency-Key was used for a delivery that has been erased', { code: 'conflict' });
+    }
     const booking = accept(request, context);
     db.run('INSERT INTO idempotency_keys VALUES (?, ?, ?)', request.ownerId, idempotencyKey, booking.deliveryId);
     return booking;
@@ -151,9 +155,14 @@ export const ingestionService = defineService({
   summary: "Stores what clients ask for, before they are answered. It runs in the gateway's process.",
   migrations,
   handlers: [
-    on(DeliverySubmitted, { emits: [DeliveryRequested] }, (request, context) =>
-      acceptOnce(request, context.event.idempotencyKey, context),
-    ),
+    on(DeliverySubmitted, { emits: [DeliveryRequested] }, (request, context) => {
+      const { idempotencyKey } = context.event;
+      // Refusing it would keep the erased request, as a dead letter.
+      if (idempotencyKey !== undefined && isErasedKey(context.db, request.ownerId, idempotencyKey)) return;
+      acceptOnce(request, idempotencyKey, context);
+    }),
+    onErased,
+    forgetRequests,
     book,
     cancel,
     reschedule,

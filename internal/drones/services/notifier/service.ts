@@ -1,5 +1,6 @@
+import { DeliveryErased } from '../../../../streams/delivery/index.ts';
 import { type Context, defineService, on, onTimer } from '../../../runtime/index.ts';
-import { NextRetries, release } from './backlog.ts';
+import { dropPost, NextRetries, release } from './backlog.ts';
 import { webhookCalls } from './calls.ts';
 import { OFFERED, type Payload, WebhookDue, WebhookRetryDue } from './events.ts';
 import { migrations } from './migrations.ts';
@@ -37,6 +38,10 @@ export function notifierService({ webhookAllow, maxDeliver, env }: NotifierSetti
       ...OFFERED.map((offered) => on<Payload['data'], typeof WebhookDue>(offered, { emits: [WebhookDue] }, fanOut)),
       ...postingHandlers(targets, attempts),
       onTimer(NextRetries, { emits: [WebhookRetryDue], sets: [NextRetries], bounded: 'each post expires' }, release),
+      on(DeliveryErased, { sets: [NextRetries], startFrom: 'history' }, ({ deliveryId }, context) => {
+        const posts = context.db.all<{ id: string }>('SELECT id FROM posts WHERE delivery_id = ?', deliveryId);
+        for (const { id } of posts) dropPost(context, id);
+      }),
       ...Object.values(calls),
     ],
     // An owner's failing endpoint is no fault of the system, so it is a figure and does not ask for attention.

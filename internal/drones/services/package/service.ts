@@ -2,6 +2,7 @@ import type { Booking } from '../../../../streams/delivery/booking.ts';
 import { isAfterPickup } from '../../../../streams/delivery/failure-codes.ts';
 import {
   DeliveryCancelled,
+  DeliveryErased,
   DeliveryFailed,
   DeliveryRequested,
   PackageCreated,
@@ -15,6 +16,8 @@ const migrations = [
      package_id TEXT NOT NULL, owner_id TEXT NOT NULL, delivery_id TEXT NOT NULL,
      size TEXT NOT NULL, weight REAL NOT NULL, tag TEXT, withdrawn INTEGER NOT NULL,
      PRIMARY KEY (package_id, owner_id, delivery_id)) WITHOUT ROWID`,
+
+  'CREATE INDEX uses_by_delivery ON uses (delivery_id)',
 ];
 
 const columnsOf = ({ deliveryId, ownerId, packageInfo: { packageId, size, weight, tag } }: Booking) =>
@@ -58,6 +61,9 @@ export const packageService = defineService({
       if (!isAfterPickup(delivery.failure?.code)) withdraw(delivery, context);
     }),
     on(DeliveryCancelled, {}, withdraw),
+    on(DeliveryErased, { startFrom: 'history' }, ({ deliveryId }, { db }) => {
+      db.run('DELETE FROM uses WHERE delivery_id = ?', deliveryId);
+    }),
     findPackage,
   ],
 });

@@ -72,7 +72,7 @@ export function droneService({ fleet, fleetProblem, droneSilence }: DroneSetting
       detail(db, link, roster.drone(droneId), after, limit),
     ),
     list: query('list', dronePage, ({ offset, limit }, db) =>
-      roster.listed.slice(offset, offset + limit).map((drone) => summarise(db, link, drone)),
+      [...roster.drones.values()].slice(offset, offset + limit).map((drone) => summarise(db, link, drone)),
     ),
     fleet: query('fleet', z.object({}), (_, db) => loadFleet(db)),
     stageFleet: intake.stage,

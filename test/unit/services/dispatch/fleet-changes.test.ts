@@ -130,19 +130,20 @@ test('a restart undoes a change made while running only if the fleet file has be
 });
 
 test('a drone that is removed in the air finishes its flight, across a restart, and then is gone', async () => {
-  const { service, replace, restart, report, droneIds } = await rigOf('d1');
+  const { service, replace, restart, report, find, droneIds } = await rigOf('d1');
   await service.given(PackageCreated, bookingOf('flying'));
   await service.given(PackageCreated, ahead('next', HOUR));
   await report('d1', 'ready', 'arrived');
   assert.deepEqual(idsIn((await replace(fleetOf('d2'))).moved), ['next']);
   await restart();
+  assert.deepEqual([await droneIds(), (await find('d1')).status], [['d2'], 'flying']);
   await service.given(PickupCleared, { deliveryId: 'flying', assignment: 1 });
   assert.equal(await report('d1', 'pickedUp', 'droppedOff', 'returned'), 'standBy');
   assert.deepEqual(idsIn(service.simulation.emitted(PackageDroppedOff)), ['flying']);
   await service.whenTimePasses(6 * MINUTE);
-  assert.deepEqual(await droneIds(), ['d2']);
+  await assert.rejects(find('d1'), { code: 'not_found' });
   await restart();
-  assert.deepEqual(await droneIds(), ['d2']);
+  await assert.rejects(find('d1'), { code: 'not_found' });
 });
 
 test('bookings keep the coordinates of a place that is renamed, and new ones must use its new name', async () => {

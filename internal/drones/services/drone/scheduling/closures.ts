@@ -120,7 +120,7 @@ export class Closures {
 
   #change(context: PlanningContext, row: Row, rows: Row[], jobsOf: (drones: Drone[]) => Accepted[], dryRun: boolean) {
     const target = targetOf(row);
-    const drones = this.#planner.roster.listed.filter((drone) => targetsOf(drone).includes(target));
+    const drones = this.#planner.roster.inUse.filter((drone) => targetsOf(drone).includes(target));
     const before = drones.map(({ calendar }) => [calendar, calendar.closures] as const);
     const undo = () => {
       for (const [calendar, closures] of before) calendar.closures = closures;

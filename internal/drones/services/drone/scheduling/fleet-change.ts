@@ -24,7 +24,7 @@ export function rosterOf(
   const { db, now } = context;
   const roster = new Roster(fleet, former, slotsOf);
   const closuresOf = storedClosures(db, now);
-  for (const drone of roster.listed) {
+  for (const drone of roster.inUse) {
     const { grounded, passedOver = false, flight, position } = loadDrone(db, drone.id);
     const homeAt = flight && forecast(flight, position, now).homeAt;
     drone.calendar.closures = closuresOf(drone);
@@ -55,15 +55,15 @@ export function replaceFleet(
     roster.become(old);
     return impact;
   }
-  const listed = new Set(roster.listed.map(({ id }) => id));
+  const kept = new Set(roster.inUse.map(({ id }) => id));
   for (const id of [...old.drones.keys(), ...old.leaving.keys()])
-    if (!listed.has(id)) db.run('DELETE FROM drones WHERE id = ?', id);
-  saveFleet(db, fleet, demo, { ...former, drones: former.drones.filter(({ id }) => listed.has(id)) });
+    if (!kept.has(id)) db.run('DELETE FROM drones WHERE id = ?', id);
+  saveFleet(db, fleet, demo, { ...former, drones: former.drones.filter(({ id }) => kept.has(id)) });
   return impact;
 }
 
 function formerOf(roster: Roster, fleet: Fleet, anyWaiting: boolean): Former {
-  const busy = roster.listed.filter(({ calendar }) => calendar.slots.length > 0);
+  const busy = roster.inUse.filter(({ calendar }) => calendar.slots.length > 0);
   const ids = new Set(fleet.drones.map(({ id }) => id));
   const names = new Set(fleet.places?.map(({ name }) => nameKey(name)));
   const spot = ({ latitude, longitude }: NamedPlace) => `${latitude},${longitude}`;
@@ -82,7 +82,7 @@ function formerOf(roster: Roster, fleet: Fleet, anyWaiting: boolean): Former {
 function outdatedJobs({ db }: PlanningContext, old: Roster, roster: Roster): Booked[] {
   const surroundingsOf = ({ fleet: { places, zones, timeZone } }: Roster) => [places, zones, timeZone];
   const isSameWorld = isDeepStrictEqual(surroundingsOf(old), surroundingsOf(roster));
-  return roster.listed.flatMap((drone) => {
+  return roster.inUse.flatMap((drone) => {
     const was = old.find(drone.id);
     if (drone.removed || !was) return jobsOnGround(db, drone);
     if (isSameWorld && isDeepStrictEqual([was.model, was.depot], [drone.model, drone.depot])) return [];

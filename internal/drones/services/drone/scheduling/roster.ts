@@ -140,9 +140,9 @@ export class Roster {
     }
     for (const { id, model, depot } of former.drones) add(id, depot, emptyPool(model, siteOf(depot, fleet)), true);
 
-    const inUse = [...models.values()].filter(({ pools }) => pools.size > 0);
-    inUse.sort((a, b) => byLoad(a.model, b.model) || a.model.rangeKm - b.model.rangeKm);
-    for (const { model, pools } of inUse) {
+    const withDrones = [...models.values()].filter(({ pools }) => pools.size > 0);
+    withDrones.sort((a, b) => byLoad(a.model, b.model) || a.model.rangeKm - b.model.rangeKm);
+    for (const { model, pools } of withDrones) {
       const smaller = this.modelGroups.at(-1);
       this.modelGroups.push({
         model,
@@ -161,7 +161,7 @@ export class Roster {
   }
 
   /** Those in the fleet, and those removed from it that have yet to finish a flight. */
-  get listed(): Drone[] {
+  get inUse(): Drone[] {
     return [...this.drones.values(), ...[...this.leaving.values()].filter(isBusy)];
   }
 

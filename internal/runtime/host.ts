@@ -21,6 +21,7 @@ import type { Database } from './store/database.ts';
 import { gateTableOf, NO_MEMBERSHIP } from './store/membership.ts';
 import { openStore, type Store } from './store/store.ts';
 import { BrokerSync } from './sync/broker-sync.ts';
+import { GateReview } from './sync/gate-review.ts';
 import { Pruner } from './sync/pruning.ts';
 import type { Surroundings } from './sync/registration.ts';
 
@@ -65,11 +66,9 @@ export class Host {
   readonly #dispatcher: Dispatcher;
   readonly #timerScheduler: TimerScheduler;
   readonly #pruner: Pruner;
+  readonly #gateReview: GateReview;
   readonly #checkpointEvery: number;
   #session: Session | undefined;
-  /** The latest session that has begun to read. */
-  #established: Session | undefined;
-  #reviews = 0;
   #trouble: string | undefined = 'not yet connected to the broker';
   #lastHealthy: number;
   /** The calls that it answers, each with how to stop. */
@@ -111,7 +110,8 @@ export class Host {
       this.sync.consumers.some((consumer) => consumer.holds(key)),
     );
     this.sync = new BrokerSync(this.#deps, this.#dispatcher.subscriptions, options);
-    this.sync.registration.onGatesChanged = () => this.#reviewHeldEvents();
+    this.#gateReview = new GateReview(this.#dispatcher, this.#committer, this.sync.consumers);
+    this.sync.registration.onGatesChanged = () => this.#gateReview.review();
     this.#pruner = new Pruner(this.#deps, this.sync, options.expected ?? []);
     this.operations = operations(this.#deps, this.sync, this.#dispatcher, () => this.trouble);
   }
@@ -134,8 +134,7 @@ export class Host {
 
   /** Whether events that were held for their gates are being handed to their handlers, or soon will be. */
   get isReleasing(): boolean {
-    const { gatekeeper, releaser } = this.#dispatcher;
-    return !(gatekeeper.hasReadAnswers && releaser.isIdle);
+    return this.#gateReview.isBusy;
   }
 
   get trouble(): string | undefined {
@@ -254,15 +253,14 @@ export class Host {
   /** A session has lasted once it passes a checkpoint. One that is established and then fails at once must still back off. */
   async #runSession(session: Session, onLasted: () => void): Promise<void> {
     const { clock } = this.#deps;
-    this.#dispatcher.gatekeeper.hasReadAnswers = false;
+    this.#gateReview.suspend();
     await this.sync.establish(session);
     if (session.ended || this.#stopping) throw new Error(session.ended ?? 'stopping');
     this.#serve([...this.#ownCalls, ...Object.values(this.operations)]);
     this.#sendStartNotifications?.();
     this.#sendStartNotifications = undefined;
     this.#trouble = undefined;
-    this.#established = session;
-    this.#reviewHeldEvents({ isSessionNew: true });
+    this.#gateReview.resume(session);
     if (this.#hadOutage) {
       this.#deps.listeningSince = clock.now();
       this.#timerScheduler.holdUntil(clock.now() + OUTAGE);
@@ -282,31 +280,6 @@ export class Host {
       this.#dispatcher.releaser.examineExpired();
       onLasted();
     }
-  }
-
-  /** A gate that is gone may have left a veto in the stream, so the answers there are read before anything is released. */
-  #reviewHeldEvents({ isSessionNew = false } = {}): void {
-    const { gatekeeper, releaser } = this.#dispatcher;
-    const [session, review, consumers] = [this.#established, ++this.#reviews, this.sync.answerConsumers];
-    const release = () => {
-      gatekeeper.hasReadAnswers = true;
-      releaser.examineAll();
-    };
-    gatekeeper.hasReadAnswers = false;
-    if (!session || session.ended) return;
-    if (consumers.length === 0 || (isSessionNew && consumers.every(({ drained }) => drained))) {
-      release();
-      return;
-    }
-    const afterAnswers = {
-      run() {},
-      recover() {},
-      settle: () => review === this.#reviews && !session.ended && release(),
-    };
-    Promise.all(consumers.map((consumer) => consumer.readBacklog(session))).then(
-      () => this.#committer.submit(afterAnswers),
-      session.fail,
-    );
   }
 
   get #hadOutage(): boolean {

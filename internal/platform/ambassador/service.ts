@@ -68,7 +68,9 @@ export function ambassadorService(options: AmbassadorOptions, known: readonly Ev
     ...(gates.length > 0 && { gates }),
     handlers: heard.map((event) => {
       const start = startFrom && !gates.some(({ type }) => type === event.type) && { startFrom };
-      return onAsync(event, { emits, ...limits, ...start }, relay);
+      // It cannot know the answers to an event that the application does not declare.
+      const ungated = !known.some(({ type }) => type === event.type);
+      return onAsync(event, { emits, ungated, ...limits, ...start }, relay);
     }),
   });
 }

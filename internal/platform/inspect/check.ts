@@ -1,6 +1,6 @@
 // The faults of a choreography that show in its declarations, before anything runs.
 import { covers } from '../../../streams/topology.ts';
-import type { EventDescription, ServiceDescription } from '../../runtime/api/description.ts';
+import { type EventDescription, ignoresGatesOf, type ServiceDescription } from '../../runtime/api/description.ts';
 import type { Finding } from './finding.ts';
 import { eventsOf, hears, leadsTo, listens, ownName, type Step, stepsOf, timerOf, waitsFor } from './graph.ts';
 
@@ -85,7 +85,9 @@ export function checkFlow(services: ServiceDescription[]): Finding[] {
         faultsOf(step, flow).map((message) => ({ rule, service: step.service, trigger: step.trigger, message })),
       ),
     ),
-    ...services.flatMap(({ name, gates = [] }) => gates.flatMap((type) => deadlockAt(name, type, flow, entries))),
+    ...services.flatMap(({ name, gates = [] }) =>
+      gates.flatMap((type) => [...deadlockAt(name, type, flow, entries), ...ignorersOf(name, type, services)]),
+    ),
   ].map((finding) => ({ ...finding, service: names.get(finding.service) ?? finding.service }));
 }
 
@@ -107,6 +109,16 @@ function deadlockAt(gate: string, type: string, { steps }: Flow, entries: Step[]
     : `it is a gate of this event, and nothing leads it to emit ${approved}. Every such event would wait for ever.`;
   return [{ rule: 'gate-deadlock', service: gate, trigger: type, message, severity: 'fatal' }];
 }
+
+const ignorersOf = (gate: string, type: string, services: ServiceDescription[]): Finding[] =>
+  services
+    .filter((service) => ignoresGatesOf(type, service))
+    .map(({ name }) => ({
+      rule: 'gate-ignored',
+      service: name,
+      trigger: type,
+      message: `it would not wait for ${gate}, as its own declaration of this event has no "gate". Use the same one as ${gate}.`,
+    }));
 
 const reachedFrom = (starts: Step[], steps: Step[]): Step[] =>
   pathsFrom(starts, steps).map((path) => path.at(-1) as Step);

@@ -6,7 +6,7 @@ import {
   replaySubject,
   streamOf,
 } from '../../../streams/topology.ts';
-import { answersTo, waitsForGates } from './gates.ts';
+import { actsOutside, answersTo, waitsForGates } from './gates.ts';
 import type { Effects, Handler } from './handlers.ts';
 import { jsonSchemaOf } from './json-schema.ts';
 import { type Service, triggerOf } from './service.ts';
@@ -39,6 +39,7 @@ export interface HandlerDescription {
   answers?: string[];
   /** A schedule's cron expression, with its time zone. */
   schedule?: string;
+  ungated?: boolean;
 }
 
 export interface EventDescription {
@@ -71,6 +72,7 @@ export function describeHandlers(service: Service): HandlerDescription[] {
       awaits: types(awaits),
       undoneBy: types(undoneBy),
       bounded,
+      ...('event' in handler && handler.ungated && { ungated: true }),
       ...(waitsForGates(service, handler) && { answers: answersTo(handler.event) }),
       ...(handler.kind === 'schedule' && {
         schedule: `${handler.schedule.cron} (${handler.schedule.timeZone ?? 'UTC'})`,
@@ -108,6 +110,14 @@ const describeEvent = (event: EventType): EventDescription => ({
 });
 
 export type Declared = Pick<ServiceDescription, 'name' | 'handlers'>;
+
+/** Whether the service would act on an event without waiting for its gates, as its own declaration of it has none. */
+export const ignoresGatesOf = (
+  type: string,
+  { gates, handlers }: Pick<ServiceDescription, 'gates' | 'handlers'>,
+): boolean =>
+  !gates?.includes(type) &&
+  handlers.some((handler) => handler.trigger === type && actsOutside(handler) && !handler.answers && !handler.ungated);
 
 /** The subjects for which a service has durable consumers. */
 export const consumedSubjects = (service: Declared): string[] =>

@@ -15,11 +15,16 @@ export const answersTo = ({ gate }: EventType): string[] => (gate ? [gate.approv
 export const isGateOf = ({ gates }: Declaration, type: string): boolean =>
   gates?.some((it) => it.type === type) ?? false;
 
-/** A handler that acts beyond its own service waits. One that only keeps records, or sets a deadline, does not. */
+/** A handler that only keeps records, or sets a deadline, does not act outside its service. */
+export const actsOutside = (handler: {
+  kind: Handler['kind'];
+  emits?: readonly unknown[];
+  notifies?: readonly unknown[];
+}): boolean => handler.kind === 'async' || Boolean(handler.emits?.length || handler.notifies?.length);
+
 export function waitsForGates(service: Declaration, handler: Handler): handler is Listener {
   if (!('event' in handler) || !handler.event.gate || handler.ungated) return false;
-  const acts = handler.kind === 'async' || handler.onVeto || handler.emits?.length || handler.notifies?.length;
-  return Boolean(acts) && !isGateOf(service, handler.event.type);
+  return (actsOutside(handler) || handler.onVeto !== undefined) && !isGateOf(service, handler.event.type);
 }
 
 /** Throws a `TypeError` for a gate that could never answer, or an answer or a hook that would have no effect. */

@@ -124,3 +124,11 @@ export const hasSideEffects = ({ kind, emits, sets, notifies }: { kind: Handler[
   kind === 'async' || [emits, sets, notifies].some((list) => list?.length);
 
 type Lists = Partial<Record<'emits' | 'sets' | 'notifies', readonly unknown[]>>;
+
+/** Names the handler if it can change its service's tables with no event in any stream to show for it. */
+export function unrecordedCause(handler: Handler): string | undefined {
+  if (handler.kind === 'command')
+    return handler.name.startsWith('runtime.') ? undefined : `the command "${handler.name}"`;
+  if (handler.kind === 'schedule') return `the schedule "${handler.timer.name}"`;
+  return handler.kind === 'async' && handler.onGiveUp ? `the onGiveUp of ${handler.event.type}` : undefined;
+}

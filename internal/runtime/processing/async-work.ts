@@ -172,7 +172,7 @@ export class AsyncWork {
       this.#release(task);
     };
     this.#committer.submit(attempt);
-    this.#committer.submit({ run() {}, recover() {}, settle });
+    this.#committer.afterCommit(settle);
   }
 
   #laneOf(task: Task): string {

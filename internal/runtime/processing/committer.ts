@@ -24,20 +24,25 @@ const MAX_LINGER_MS = 5;
 export class Committer {
   readonly #db: Database;
   readonly #clock: Clock;
-  readonly #afterCommit: () => void;
+  readonly #onCommit: () => void;
   readonly #waiting: Job[] = [];
   #scheduled = false;
   #busy = false;
 
-  constructor(db: Database, clock: Clock, afterCommit: () => void) {
+  constructor(db: Database, clock: Clock, onCommit: () => void) {
     this.#db = db;
     this.#clock = clock;
-    this.#afterCommit = afterCommit;
+    this.#onCommit = onCommit;
   }
 
   submit(job: Job): void {
     this.#waiting.push(job);
     this.#schedule();
+  }
+
+  /** Calls back once all that has been submitted so far has been committed, or refused. */
+  afterCommit(settle: () => void): void {
+    this.submit({ run() {}, recover() {}, settle });
   }
 
   /** Commits all that waits, now. */
@@ -88,7 +93,7 @@ export class Committer {
         return;
       }
     }
-    this.#afterCommit();
+    this.#onCommit();
     for (const job of batch) job.settle(fault);
   }
 

@@ -61,7 +61,7 @@ export class Dispatcher {
     this.subscriptions = consumerFilters(declarationOf(deps.service)).map((filter) => this.#subscription(filter));
     this.gatekeeper = new Gatekeeper(deps);
     this.releaser = new Releaser(deps, this.gatekeeper, {
-      windowOf: (subject) => this.#asyncWork.get(subject) ?? SYNC_RELEASES,
+      windowOf: (subject) => this.#asyncWork.get(this.eventOf(subject)?.type ?? '') ?? SYNC_RELEASES,
       release: (row, decision, ackHandle, deliveries) => {
         // Its key may have been erased while it waited for its turn.
         if (deps.store.erasures.has(row.key)) return ackHandle.done();

@@ -5,6 +5,7 @@ import { ANONYMOUS, type Caller } from '../api/caller.ts';
 import type { Context, Db, EmitOptions, EventMetadata, Join, PartsOf, SqlValue, Timer } from '../api/context.ts';
 import { handlerFault } from '../api/encode.ts';
 import { Rejection } from '../api/errors.ts';
+import { unrecordedCause } from '../api/handler-types.ts';
 import type {
   AsyncHandler,
   Command,
@@ -16,6 +17,7 @@ import type {
 } from '../api/handlers.ts';
 import { toJson } from '../api/json.ts';
 import type { Span } from '../api/telemetry.ts';
+import type { Store } from '../store/store.ts';
 import type { Dependencies } from './dependencies.ts';
 import { isAboutErased } from './erasing.ts';
 import { addToOutbox, noteRequest } from './gates/answering.ts';
@@ -65,6 +67,17 @@ export function invoke({ store }: ContextDependencies, handler: SyncHandler, dat
   return result;
 }
 
+/** The stores that are known to have the note, which spares each command a write. */
+const noted = new WeakSet<Store>();
+
+function noteUnrecorded(store: Store, handler: SyncHandler | AsyncHandler): void {
+  const cause = noted.has(store) ? undefined : unrecordedCause(handler);
+  if (!cause) return;
+  if (!store.metadata.get('unrecorded')) store.metadata.set('unrecorded', cause);
+  noted.add(store);
+  store.db.onRollback(() => noted.delete(store));
+}
+
 /** One run of a synchronous handler, inside a transaction. It holds the handler to what it has declared. */
 export class HandlerContext implements Context {
   readonly now: number;
@@ -108,6 +121,7 @@ export class HandlerContext implements Context {
         result.catch(() => {});
         throw new Rejection('the handler returned a promise: decide synchronously, or declare it with onAsync');
       }
+      noteUnrecorded(this.#store, this.#handler);
       const rows = this.#emissions.rows();
       // A command that would bring an erased key back is refused, which also undoes what it has written.
       const erased = this.#handler.kind === 'command' && rows.find((row) => isAboutErased(this.#store, row));

@@ -131,7 +131,8 @@ export function messageTask(
   const predatesHandler = startingPoints.excludes(subject, time, clock.now());
   // An outside publisher may repeat a CloudEvent at any time, so its id is kept for good.
   const keepUntil = !isOurs && metadata.id !== fallback.id ? FOR_GOOD : Math.max(time, fallback.time);
-  const deadId = deadIdOf(metadata, payload);
+  // A gate's answer names only the id, so it would pass for an answer to the corrected message too.
+  const deadId = event.gate ? undefined : deadIdOf(metadata, payload);
   const isSkipped = () => predatesHandler || (deadId !== undefined && inbox.has(deadId));
   const origin = (): Origin => {
     const headers = MEANINGFUL_HEADERS.map((name) => [name, message.header(name)]);

@@ -5,7 +5,7 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { replaySubject } from '../../../streams/topology.ts';
 import { messageOf, UserError } from '../api/errors.ts';
-import type { Handler } from '../api/handlers.ts';
+import { unrecordedCause } from '../api/handlers.ts';
 import type { Service } from '../api/service.ts';
 import type { Dependencies } from '../processing/dependencies.ts';
 import { Database, SqliteDatabase } from '../store/database.ts';
@@ -35,6 +35,9 @@ export async function rebuild(options: RebuildOptions): Promise<number> {
         `its history is incomplete, as events up to ${until} have been pruned. A longer --retention keeps more`,
       );
     }
+    const cause = live.metadata.get('unrecorded');
+    if (cause)
+      throw new Error(`its history is incomplete, as ${cause} has run on its store, and no stream records that`);
     const handled = await fillScratch(options, live);
     swapTables(db, service, scratchPath);
     return handled;
@@ -47,19 +50,13 @@ export async function rebuild(options: RebuildOptions): Promise<number> {
 
 /** Throws if a handler can change the tables with no event in any stream to show for it. */
 export function assertRebuildable(service: Service): void {
-  const [cause] = service.handlers.flatMap(unrecordedCause);
+  const [cause] = service.handlers.flatMap((handler) => unrecordedCause(handler) ?? []);
   if (cause)
     throw refusal(service, `its history is incomplete, as ${cause} can change its tables, and no stream records that`);
 }
 
 const refusal = ({ name, replacement }: Service, reason: string) =>
   new UserError(`${replacement?.name ?? name} cannot be rebuilt: ${reason}. Its tables are unchanged.`);
-
-function unrecordedCause(handler: Handler): string[] {
-  if (handler.kind === 'command') return [`the command "${handler.name}"`];
-  if (handler.kind === 'schedule') return [`the schedule "${handler.timer.name}"`];
-  return handler.kind === 'async' && handler.onGiveUp ? [`the onGiveUp of ${handler.event.type}`] : [];
-}
 
 async function fillScratch(options: RebuildOptions, live: RuntimeTables): Promise<number> {
   const { service, bus, clock, db, scratchPath, skip = [] } = options;
@@ -70,6 +67,7 @@ async function fillScratch(options: RebuildOptions, live: RuntimeTables): Promis
     const heard = service.handlers.flatMap((handler) => ('event' in handler ? handler.event.type : []));
     const subjects = [
       ...heard,
+      // The positions of gates' answers have a prefix, and those events never enter the inbox.
       ...live.metadata.named('position ').filter((name) => !name.startsWith('of answers ')),
       replaySubject(service.name),
     ];

@@ -17,15 +17,30 @@ import { LoopDetector } from '../processing/loop-detector.ts';
 import { deadIdOf, inboxIdOf, isErased, messageTask, type Task, timerTask } from '../processing/tasks.ts';
 import { type Database, StoreFault } from '../store/database.ts';
 import { Ids } from '../store/ids.ts';
-import { Outbox } from '../store/outbox.ts';
+import { type NewRow, Outbox } from '../store/outbox.ts';
 import { openStore, type RuntimeTables, type Store } from '../store/store.ts';
 import type { TimerRow } from '../store/timers.ts';
 
 /** The tables depend on something that the streams do not hold. */
 class NotInHistory extends Error {}
 
+/** Keeps nothing. Gates change the order in which events are handled, so with them it checks that each decision stands. */
 class DiscardingOutbox extends Outbox {
-  override add(): void {}
+  readonly #live: Outbox;
+  readonly #checkedTypes: Set<string>;
+
+  constructor(scratch: Database, { outbox, held }: RuntimeTables) {
+    super(scratch);
+    this.#live = outbox;
+    this.#checkedTypes = new Set(held.mayHaveAnswers ? outbox.types : []);
+  }
+
+  override add({ id, type, key }: NewRow): void {
+    if (!this.#checkedTypes.has(type) || this.#live.has(key, id)) return;
+    throw new NotInHistory(
+      `it would emit a ${type} that it did not emit then, and no event shows in which order its gates released them`,
+    );
+  }
 }
 
 class NoFreshIds extends Ids {
@@ -66,9 +81,14 @@ export class Replay {
     this.#deps = {
       service: fromTheStart(service),
       bus,
-      store: { ...store, outbox: new DiscardingOutbox(scratch), ids: new NoFreshIds(scratch, store.metadata, clock) },
+      store: {
+        ...store,
+        outbox: new DiscardingOutbox(scratch, live),
+        ids: new NoFreshIds(scratch, store.metadata, clock),
+      },
       clock: Object.assign(Object.create(clock), { now: () => this.#now }),
       loops: new LoopDetector(),
+      // Which events passed their gates is known from the live store.
       gates: new Map(),
       listeningSince: 0,
       maxPayload: Number.POSITIVE_INFINITY,
@@ -175,7 +195,7 @@ export class Replay {
   #onVeto({ event, onVeto }: Listener, task: Task) {
     if (!onVeto) return undefined;
     return (context: Context) => {
-      const veto = this.#live.held.answersTo(task.id).find((answer) => answer.veto !== null)?.veto;
+      const veto = this.#live.held.vetoOf(task.id);
       if (!veto) throw new NotInHistory('its veto has been pruned');
       return onVeto(task.data(), context, vetoOf(event, veto));
     };

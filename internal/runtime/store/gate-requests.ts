@@ -6,6 +6,8 @@ export interface GateRequest {
   key: string;
   type: string;
   time: number;
+  /** When the gate answered. */
+  answered: number | null;
 }
 
 const ROWS = 'SELECT id, key, type, time, answered FROM runtime_gate_requests';
@@ -19,11 +21,11 @@ export class GateRequests {
   }
 
   /** Does nothing if it is already there. */
-  open({ id, key, type, time }: GateRequest): void {
+  open({ id, key, type, time }: Omit<GateRequest, 'answered'>): void {
     this.#db.run('INSERT OR IGNORE INTO runtime_gate_requests VALUES (NULL, ?, ?, ?, ?, NULL)', id, key, type, time);
   }
 
-  get(id: string): (GateRequest & { answered: number | null }) | undefined {
+  get(id: string): GateRequest | undefined {
     return this.#db.get(`${ROWS} WHERE id = ?`, id);
   }
 

@@ -31,14 +31,17 @@ export class HeldEvents {
   mayHold: boolean;
   /** The last place that was taken when the store was opened. */
   readonly lastAtStart: number;
+  /** Events from before this time are past the retention, and every gate has read them. */
+  expiredBefore = Number.NEGATIVE_INFINITY;
+  /** False only if no gate's answer is stored. */
+  mayHaveAnswers: boolean;
   readonly #db: Db;
-  #mayHaveAnswers: boolean;
 
   constructor(db: Db) {
     this.#db = db;
     this.lastAtStart = db.get<{ seq: number }>('SELECT seq FROM runtime_held ORDER BY seq DESC')?.seq ?? 0;
     this.mayHold = this.lastAtStart > 0;
-    this.#mayHaveAnswers = db.get('SELECT 1 FROM runtime_gate_answers') !== undefined;
+    this.mayHaveAnswers = db.get('SELECT 1 FROM runtime_gate_answers') !== undefined;
   }
 
   add({ id, queue, key, subject, time }: Omit<HeldRow, 'seq'>, { payload, ...message }: HeldMessage): void {
@@ -93,25 +96,32 @@ export class HeldEvents {
   addAnswer(id: string, gate: string, veto: { key: string; message: string } | undefined, time: number): void {
     const sql = 'INSERT OR IGNORE INTO runtime_gate_answers VALUES (?, ?, ?, ?, ?)';
     this.#db.run(sql, id, gate, time, veto?.message ?? null, veto?.key ?? null);
-    this.#mayHaveAnswers = true;
+    this.mayHaveAnswers = true;
   }
 
   answersTo(id: string): { gate: string; veto: string | null }[] {
-    return this.#mayHaveAnswers ? this.#db.all('SELECT gate, veto FROM runtime_gate_answers WHERE id = ?', id) : [];
+    return this.mayHaveAnswers ? this.#db.all('SELECT gate, veto FROM runtime_gate_answers WHERE id = ?', id) : [];
   }
 
-  /** Forgets old answers, but none to an event that is still held. */
+  vetoOf(id: string): string | undefined {
+    return this.answersTo(id).find(({ veto }) => veto !== null)?.veto ?? undefined;
+  }
+
+  /** Forgets old answers, but none to an event that is still held or is a dead letter. */
   prune(before: number, limit: number): number {
-    if (!this.#mayHaveAnswers) return 0;
+    this.expiredBefore = before;
+    if (!this.mayHaveAnswers) return 0;
     const sql = `DELETE FROM runtime_gate_answers WHERE (id, gate) IN (
                    SELECT id, gate FROM runtime_gate_answers AS answer
-                   WHERE time < ? AND NOT EXISTS (SELECT 1 FROM runtime_held WHERE id = answer.id) LIMIT +?)`;
+                   WHERE time < ? AND NOT EXISTS (SELECT 1 FROM runtime_held WHERE id = answer.id)
+                     AND id NOT IN (SELECT coalesce(origin ->> 'identity', '') FROM runtime_dead_letters)
+                   LIMIT +?)`;
     return this.#db.run(sql, before, limit).changes;
   }
 
   /** An approval holds no data, and is pruned. */
   erase(key: string): void {
     if (this.mayHold) this.#db.run('DELETE FROM runtime_held WHERE key = ?', key);
-    if (this.#mayHaveAnswers) this.#db.run('DELETE FROM runtime_gate_answers WHERE key = ?', key);
+    if (this.mayHaveAnswers) this.#db.run('DELETE FROM runtime_gate_answers WHERE key = ?', key);
   }
 }

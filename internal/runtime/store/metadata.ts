@@ -41,6 +41,8 @@ interface Known {
   membership: Membership;
   startingPoints: StartingPoint[];
   schedules: PlannedRun[];
+  /** The first handler that has run with no event to show for it. The store's tables then cannot be rebuilt. */
+  unrecorded: string;
   /** What last ran on the store: the path of its module, and its own name if it replaced the service. */
   code: { module?: string | undefined; replacement?: string | undefined };
   /** The broker's limit on a message, as last seen. */

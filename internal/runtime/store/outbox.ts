@@ -73,6 +73,15 @@ export class Outbox {
     );
   }
 
+  has(key: string, id: string): boolean {
+    return this.#db.get('SELECT 1 FROM runtime_outbox WHERE key = ? AND id = ?', key, id) !== undefined;
+  }
+
+  /** It reads every row. */
+  get types(): string[] {
+    return this.#db.all<{ type: string }>('SELECT DISTINCT type FROM runtime_outbox').map(({ type }) => type);
+  }
+
   /** Newest first. */
   about(key: string, limit: number): OutboxRow[] {
     const sql = 'SELECT seq, id, type, time, body FROM runtime_outbox WHERE key = ? ORDER BY seq DESC LIMIT +?';

@@ -108,11 +108,6 @@ export class BrokerSync {
     await Promise.all(consumers.map((consumer) => consumer.readBacklog(session)));
   }
 
-  /** Those that read the answers of gates. */
-  get answerConsumers(): Consumer[] {
-    return this.consumers.filter(({ definition }) => definition.forAnswers);
-  }
-
   /** At most this many events wait in the outbox. */
   get unsent(): number {
     const sent = Math.min(...this.relays.filter((relay) => relay.behind).map((relay) => relay.sent));
@@ -138,7 +133,7 @@ export class BrokerSync {
   async #announceWhenCaughtUp(session: Session): Promise<void> {
     this.#backlogEnd = this.#deps.store.outbox.lastSeq;
     while (this.#isCatchingUp()) await session.sleep(LOOK_AGAIN_MS);
-    await this.registration.renewClaim(session);
+    await this.registration.announceCaughtUp(session);
   }
 
   readonly #isCatchingUp = (): boolean => {

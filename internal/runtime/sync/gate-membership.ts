@@ -3,11 +3,10 @@
 //
 // A gate first joins with a provisional time, which makes the others hold events. Once the broker has that record, every
 // later event is sure to be held, and the gate moves its time to that moment.
-import type { ServiceDescription } from '../api/description.ts';
-import { UserError } from '../api/errors.ts';
-import { hasSideEffects } from '../api/handlers.ts';
+import { ignoresGatesOf, type ServiceDescription } from '../api/description.ts';
+import { isGateOf } from '../api/gates.ts';
 import type { Service } from '../api/service.ts';
-import { activeMembers, type Member, type Membership, memberNamed } from '../store/membership.ts';
+import { activeMembers, type GateTable, type Member, type Membership, memberNamed } from '../store/membership.ts';
 
 export type GateEntries = Pick<Member, 'gates' | 'expects'>;
 
@@ -22,7 +21,7 @@ export function gateEntries(
   service: Service,
   expected: ExpectedGates,
   membership: Membership,
-  startedAt: number,
+  { startedAt, hasUnsent }: { startedAt: number; hasUnsent: boolean },
 ): GateEntries {
   const known = memberNamed(membership, service.name);
   const current = known?.retired ? undefined : known;
@@ -35,30 +34,37 @@ export function gateEntries(
         since: isNewInstallation ? 0 : startedAt,
       },
   );
-  // Events have been held for a gate since it was first expected, so it starts from there.
-  const awaited = isNewInstallation
-    ? expects
-    : activeMembers(membership).flatMap(([, member]) => (!known && member.expects) || []);
+  // Events have been held for a new service since it was first expected, so it starts from there. A service that has run
+  // before may have read some of those without answering.
+  const expectedByOthers = known ? [] : activeMembers(membership).flatMap(([, member]) => member.expects ?? []);
+  const awaited = isNewInstallation ? expects : expectedByOthers;
   const gates = (service.gates ?? []).map(({ type }) => {
     const times = awaited.filter((it) => it.gate === service.name && it.type === type).map(({ since }) => since);
     const first =
       times.length > 0 ? { type, since: Math.min(...times) } : { type, since: startedAt, provisional: true };
     return current?.gates?.find((it) => it.type === type) ?? first;
   });
+  // A veto that is still in the outbox must be read before the gate is known to be gone.
+  if (hasUnsent) gates.push(...(current?.gates ?? []).filter(({ type }) => !isGateOf(service, type)));
   return { ...(gates.length > 0 && { gates }), ...(expects.length > 0 && { expects }) };
 }
 
-/** A service that last ran before gates existed would act on an event without waiting. */
-export function refuseOlderReaders({ name, gates = [] }: Service, others: ServiceDescription[]): void {
-  const older = others.find(
-    ({ name: other, format = 1, handlers }) =>
-      other !== name &&
-      format < 3 &&
-      handlers.some((handler) => hasSideEffects(handler) && gates.some(({ type }) => type === handler.trigger)),
-  );
-  if (!older) return;
-  throw new UserError(
-    `${name} cannot be a gate yet: ${older.name} last ran on an older version of Quadrille, and would not wait for it. ` +
-      `Upgrade and start ${older.name} first, or retire it.`,
-  );
+/**
+ * Throws while a gate and a service that would ignore it are about to run together. Whichever came last waits, and tries
+ * again, as the other may be restarting with new code at this moment.
+ */
+export function assertNoneIgnored(own: ServiceDescription, readers: ServiceDescription[], table: GateTable): void {
+  const advice = 'Start it with a version of Quadrille and of that event which have gates';
+  for (const type of own.gates ?? []) {
+    const reader = readers.find((other) => other.name !== own.name && ignoresGatesOf(type, other));
+    if (reader)
+      throw new Error(
+        `it cannot be a gate yet, as ${reader.name} would act on ${type} without waiting. ${advice}, or retire it`,
+      );
+  }
+  for (const [type, gates] of table) {
+    const others = [...gates.keys()].filter((gate) => gate !== own.name).join(' and ');
+    if (others && ignoresGatesOf(type, own))
+      throw new Error(`it would act on ${type} without waiting for ${others}. ${advice}, or retire the gate`);
+  }
 }

@@ -83,7 +83,8 @@ export class Pruner {
       if (first) oldestStamps.set(stream, first.stamp / 1000);
     });
     const oldest = Math.min(...oldestStamps.values(), store.outbox.oldest ?? expired, store.inbox.oldest ?? expired);
-    if (oldest >= expired && !store.joins.hasClosedBefore(expired)) return;
+    if (Math.min(oldest, store.held.oldest?.time ?? expired) >= expired && !store.joins.hasClosedBefore(expired))
+      return;
 
     const peers = this.#peersIn(await sync.registration.readClaims(session));
     let passedRow = store.outbox.lastSeq;

@@ -24,7 +24,7 @@ import {
 } from '../store/membership.ts';
 import { admit, agreeOnInstallation, claimOf, refuseIfRunning } from './admission.ts';
 import { AwaitedWriters } from './awaited-writers.ts';
-import { type ExpectedGates, gateEntries, refuseOlderReaders } from './gate-membership.ts';
+import { assertNoneIgnored, type ExpectedGates, gateEntries } from './gate-membership.ts';
 import {
   type Claim,
   type Progress,
@@ -104,10 +104,11 @@ export class Registration {
     // Each is awaited first, so that a claim which was read cannot undo a newer one that was heard meanwhile.
     for (const [name] of activeMembers(this.membership)) this.#awaited.add(name);
     for (const [name, { catchingUp }] of await this.readClaims(session)) if (!catchingUp) this.#awaited.delete(name);
-    if (this.#isNewGate) refuseOlderReaders(service, await session.guard(registeredServices(bus)));
+    this.#description ??= describe(service);
+    const readers = this.#isNewGate ? await session.guard(registeredServices(bus)) : [];
+    assertNoneIgnored(this.#description, readers, this.#deps.gates);
     await this.#share(session, { always: true });
     await this.#settleGates(session);
-    this.#description ??= describe(service);
     await session.guard(register(bus, this.#description));
     await this.renewClaim(session);
   }
@@ -174,6 +175,12 @@ export class Registration {
     );
   }
 
+  /** The outbox has been published, so the service gives up the gates that it no longer declares. */
+  async announceCaughtUp(session: Session): Promise<void> {
+    if (memberNamed(this.membership, this.#deps.service.name)?.gates) await this.#share(session);
+    await this.renewClaim(session);
+  }
+
   /** Whether another service may yet publish, to one of these streams, events that it stored earlier. */
   awaitsWriterOf(streams: string[]): boolean {
     return activeMembers(this.membership).some(
@@ -206,13 +213,18 @@ export class Registration {
   #admit(): Member {
     const { service, store } = this.#deps;
     const { expectedGates = [] } = this.#surroundings;
-    const gates = gateEntries(service, expectedGates, this.membership, store.startingPoints.openedAt);
+    const gates = gateEntries(service, expectedGates, this.membership, {
+      startedAt: store.startingPoints.openedAt,
+      hasUnsent: this.#isCatchingUp(),
+    });
     return admit(service, store, memberNamed(this.membership, service.name), gates);
   }
 
   get #isNewGate(): boolean {
-    const { service, gates } = this.#deps;
-    return service.gates?.some(({ type }) => !gates.get(type)?.has(service.name)) ?? false;
+    const { service } = this.#deps;
+    const ours = memberNamed(this.membership, service.name);
+    const known = ours?.retired ? undefined : ours?.gates;
+    return service.gates?.some(({ type }) => !known?.some((gate) => gate.type === type)) ?? false;
   }
 
   /** The broker has the service's provisional gates, so every event after this moment is held for them. */

@@ -1,8 +1,11 @@
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
+import { checkFlow } from '../../../internal/platform/inspect/check.ts';
+import { describe } from '../../../internal/runtime/api/description.ts';
 import { defineEvent, defineService, on, onAsync, z } from '../../../internal/runtime/index.ts';
 import { Chance } from '../../../internal/testing/chance.ts';
 import { simulate, testService } from '../../../internal/testing/index.ts';
+import { World } from '../../../internal/testing/world.ts';
 import {
   Approved,
   Cancelled,
@@ -31,6 +34,28 @@ async function order(simulation, ...ids) {
   for (const orderId of ids) await simulation.call(orders, place, { orderId });
   await simulation.settle();
 }
+/** For a test in which the services do not settle. */
+function bareWorld() {
+  const world = new World({
+    seed: 1,
+    faults: false,
+    start: 1e12,
+    ackWait: 30_000,
+    maxDeliver: 8,
+    checkpointEvery: 2000,
+  });
+  const wait = () => world.clock.run(world.clock.now() + 5000);
+  async function deploy(service) {
+    const running = world.processes.get(service.name);
+    running?.kill();
+    running?.start(service);
+    const process = running ?? world.run(service);
+    await wait();
+    return process.host;
+  }
+  return { world, wait, deploy };
+}
+
 async function replayAll(simulation) {
   for (const { service, id } of simulation.deadLetters)
     await simulation.request(`rpc.${service}.runtime.replayLetter`, { id });
@@ -175,6 +200,122 @@ test("only a gate's own answer counts", async () => {
   simulation.publish(Approved, { orderId: 'a' }, { answers: `order.placed ${simulation.events[0].id}` });
   await simulation.settle();
   assert.equal(idsOf(simulation, Reserved), []);
+});
+
+test('a gate and a service whose declaration of the event has no gate never run together', async () => {
+  const { gate: _, ...plain } = Placed;
+  const older = defineService({
+    name: 'stock',
+    handlers: [on(plain, { emits: [Reserved] }, (data, { emit }) => emit(Reserved, data))],
+  });
+  const { deploy } = bareWorld();
+  await deploy(older);
+  assert.match((await deploy(credit)).trouble, /stock would act on order.placed without waiting/);
+  await deploy(stock);
+  assert.match((await deploy(older)).trouble, /it would act on order.placed without waiting for credit/);
+  const findings = checkFlow([orders, older, credit].map(describe));
+  assert.ok(findings.some(({ rule, service }) => rule === 'gate-ignored' && service === 'stock'));
+});
+
+test('a veto that is unsent when its service stops being a gate still counts', async () => {
+  const { world, deploy, wait } = bareWorld();
+  for (const service of [stock, review]) await deploy(service);
+  world.publish({ subject: Placed.type, body: '{"orderId":"review-a"}' });
+  await wait();
+  world.cutOff(world.clients.get('review'), 60_000);
+  await Promise.all([world.processes.get('review').host.call(decide, { orderId: 'review-a' }), wait()]);
+  await deploy(defineService({ name: 'review', handlers: [] }));
+  assert.equal(
+    world.record.events.map(({ type }) => type),
+    [Vetoed.type, Refused.type],
+  );
+});
+
+test('a dead letter from before the verdict still gets it, however late it is replayed', async () => {
+  const strict = defineService({
+    name: 'stock',
+    handlers: [on({ ...Placed, data: z.never() }, { emits: [Reserved] }, () => {})],
+  });
+  const simulation = await simulate([orders, strict, credit]);
+  await order(simulation, 'a', 'credit-b');
+  await simulation.advance(12 * DAY);
+  await simulation.restart(stock);
+  await simulation.retire(credit);
+  await replayAll(simulation);
+  assert.equal([idsOf(simulation, Reserved), idsOf(simulation, Refused)], [['a'], ['credit-b']]);
+});
+
+test('a corrected copy of an outside event does not inherit its approval', async () => {
+  const picky = { ...Placed, data: Placed.data.extend({ orderId: z.string().min(2) }) };
+  const reader = defineService({
+    name: 'stock',
+    handlers: [on(picky, { emits: [Reserved] }, (data, { emit }) => emit(Reserved, data))],
+  });
+  const simulation = await simulate([reader, credit]);
+  for (const orderId of ['a', 'credit-a']) {
+    simulation.publish(Placed, { orderId }, { id: 'one' });
+    await simulation.settle();
+  }
+  assert.equal([idsOf(simulation, Reserved), simulation.deadLetters.length], [[], 1]);
+});
+
+test('a cancel does not overtake a held order in asynchronous handlers either', async () => {
+  const refund = onAsync(Cancelled, { emits: [Released] }, async (data, { emit }) => emit(Released, data));
+  const simulation = await simulate([orders, { ...payments, handlers: [...payments.handlers, refund] }, review]);
+  await order(simulation, 'a');
+  await simulation.call(orders, cancel, { orderId: 'a' });
+  await simulation.settle();
+  await simulation.call(review, decide, { orderId: 'a' });
+  await simulation.settle();
+  assert.equal(
+    simulation.events.slice(-2).map(({ type }) => type),
+    [Charged.type, Released.type],
+  );
+});
+
+test('an outside event expires too, and a later answer goes to the event that still waits', async () => {
+  const simulation = await simulate([orders, stock, review]);
+  await order(simulation, 'a');
+  simulation.publish(Placed, { orderId: 'b' });
+  await simulation.advance(12 * DAY);
+  assert.equal(simulation.deadLetters.map(({ key }) => key).sort(), ['a', 'b']);
+  simulation.publish(Placed, { orderId: 'a' });
+  await simulation.settle();
+  await simulation.call(review, decide, { orderId: 'a' });
+  await simulation.settle();
+  assert.equal(idsOf(simulation, Reserved), ['a']);
+});
+
+test("a callback's answer stands when the call then gives up, but one run may not answer twice", async () => {
+  const emits = [Approved, Vetoed];
+  const onGiveUp = (data, { emit }) => emit(Vetoed, { ...data, why: '' });
+  const call = onAsync(Placed, { emits, retry: { attempts: 2 }, onGiveUp }, async (data, { emit }) => {
+    if (data.orderId !== 'twice') throw new Error('no answer');
+    emit(Approved, data);
+    onGiveUp(data, { emit });
+  });
+  const simulation = await simulate([orders, stock, { ...review, handlers: [call, decide] }]);
+  await simulation.call(orders, place, { orderId: 'a' });
+  await simulation.advance(500);
+  await simulation.call(review, decide, { orderId: 'a' });
+  await order(simulation, 'twice');
+  assert.equal([idsOf(simulation, Reserved), simulation.deadLetters.map(({ key }) => key)], [['a'], ['twice']]);
+});
+
+test('a rebuild refuses to decide otherwise than the order of release did', async () => {
+  const take = on(Placed, { emits: [Reserved] }, (data, { db, emit }) => {
+    if (db.run('INSERT OR IGNORE INTO last_item VALUES (1, ?)', data.orderId).changes > 0) emit(Reserved, data);
+  });
+  const scarce = defineService({
+    name: 'stock',
+    migrations: ['CREATE TABLE last_item (one PRIMARY KEY, owner)'],
+    handlers: [take],
+  });
+  const simulation = await simulate([orders, scarce, review]);
+  await order(simulation, 'a', 'b');
+  for (const orderId of ['b', 'a']) await simulation.call(review, decide, { orderId }).then(() => simulation.settle());
+  assert.match(await simulation.rebuild(scarce).catch(String), /in which order its gates released them/);
+  assert.equal(simulation.db(scarce).all('SELECT owner FROM last_item'), [{ owner: 'b' }]);
 });
 
 test('a gate can be tested alone', async () => {

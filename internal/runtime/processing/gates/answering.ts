@@ -20,31 +20,43 @@ export function noteRequest(deps: AnswerDependencies, task: Task): void {
 
 /** Inside a transaction: saves what a handler has emitted for the cause with this identity. */
 export function addToOutbox(deps: AnswerDependencies, rows: NewRow[], identity: string): void {
+  const answered = deps.service.gates && new Set<string>();
   for (const row of rows) {
     if (isAboutErased(deps.store, row)) continue;
-    const linked = deps.service.gates ? linkIfAnswer(deps, row, identity) : row;
+    const linked = answered ? linkIfAnswer(deps, row, identity, answered) : row;
     if (linked) deps.store.outbox.add(linked);
   }
   for (const { key, event } of rows) if (event?.erases) eraseKey(deps, key);
 }
 
-/**
- * An answer is to the event being handled, or else to the oldest unanswered one with its key. Nothing if that event is
- * from before the gate began, as it has gone ahead without the gate.
- */
-function linkIfAnswer({ service, store, clock, gates }: AnswerDependencies, row: NewRow, identity: string) {
+/** Gives nothing for an answer that can have no effect. `answered` has the requests that this run has answered so far. */
+function linkIfAnswer(deps: AnswerDependencies, row: NewRow, identity: string, answered: Set<string>) {
+  const { service, store, clock } = deps;
   const types = (service.gates ?? []).filter((event) => answersTo(event).includes(row.type)).map(({ type }) => type);
   if (types.length === 0) return row;
-  const handled = store.gateRequests.get(identity);
-  const open = store.gateRequests.unanswered(row.key).filter(({ type }) => types.includes(type));
-  const binds = ({ type, time }: GateRequest) => time >= (gates.get(type)?.get(service.name) ?? 0);
-  const isOwnAnswer = handled && types.includes(handled.type) && (handled.key === row.key || open.length === 0);
-  const request = isOwnAnswer ? handled.answered === null && handled : (open.find(binds) ?? open[0]);
-  if (!request) {
+  const request = requestFor(deps, row.key, types, identity);
+  if (!request || answered.has(request.id)) {
     const message = `nothing about ${JSON.stringify(row.key)} awaits an answer from ${service.name}: it has been answered, or has not arrived`;
     throw new Rejection(message, { code: 'conflict' });
   }
+  // Another handler, such as a callback, has answered while this one was at work.
+  if (request.answered !== null) return undefined;
+  answered.add(request.id);
   store.gateRequests.close(request.id, clock.now());
-  if (!binds(request)) return undefined;
+  if (!isBinding(deps, request)) return undefined;
   return { ...row, body: JSON.stringify({ ...JSON.parse(row.body), answers: `${request.type} ${request.id}` }) };
 }
+
+/** An answer is to the event being handled, or else to the oldest with its key for which someone still waits. */
+function requestFor(deps: AnswerDependencies, key: string, types: string[], identity: string) {
+  const { gateRequests, inbox } = deps.store;
+  const handled = gateRequests.get(identity);
+  const open = gateRequests.unanswered(key).filter(({ type }) => types.includes(type));
+  if (handled && types.includes(handled.type) && (handled.key === key || open.length === 0)) return handled;
+  const binding = open.filter((request) => isBinding(deps, request));
+  return binding.find(({ time }) => time > inbox.forgotten) ?? binding[0] ?? open[0];
+}
+
+/** An event from before the gate began has gone ahead without it. */
+const isBinding = ({ service, gates }: AnswerDependencies, { type, time }: GateRequest): boolean =>
+  time >= (gates.get(type)?.get(service.name) ?? 0);

@@ -33,22 +33,18 @@ export class Gatekeeper {
   hasReadAnswers = false;
   readonly #deps: GateDependencies;
   readonly #waiting: Map<string, Listener>;
-  readonly #ordered: Set<string>;
 
   constructor(deps: GateDependencies) {
     const { service } = deps;
     const waiting = service.handlers.filter((handler) => waitsForGates(service, handler));
     this.#deps = deps;
     this.#waiting = new Map(waiting.map((handler) => [handler.event.type, handler]));
-    this.#ordered = new Set(
-      service.handlers.flatMap((handler) => (handler.kind === 'event' ? handler.event.type : [])),
-    );
   }
 
   /** Nothing if the task must be held: for its gates, or behind an event from its source that is held. */
   verdictOn(task: Task): Verdict | undefined {
     if (task.erases) return APPROVED;
-    if (task.kind === 'message' && this.#ordered.has(task.trigger) && this.#isBehind(task)) return undefined;
+    if (task.kind === 'message' && this.#isBehind(task)) return undefined;
     if (!this.#waiting.has(task.trigger)) return APPROVED;
     task.verdict ??= this.decide({ id: task.identity, subject: task.trigger, time: task.time });
     return task.verdict;
@@ -57,7 +53,7 @@ export class Gatekeeper {
   /** Nothing while an answer is missing. One veto decides. */
   decide(event: Gated): Verdict | undefined {
     if (!this.#waiting.has(event.subject)) return APPROVED;
-    const veto = this.#deps.store.held.answersTo(event.id).find((answer) => answer.veto !== null)?.veto;
+    const veto = this.#deps.store.held.vetoOf(event.id);
     if (veto) return { veto };
     return this.hasReadAnswers && this.missingGates(event).length === 0 ? APPROVED : undefined;
   }
@@ -77,7 +73,7 @@ export class Gatekeeper {
       throw new Rejection(`it has not been approved by ${gates}: replay it once it has, or once the gate is retired`);
     }
     task.data();
-    const queue = this.#ordered.has(task.trigger) && key ? queueOf(task) : id;
+    const queue = key ? queueOf(task) : id;
     const message = { eventId: metadata.id, eventTime: metadata.time, origin: task.origin(), payload };
     this.#deps.store.held.add({ id, queue, key, subject: metadata.type, time }, message);
     return queue;

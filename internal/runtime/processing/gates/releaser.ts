@@ -24,7 +24,9 @@ interface Release {
 /** The releases of one subscription, so that a slow handler holds up no other. */
 interface Group {
   window: number;
-  ready: Set<Release>;
+  ready: Release[];
+  /** Taken from `ready` in reverse, so that the oldest is cheap to remove. */
+  next: Release[];
   running: number;
   finished: number;
 }
@@ -41,7 +43,7 @@ export class Releaser {
   readonly #busy = new Set<string>();
   /** Where the scan of all held events has come to, while there is one. */
   #scanned: number | undefined;
-  #forgotten = Number.NEGATIVE_INFINITY;
+  #expiredBefore = Number.NEGATIVE_INFINITY;
   #stopped = false;
 
   constructor(deps: Pick<Dependencies, 'store' | 'clock'>, gatekeeper: Gatekeeper, outlet: Outlet) {
@@ -71,19 +73,19 @@ export class Releaser {
 
   /** Call after pruning. */
   examineExpired(): void {
-    const { held, inbox } = this.#deps.store;
-    if (!held.mayHold || this.#forgotten === inbox.forgotten) return;
-    this.#forgotten = inbox.forgotten;
-    if ((held.oldest?.time ?? Number.POSITIVE_INFINITY) <= inbox.forgotten) this.examineAll();
+    const { held } = this.#deps.store;
+    if (!held.mayHold || this.#expiredBefore === held.expiredBefore) return;
+    this.#expiredBefore = held.expiredBefore;
+    if ((held.oldest?.time ?? Number.POSITIVE_INFINITY) < held.expiredBefore) this.examineAll();
   }
 
   stop(): void {
     this.#stopped = true;
   }
 
-  /** The inbox forgets an event only after the retention, and after every gate has read it. So no outage ends a wait. */
+  /** An event expires only after every gate has read it, so no outage ends a wait. */
   #expiry(row: HeldRow): Rejection | undefined {
-    if (!this.#gatekeeper.hasReadAnswers || row.time > this.#deps.store.inbox.forgotten) return undefined;
+    if (!this.#gatekeeper.hasReadAnswers || row.time >= this.#deps.store.held.expiredBefore) return undefined;
     const gates = this.#gatekeeper.missingGates(row).join(' and ');
     return new Rejection(`${gates} read this event, and did not approve or veto it within the retention`);
   }
@@ -99,19 +101,21 @@ export class Releaser {
     const subscription = this.#outlet.windowOf(release.row.subject);
     const group = this.#groups.get(subscription) ?? {
       window: subscription.window,
-      ready: new Set(),
+      ready: [],
+      next: [],
       running: 0,
       finished: 0,
     };
     this.#groups.set(subscription, group);
-    group.ready.add(release);
+    group.ready.push(release);
     this.#advance(group);
   }
 
   #advance(group: Group): void {
-    for (const release of group.ready) {
-      if (this.#stopped || group.running >= group.window) return;
-      group.ready.delete(release);
+    while (!this.#stopped && group.running < group.window) {
+      if (group.next.length === 0) group.next = group.ready.splice(0).reverse();
+      const release = group.next.pop();
+      if (!release) return;
       group.running++;
       this.#outlet.release(release.row, release.decision, this.#ackHandle(group, release), release.deliveries);
     }

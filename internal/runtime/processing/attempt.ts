@@ -92,11 +92,10 @@ export class Attempt implements Job {
 
   #deadLetter(reason: string, group: string | undefined, attempts: number): void {
     const { store, clock } = this.#deps;
-    const { id, trigger, metadata, payload, replayOf, edited, verdict } = this.#task;
+    const { id, trigger, metadata, payload, replayOf, edited } = this.#task;
     store.failures.clear(id);
-    const claimed = this.#task.claimAsDead();
-    if (!claimed) return;
-    const origin = { ...claimed, verdict };
+    const origin = this.#task.claimAsDead();
+    if (!origin) return;
     const asOf = store.ids.next();
     const first = {
       id: asOf,

@@ -8,8 +8,8 @@ import type { EventMetadata } from '../api/context.ts';
 import { Rejection } from '../api/errors.ts';
 import { timerTrigger } from '../api/service.ts';
 import type { ConsumedMessage } from '../bus/bus.ts';
-import type { Origin, Verdict, WholeDeadLetter } from '../store/dead-letters.ts';
-import type { HeldMessage, HeldRow } from '../store/held-events.ts';
+import type { Origin, WholeDeadLetter } from '../store/dead-letters.ts';
+import type { HeldMessage, HeldRow, Verdict } from '../store/held-events.ts';
 import { FOR_GOOD } from '../store/inbox.ts';
 import type { SettledLetter } from '../store/settled-letters.ts';
 import type { Store } from '../store/store.ts';
@@ -52,8 +52,8 @@ export interface Task {
   readonly replayOf?: WholeDeadLetter;
   /** The data that a replay has in place of the letter's. */
   readonly edited?: unknown;
-  /** Set once its gates have decided. */
-  verdict: Verdict | undefined;
+  /** What its gates have decided, if it has been released. */
+  readonly verdict?: Verdict | undefined;
   /** What it takes, beyond the payload, to be the same task again. */
   origin(): Origin;
   isDone(): boolean;
@@ -148,7 +148,6 @@ export function messageTask(
     metadata,
     payload,
     time,
-    verdict: undefined,
     origin,
     isDone: () => isSkipped() || inbox.has(id),
     claim: () => !isSkipped() && inbox.add(id, keepUntil),
@@ -219,7 +218,6 @@ export function replayTask(
     time: letter.origin.time ?? letter.eventTime,
     replayOf: letter,
     edited,
-    verdict: letter.origin.verdict,
     origin: () => letter.origin,
     isDone: () => request.isDone() || isSuperseded(),
     claim() {
@@ -279,7 +277,6 @@ export function timerTask({ timers }: Store, row: TimerRow): Task {
     metadata: { ...metadataWithoutEnvelope(trigger, subject, { id, time: row.due, traceparent }), correlationid },
     payload: Buffer.from(JSON.stringify(row.key)),
     time: row.due,
-    verdict: undefined,
     origin: () => ({ identity }),
     isDone: () => false,
     claim: () => timers.take(row),

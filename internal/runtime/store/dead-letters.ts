@@ -1,12 +1,6 @@
 import type { Db } from '../api/context.ts';
 import { causeOf } from './causes.ts';
 
-/** What an event's gates have decided. Without a veto, all have approved. */
-export interface Verdict {
-  /** The vetoing event, as it was published. */
-  veto?: string;
-}
-
 /** What a replay needs, beyond the payload, to be the same message again. */
 export interface Origin {
   /** From which the ids of the events that it causes are derived. */
@@ -16,7 +10,6 @@ export interface Origin {
   unclaimed?: string;
   /** The time that decides which gates it must pass. */
   time?: number;
-  verdict?: Verdict | undefined;
 }
 
 export interface DeadLetterRow {

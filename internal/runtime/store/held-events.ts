@@ -1,6 +1,12 @@
 import type { Db } from '../api/context.ts';
 import type { Origin } from './dead-letters.ts';
 
+/** What an event's gates have decided. Without a veto, all have approved. */
+export interface Verdict {
+  /** The vetoing event, as it was published. */
+  veto?: string;
+}
+
 export interface HeldRow {
   seq: number;
   /** The event's identity, which is what a gate's answer names. */

@@ -180,18 +180,19 @@ test('an event that its gate never answers becomes a dead letter, and a replay d
   assert.equal([idsOf(simulation, Reserved), simulation.deadLetters], [['a'], []]);
 });
 
-test('a dead letter keeps its approval after the answer has been pruned', async () => {
+test('a dead letter keeps its approval, which is pruned once the letter is gone', async () => {
   let isBroken = true;
   const flaky = stockWith(() => assert.not(isBroken));
   const simulation = await simulate([orders, flaky, credit]);
   await order(simulation, 'a');
   assert.is(simulation.deadLetters[0].attempts, 8);
   await simulation.advance(12 * DAY);
-  assert.equal(simulation.db(flaky).all('SELECT * FROM runtime_gate_answers'), []);
   assert.equal(simulation.db(credit).all('SELECT * FROM runtime_gate_requests'), []);
   isBroken = false;
   await replayAll(simulation);
   assert.equal(idsOf(simulation, Reserved), ['a']);
+  await simulation.advance(12 * DAY);
+  assert.equal(simulation.db(flaky).all('SELECT * FROM runtime_gate_answers'), []);
 });
 
 test("only a gate's own answer counts", async () => {

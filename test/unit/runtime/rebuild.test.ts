@@ -244,6 +244,14 @@ test('what history cannot reproduce is refused, with the reason, and nothing cha
   deepEqual([lines(simulation), simulation.events], [[], []]);
 });
 
+test('it refuses once a command has run on the store, even if the command is gone', async () => {
+  const adjust = command('adjust', data, {}, record(1));
+  const simulation = await given([billing([on(Placed, {}, record(1)), adjust])], { a: 1 });
+  await simulation.call('billing', adjust, { id: 'b', cents: 2 });
+  await rejects(simulation.rebuild(billing([on(Placed, {}, record(1))])), /the command "adjust" has run on its store/);
+  deepEqual(lines(simulation), ['a 1', 'b 2']);
+});
+
 test('it refuses once an event has been pruned', async () => {
   const service = billing([on(Placed, {}, record(1))]);
   const simulation = await given([service], { a: 1 });

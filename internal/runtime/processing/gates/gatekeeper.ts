@@ -5,8 +5,7 @@ import { Rejection } from '../../api/errors.ts';
 import { waitsForGates } from '../../api/gates.ts';
 import type { Listener } from '../../api/handlers.ts';
 import type { ConsumedMessage } from '../../bus/bus.ts';
-import type { Verdict } from '../../store/dead-letters.ts';
-import type { HeldRow } from '../../store/held-events.ts';
+import type { HeldRow, Verdict } from '../../store/held-events.ts';
 import { FULL_DISK_DELAY } from '../attempt.ts';
 import type { Job } from '../committer.ts';
 import type { Dependencies } from '../dependencies.ts';
@@ -46,8 +45,7 @@ export class Gatekeeper {
     if (task.erases) return APPROVED;
     if (task.kind === 'message' && this.#isBehind(task)) return undefined;
     if (!this.#waiting.has(task.trigger)) return APPROVED;
-    task.verdict ??= this.decide({ id: task.identity, subject: task.trigger, time: task.time });
-    return task.verdict;
+    return task.verdict ?? this.decide({ id: task.identity, subject: task.trigger, time: task.time });
   }
 
   /** Nothing while an answer is missing. One veto decides. */
@@ -69,7 +67,8 @@ export class Gatekeeper {
   hold(task: Task): string {
     const { identity: id, key, time, metadata, payload } = task;
     if (task.kind !== 'message') {
-      const gates = this.missingGates({ id, subject: task.trigger, time }).join(' and ') || 'its gates';
+      const gates = this.missingGates({ id, subject: task.trigger, time }).join(' and ');
+      if (!gates) throw new Error("the gates' latest answers have not been read yet");
       throw new Rejection(`it has not been approved by ${gates}: replay it once it has, or once the gate is retired`);
     }
     task.data();

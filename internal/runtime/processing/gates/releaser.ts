@@ -1,6 +1,5 @@
 import { Rejection } from '../../api/errors.ts';
-import type { Verdict } from '../../store/dead-letters.ts';
-import type { HeldRow } from '../../store/held-events.ts';
+import type { HeldRow, Verdict } from '../../store/held-events.ts';
 import type { Dependencies } from '../dependencies.ts';
 import type { AckHandle } from '../tasks.ts';
 import type { Gatekeeper } from './gatekeeper.ts';

@@ -10,6 +10,7 @@ import type { Command, Query } from '../../runtime/api/handlers.ts';
 import { subjectOfCall } from '../../runtime/api/service.ts';
 import type { Host } from '../../runtime/host.ts';
 import { retentionOf } from '../../runtime/store/membership.ts';
+import { nextCleanup } from '../../runtime/sync/erasure-cleanup.ts';
 import { report, supervisorPid, type WakeConditions } from './supervision.ts';
 import type { Unit } from './unit.ts';
 
@@ -49,6 +50,7 @@ export async function isHostIdle(host: Host, duration: number): Promise<boolean>
     host.sync.unsent === 0 &&
     // Retiring a gate releases its events, and would wake nobody.
     store.held.oldest === undefined &&
+    store.erasures.unwiped === undefined &&
     !host.service.staysAwake?.(store.db.reader);
   if (!isQuiet()) return false;
   // Work under way, and work that waits to be tried again, is unacknowledged.
@@ -70,7 +72,9 @@ export function wakeConditionsOfHost({ service, store, sync, operations }: Host)
   };
   // Streams are pruned only up to its last reported progress, so it wakes to report again: after half the retention,
   // but not more than once a minute.
-  const progressDue = Date.now() + Math.max(retentionOf(sync.registration.membership) / 2, MIN_PROGRESS_INTERVAL_MS);
+  const retention = retentionOf(sync.registration.membership);
+  const progressDue = Date.now() + Math.max(retention / 2, MIN_PROGRESS_INTERVAL_MS);
+  const cleanupDue = nextCleanup(store, retention, Date.now()) ?? NEVER;
   return {
     consumers: sync.consumers.flatMap(({ definition: { subjects, stream, name } }) =>
       subjects.map((subject) => ({ subject, stream, name })),
@@ -80,6 +84,6 @@ export function wakeConditionsOfHost({ service, store, sync, operations }: Host)
       [subjectOf(operations.status)]: { ...status, trouble: null, memoryBytes: 0, asleep: true },
       ...(letters.count + letters.replaying === 0 && noLetters),
     },
-    wakeAt: status.unsent > 0 ? 0 : Math.min(status.nextTimer ?? NEVER, progressDue),
+    wakeAt: status.unsent > 0 ? 0 : Math.min(status.nextTimer ?? NEVER, progressDue, cleanupDue),
   };
 }

@@ -40,6 +40,7 @@ test('the OpenAPI document is valid, has the routes of the contract, and says wh
     ...['POST /api/deliveryrequests', 'PATCH /api/deliveryrequests/{id}', 'DELETE /api/deliveryrequests/{id}'],
     ...['GET /api/deliveries', 'GET /api/deliveries/{id}', 'GET /api/deliveries/{id}/events', 'GET /api/packages/{id}'],
     ...['POST /api/deliveries/{id}/confirmations', 'GET /api/drones', 'GET /api/drones/{id}', 'GET /api/deadletters'],
+    'DELETE /api/deliveries/{id}',
     ...['POST /api/deadletters/{id}/replay', 'DELETE /api/deadletters/{id}', 'GET /healthz', 'GET /readyz'],
   ];
   for (const route of expected) ok(documented.includes(route), route);
@@ -150,6 +151,13 @@ test("every route in the document turns away no key, a wrong key and another own
   deepEqual(await get(`/api/deliveries/${delivery}`, as('operator')), before);
   deepEqual(await get(`/api/webhooks/${hook}`, as('acme')), hookBefore);
   equal((await http('DELETE', `/api/webhooks/${hook}`, undefined, as('acme'))).status, 204);
+});
+
+test("a delivery that has ended is erased with its owner's key, and with no other owner's", async () => {
+  const id = await system.book({ pickupLocation: 'Atlantis' }, { ...as('acme'), prefer: 'wait=20' });
+  const statusAs = async (who, method) => (await http(method, `/api/deliveries/${id}`, undefined, as(who))).status;
+  deepEqual([await statusAs('rival', 'DELETE'), await statusAs('acme', 'GET')], [404, 200]);
+  deepEqual([await statusAs('acme', 'DELETE'), await statusAs('operator', 'GET')], [204, 404]);
 });
 
 test('past its rate limit a key gets 429, and other keys do not', async () => {

@@ -2,7 +2,7 @@ import { deepEqual, equal } from 'node:assert/strict';
 import { test } from 'uvu';
 import { defineEvent, defineService, inGroup, onAsync, Rejection, z } from '../../../internal/runtime/index.ts';
 import { causeOf } from '../../../internal/runtime/store/causes.ts';
-import { Database, Database, SqliteDatabase, StoreFault } from '../../../internal/runtime/store/database.ts';
+import { Database, SqliteDatabase } from '../../../internal/runtime/store/database.ts';
 import { migrate } from '../../../internal/runtime/store/migrations.ts';
 import { RUNTIME_MIGRATIONS } from '../../../internal/runtime/store/schema.ts';
 import { openRuntimeTables } from '../../../internal/runtime/store/store.ts';

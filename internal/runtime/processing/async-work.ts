@@ -14,7 +14,7 @@ import type { ContextDependencies } from './handler-context.ts';
 import { idempotencyKeyFor } from './incoming.ts';
 import { Lanes, MAX_WAITING, SHORT_WAIT_MS } from './lanes.ts';
 import { Emissions } from './outgoing.ts';
-import type { AckHandle, Task } from './tasks.ts';
+import { type AckHandle, isErased, type Task } from './tasks.ts';
 
 type AsyncDependencies = AttemptDependencies & ContextDependencies;
 
@@ -224,6 +224,8 @@ export class AsyncWork {
 
   async #call(task: Task, span: Span | undefined): Promise<NewRow[]> {
     const { clock, store } = this.#deps;
+    // Its key may have been erased while it waited in its lane.
+    if (isErased(store, task)) return [];
     const timeout = this.handler.timeout ?? DEFAULT_TIMEOUT;
     const now = clock.now();
     const emissions = new Emissions(this.#deps, this.handler, task, now, span);

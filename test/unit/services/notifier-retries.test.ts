@@ -8,7 +8,7 @@ import { WebhookDue } from '../../../internal/drones/services/notifier/events.ts
 import { notifierService } from '../../../internal/drones/services/notifier/service.ts';
 import { command, defineService, onAsync, RetryLater, z } from '../../../internal/runtime/index.ts';
 import { simulate } from '../../../internal/testing/index.ts';
-import { DeliveryCancelled } from '../../../streams/delivery/index.ts';
+import { DeliveryCancelled, DeliveryErased } from '../../../streams/delivery/index.ts';
 import { at, bookingOf, cancelled, DAY, HOUR, MINUTE } from './samples.ts';
 
 const webhookAllow = ['127.0.0.1'];
@@ -152,6 +152,21 @@ test('after a 410 nothing is posted; messages wait three days, and those that ex
   deepEqual(
     [accepted(hook).map(({ body }) => JSON.parse(body).data.deliveryId), simulation.deadLetters],
     [['d-3'], []],
+  );
+});
+
+test("an erased delivery's waiting posts are dropped, and others are not", async () => {
+  const { simulation, webhook, outcomes } = await start();
+  const hook = await webhook(500);
+  await outcomes(2);
+  simulation.publish(DeliveryErased, { deliveryId: 'd-0' });
+  await simulation.settle();
+  equal((await hook.get()).pending, 1);
+  hook.status = 200;
+  await simulation.advance(HOUR);
+  deepEqual(
+    accepted(hook).map(({ body }) => JSON.parse(body).data.deliveryId),
+    ['d-1'],
   );
 });
 

@@ -229,7 +229,9 @@ test("a dead letter that cannot be posted is kept with the reason, and never goe
   const rival = await call('add', { ownerId: 'rival', url: hook.url });
   match(await replay(), /^the webhook was removed/);
   const { data } = JSON.parse(simulation.deadLetters[0]!.payload);
-  match(await replay({ ...data, webhookId: rival.id }), /^its owner no longer has this webhook/);
+  await replay({ ...data, webhookId: rival.id });
+  const { failedEdit } = await call('runtime.showLetter', { id: simulation.deadLetters[0]!.id });
+  match(failedEdit.reason, /^its owner no longer has this webhook/);
   equal(hook.posts.length, 3);
 
   const other = await webhook(200);

@@ -22,7 +22,8 @@ export function condition(health: ServiceHealth | undefined): { tone: Tone; labe
   if (health.paused.length > 0) return { tone: 'warn', label: 'Paused' };
   if (health.attention.length > 0) return { tone: 'warn', label: 'Needs attention' };
   const held = sum(health.awaited.map(({ count }) => count));
-  if (held > 0) return { tone: 'info', label: `${brief(held)} to answer` };
+  if (held > 0)
+    return { tone: 'info', label: `${brief(held)}${health.awaited.some(({ capped }) => capped) ? '+' : ''} to answer` };
   return health.state === 'asleep' ? { tone: 'plain', label: 'Asleep' } : { tone: 'good', label: 'Running' };
 }
 

@@ -23,8 +23,9 @@ export function ServiceFacts({ service, health }: { service: Service; health: Se
         'Gate for': service.gates?.join(', '),
         'Yet to answer':
           awaited.length > 0 &&
-          awaited.map(({ type, count: held, since }) => (
+          awaited.map(({ type, count: held, capped, since }) => (
             <p key={type}>
+              {capped && 'At least '}
               {counted(held, `${type} event`)}, the oldest <Ago time={since} />
             </p>
           )),

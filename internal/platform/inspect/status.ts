@@ -46,7 +46,14 @@ const serviceHealth = z.lazy(() =>
     paused: z.array(z.string()).describe('Subjects whose work waits for something unreachable'),
     consumers: z.array(consumerHealth),
     awaited: z
-      .array(z.object({ type: z.string(), count: z.number().describe(`Counted up to ${MOST_COUNTED}`), since: time }))
+      .array(
+        z.object({
+          type: z.string(),
+          count: z.number().describe(`Counted up to ${MOST_COUNTED}`),
+          capped: z.boolean().describe('There may be more'),
+          since: time,
+        }),
+      )
       .describe('For a gate: the events that other services hold until it has answered'),
     startedAt: time.nullable().describe('The counters start from zero whenever this changes'),
     triggers: z.record(
@@ -190,11 +197,16 @@ export function healthOf(
 /** Several services may hold the same events, so the longest backlog of each type counts. */
 function awaitedIn(backlogs: GateBacklog[]): ServiceHealth['awaited'] {
   const longest = new Map(backlogs.toSorted((a, b) => a.count - b.count).map((backlog) => [backlog.type, backlog]));
-  return [...longest.values()].map(({ type, count, since }) => ({ type, count, since: iso(since) }));
+  return [...longest.values()].map(({ type, count, since }) => ({
+    type,
+    count,
+    capped: count >= MOST_COUNTED,
+    since: iso(since),
+  }));
 }
 
-export const describeAwaited = ({ type, count, since }: ServiceHealth['awaited'][number]): string =>
-  `is a gate, and has yet to answer ${count >= MOST_COUNTED ? 'at least ' : ''}${counted(count, `${type} event`)}, the oldest from ${since}`;
+export const describeAwaited = ({ type, count, capped, since }: ServiceHealth['awaited'][number]): string =>
+  `is a gate, and has yet to answer ${capped ? 'at least ' : ''}${counted(count, `${type} event`)}, the oldest from ${since}`;
 
 function holdOf(name: string, { unread, kept }: Held, answers: boolean, isRequired: boolean): string | undefined {
   // A service that runs prunes its own outbox as soon as its readers allow.

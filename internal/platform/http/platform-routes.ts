@@ -13,6 +13,7 @@ export const PLATFORM_ROUTES = Object.entries({
     '/api/trace/{key}',
     '/api/deadletters',
     '/api/deadletters/{id}',
+    '/api/deadletters/{id}/outcome',
   ],
   POST: ['/api/deadletters/groups/{action}', '/api/deadletters/{id}/replay'],
   DELETE: ['/api/deadletters/{id}'],

@@ -71,7 +71,7 @@ export function readText(value: unknown, longest: number): string {
 }
 
 export const text = (longest: number) =>
-  field({ type: 'string', minLength: 1, maxLength: longest }, (value) => readText(value, longest));
+  field({ type: ['string', 'integer'], minLength: 1, maxLength: longest }, (value) => readText(value, longest));
 
 // Each digit can match in one place only, or a long run of them would take quadratic time to refuse.
 const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
@@ -95,14 +95,19 @@ export const number = (least: number, most: number) =>
 
 export function oneOf<const Option extends string>(options: readonly Option[], fallback?: Option) {
   const byFolded = new Map(options.map((option) => [fold(option), option]));
-  return field({ type: 'string', enum: options }, (value): Option => {
+  const anyCase = options.join('|').replace(/[a-z]/gi, (letter) => `[${letter.toUpperCase()}${letter.toLowerCase()}]`);
+  const anyOf = [
+    { type: 'string', enum: options },
+    { type: fallback ? ['string', 'null'] : 'string', pattern: `^\\s*(${anyCase})${fallback ? '?' : ''}\\s*$` },
+  ];
+  return field({ anyOf }, (value): Option => {
     if (fallback && isBlank(value)) return fallback;
     const option = typeof value === 'string' ? byFolded.get(fold(value)) : undefined;
     return option ?? refuse(`${quoted(value)} is not one of ${options.join(', ')}`);
   });
 }
 
-export const flag = field({ type: ['boolean', 'null'] }, (value) => {
+export const flag = field({ type: ['boolean', 'string', 'null'] }, (value) => {
   const word = isBlank(value) ? 'false' : typeof value === 'object' ? '' : fold(String(value));
   return word === 'true' || (word === 'false' ? false : refuse(`${quoted(value)} is neither true nor false`));
 });

@@ -1,5 +1,5 @@
 // Drone delivery, as one value. Each part is imported when it is needed, so a process loads only what it runs.
-import { defineApp } from '../platform/app/index.ts';
+import { defineApp, localUrl } from '../platform/app/index.ts';
 import { GET_SUBJECT, SUBMIT_SUBJECT } from './routes/subjects.ts';
 import { SETTINGS } from './settings.ts';
 
@@ -22,7 +22,11 @@ export const droneDelivery = defineApp({
     },
     {
       name: 'delivery',
-      load: async (settings) => (await import('./services/delivery/service.ts')).deliveryService(settings),
+      async load(settings) {
+        // With port 0, only the gateway learns its address.
+        const publicUrl = settings.publicUrl ?? (settings.port === 0 ? undefined : localUrl(settings));
+        return (await import('./services/delivery/service.ts')).deliveryService({ ...settings, publicUrl });
+      },
     },
     {
       name: 'notifier',

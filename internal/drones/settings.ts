@@ -10,6 +10,12 @@ function hosts(text: string): string[] {
 
 const keep = (text: string) => (/^(off|never|for ?ever)$/i.test(text.trim()) ? undefined : duration(text));
 
+function webAddress(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const isPlain = url && /^https?:$/.test(url.protocol) && url.href === url.origin + url.pathname;
+  return isPlain ? url.href.replace(/\/+$/, '') : invalid('an address like https://drones.example.com');
+}
+
 export const SETTINGS = {
   fleet: { value: '<file>', read: String, help: 'the fleet file (default: the fleet last in use, or a demo)' },
   simulate: { value: '[on]', read: onOrOff, help: 'fly simulated drones (default: only for the demo fleet)' },
@@ -18,6 +24,11 @@ export const SETTINGS = {
   droneSilence: { value: '<time>', read: duration, fallback: '1m', help: 'when a silent drone is grounded' },
   keep: { value: '<time>', read: keep, help: 'erase a delivery this long after it has ended (default: never)' },
   maxBacklog: { value: '<n>', read: integer(1, 1e12), fallback: '1000000', help: 'unfinished bookings before 503' },
+  publicUrl: {
+    value: '<url>',
+    read: webAddress,
+    help: 'where recipients reach the gateway, for tracking links (default: its host and port)',
+  },
   webhookAllow: {
     value: '<hosts>',
     read: hosts,

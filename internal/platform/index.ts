@@ -1,7 +1,7 @@
 // `quadrille/platform`: what an application's routes, commands and workers are written with.
 export { field, looseKeys, number, readText, refuse, text } from '../../streams/coercion.ts';
 export { deadLetter } from '../runtime/admin/dead-letter-operations.ts';
-export { type Caller, maySee, OPERATOR } from '../runtime/api/caller.ts';
+export { ANONYMOUS, type Caller, maySee, OPERATOR } from '../runtime/api/caller.ts';
 export type { Clock } from '../runtime/api/clock.ts';
 export { type HeaderReader, idempotencyKeyOf, readMessage } from '../runtime/api/cloud-event.ts';
 export { isRejection, isUnavailable, UserError } from '../runtime/api/errors.ts';
@@ -17,9 +17,11 @@ export { withDirectory } from './data/with-directory.ts';
 export { MAX_STREAMS } from './http/access.ts';
 export { requiredOwner, scopeOf } from './http/caller.ts';
 export type { Api, Gateway } from './http/gateway.ts';
+export { bodyTooLarge } from './http/large-bodies.ts';
 export { limit, optional, pageSchema, paging, partial, unavailable } from './http/paging.ts';
 export { HttpProblem, notFound } from './http/problem.ts';
-export { bodyTooLarge, CHANGE_TIMEOUT, MAX_BODY_BYTES, route } from './http/route.ts';
+export { CHANGE_TIMEOUT, MAX_BODY_BYTES, route } from './http/route.ts';
+export { turns } from './http/turns.ts';
 export type { Directory, InputOf } from './inspect/directory.ts';
 export { pageOf } from './inspect/page.ts';
 export { predecessorsOf, readTimeline } from './inspect/timeline.ts';

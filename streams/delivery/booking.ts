@@ -1,5 +1,6 @@
 // The data that events carry. Each event carries the whole booking, so any of them may be the first to arrive.
 import { z } from 'zod';
+import { metadata } from './metadata.ts';
 import { place, point } from './place.ts';
 
 export const SIZES = ['Small', 'Medium', 'Large'] as const;
@@ -39,6 +40,7 @@ export const booking = z.object({
     weight: z.number().min(0),
     tag: z.string().max(256).nullable().default(null),
   }),
+  metadata: metadata.optional(),
 });
 
 export type Booking = z.infer<typeof booking>;
@@ -54,6 +56,7 @@ export const bookingIn = (data: Booking): Booking => ({
   expedited: data.expedited,
   confirmationRequired: data.confirmationRequired,
   packageInfo: data.packageInfo,
+  ...(data.metadata && { metadata: data.metadata }),
 });
 
 export const revision = z.number().int().min(0).describe("Numbers a delivery's cancels and reschedules from 1");
@@ -82,13 +85,24 @@ export type Plan = z.infer<typeof plan>;
 export const failure = z.object({ code: z.string(), message: z.string() });
 export type Failure = z.infer<typeof failure>;
 
+export const quote = z.union([
+  plan.pick({ pickupETA: true, deliveryETA: true, distanceKm: true }),
+  z.object({ failure }),
+]);
+
+export type Quote = z.infer<typeof quote>;
+
 export const position = point.extend({ time: moment });
 export type Position = z.infer<typeof position>;
 
 export const confirmation = z.object({
   confirmationType: z.enum(CONFIRMATION_TYPES),
   confirmationHash: z.string().describe('SHA-256 of the blob, in hex'),
+  dateTime: moment.optional().describe('When the recipient confirmed, as the owner gave it'),
+  geoCoordinates: point.optional().describe('Where the recipient confirmed, as the owner gave it'),
 });
+
+export type Confirmation = z.infer<typeof confirmation>;
 
 export const lastChange = z.object({
   type: z.enum(['cancel', 'reschedule']),
@@ -120,6 +134,9 @@ export const delivery = booking.extend({
   pickupETA: moment.optional(),
   deliveryETA: moment.optional(),
   distanceKm: z.number().optional(),
+  pickedUpAt: moment.optional(),
+  completedAt: moment.optional(),
+  trackingUrl: z.string().optional().describe('A page for the recipient, which needs no key'),
   position: position.optional(),
   confirmation: confirmation.optional(),
   failure: failure.optional(),

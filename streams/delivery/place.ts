@@ -42,21 +42,34 @@ function fromObject(value: object): Point {
   return pointOf(given.get('latitude'), given.get('longitude'), given.get('altitude'));
 }
 
+const degrees = { type: ['number', 'string'] };
+const written = { type: 'string', maxLength: 200 };
+const asObject = {
+  type: 'object',
+  required: ['latitude', 'longitude'],
+  properties: { latitude: degrees, longitude: degrees, altitude: { type: ['number', 'string', 'null'] } },
+};
+
+function readPlace(value: unknown): Place | undefined {
+  if (typeof value === 'string') return fromText(readText(value, 200));
+  return typeof value === 'object' && value !== null && !Array.isArray(value) ? fromObject(value) : undefined;
+}
+
 export const place = field(
   {
     description: '"lat,lon", "altitude,lat,lon", an object, or the name of a place in the fleet file',
-    anyOf: [
-      { type: 'string', maxLength: 200 },
-      {
-        type: 'object',
-        required: ['latitude', 'longitude'],
-        properties: { latitude: { type: 'number' }, longitude: { type: 'number' }, altitude: { type: 'number' } },
-      },
-    ],
+    anyOf: [written, asObject],
   },
-  (value): Place => {
-    if (typeof value === 'string') return fromText(readText(value, 200));
-    if (typeof value === 'object' && value !== null && !Array.isArray(value)) return fromObject(value);
-    return refuse('must be "lat,lon", an object with latitude and longitude, or the name of a place');
+  (value): Place =>
+    readPlace(value) ?? refuse('must be "lat,lon", an object with latitude and longitude, or the name of a place'),
+);
+
+/** A point in any of a place's forms, or undefined for none. */
+export const coordinates = field(
+  { description: '"lat,lon", "altitude,lat,lon" or an object', anyOf: [written, asObject, { type: 'null' }] },
+  (value): Point | undefined => {
+    if (isBlank(value)) return undefined;
+    const found = readPlace(value);
+    return typeof found === 'object' ? found : refuse('must be "lat,lon", or an object with latitude and longitude');
   },
 );

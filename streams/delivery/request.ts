@@ -2,10 +2,12 @@
 import { z } from 'zod';
 import { field, flag, isBlank, looseKeys, number, oneOf, readText, text } from '../coercion.ts';
 import { type Booking, CONFIRMATION_TYPES, RESOLUTIONS, SIZES } from './booking.ts';
-import { place } from './place.ts';
-import { pickupTime, time } from './time.ts';
+import { givenMetadata } from './metadata.ts';
+import { coordinates, place } from './place.ts';
+import { pickupTime, time, timeStamp } from './time.ts';
 
-export const MAX_BLOB_CHARACTERS = 256 * 1024;
+/** Enough for 5 MiB in Base64, with line breaks and JSON's escapes. */
+export const MAX_CONFIRMATION_BYTES = 8 * 1024 * 1024;
 
 export const ownerId = text(128);
 
@@ -13,7 +15,7 @@ const packageInfo = looseKeys({
   packageId: text(128),
   size: oneOf(SIZES),
   weight: number(0, 1e9).describe('Kilograms'),
-  tag: field({ type: ['string', 'null'], maxLength: 256 }, (tag) =>
+  tag: field({ type: ['string', 'integer', 'null'], maxLength: 256 }, (tag) =>
     isBlank(tag) ? null : readText(tag, 256),
   ).optional(),
 });
@@ -27,6 +29,7 @@ const requestFields = {
   expedited: flag.optional(),
   confirmationRequired: oneOf(['None', ...CONFIRMATION_TYPES], 'None').optional(),
   packageInfo,
+  metadata: givenMetadata.optional(),
   deliveryId: z.unknown().optional().describe('Ignored: the system gives the id'),
 };
 
@@ -49,6 +52,7 @@ export function bookingFor(deliveryId: string, request: DeliveryRequest): Bookin
     expedited: request.expedited ?? false,
     confirmationRequired: request.confirmationRequired ?? 'None',
     packageInfo: { packageId, size, weight, tag },
+    ...(request.metadata && { metadata: request.metadata }),
   };
 }
 
@@ -66,7 +70,11 @@ export const rescheduleRequest = looseKeys({
 
 export const confirmationRequest = looseKeys({
   confirmationType: oneOf(CONFIRMATION_TYPES),
-  confirmationBlob: text(MAX_BLOB_CHARACTERS),
+  confirmationBlob: text(MAX_CONFIRMATION_BYTES).describe(
+    'Any text, such as a photo of up to 5 MiB in Base64 or as a data: URL',
+  ),
+  dateTime: timeStamp.optional(),
+  geoCoordinates: coordinates.optional(),
 });
 
 export const resolutionRequest = looseKeys({

@@ -21,23 +21,36 @@ function fromIso(written: string): number {
 }
 
 /** A moment as an ISO string in UTC, or null for none. */
-function timeUntil(lastYear: number) {
-  const end = Date.UTC(lastYear + 1, 0);
-  const description = 'ISO 8601 with an offset, or epoch milliseconds';
-  return field({ type: ['string', 'number', 'null'], description }, (value) => {
-    if (isBlank(value)) return null;
-    const written = typeof value === 'string' ? value.trim() : value;
-    if (typeof written !== 'string' && typeof written !== 'number') {
-      refuse(`${quoted(value)} is not a time; ${EXAMPLE}`);
-    }
-    const moment =
-      typeof written === 'number' || /^\d{10,}$/.test(written) ? fromEpoch(Number(written)) : fromIso(written);
-    if (moment >= end) refuse(`${quoted(value)} is past the year ${lastYear}; ${EXAMPLE}`);
-    return new Date(Math.max(moment, 0)).toISOString();
-  });
+function readTime(value: unknown, lastYear = 9999): string | null {
+  if (isBlank(value)) return null;
+  const written = typeof value === 'string' ? value.trim() : value;
+  if (typeof written !== 'string' && typeof written !== 'number') refuse(`${quoted(value)} is not a time; ${EXAMPLE}`);
+  const moment =
+    typeof written === 'number' || /^\d{10,}$/.test(written) ? fromEpoch(Number(written)) : fromIso(written);
+  if (moment >= Date.UTC(lastYear + 1, 0)) refuse(`${quoted(value)} is past the year ${lastYear}; ${EXAMPLE}`);
+  return new Date(Math.max(moment, 0)).toISOString();
 }
 
-export const time = timeUntil(9999);
+const description = 'ISO 8601 with an offset, or epoch milliseconds';
+const TIME = { type: ['string', 'number', 'null'], description };
+
+export const time = field(TIME, (value) => readTime(value));
 
 /** The ETAs that follow from it must still have four-digit years. */
-export const pickupTime = timeUntil(2999);
+export const pickupTime = field(TIME, (value) => readTime(value, 2999));
+
+/** A query parameter, as epoch milliseconds. An offset's `+` that was not percent-encoded arrives as a space. */
+export const timeInQuery = field({ type: 'string', description }, (value) => {
+  const moment = readTime(typeof value === 'string' ? value.replace(/(:\d\d(?:\.\d+)?) (?=\d)/, '$1+') : value);
+  return moment === null ? undefined : Date.parse(moment);
+});
+
+/** A time, or `{dateTimeValue}` as Microsoft's Fabrikam sample writes one. Undefined for none. */
+export const timeStamp = field(
+  { anyOf: [TIME, { type: 'object', required: ['dateTimeValue'], properties: { dateTimeValue: TIME } }] },
+  (value) => {
+    const [only, ...others] = typeof value === 'object' && value !== null ? Object.entries(value) : [];
+    const isWrapped = only?.[0].toLowerCase() === 'datetimevalue' && others.length === 0;
+    return readTime(isWrapped ? only[1] : value) ?? undefined;
+  },
+);

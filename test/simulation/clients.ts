@@ -2,7 +2,8 @@
 
 import { eraseDelivery } from '../../internal/drones/services/delivery/erasure.ts';
 import { resolveDelivery } from '../../internal/drones/services/delivery/lost-packages.ts';
-import { book, cancel, confirm, reschedule } from '../../internal/drones/services/ingestion/service.ts';
+import { confirm } from '../../internal/drones/services/ingestion/confirmations.ts';
+import { book, cancel, reschedule } from '../../internal/drones/services/ingestion/service.ts';
 import { isRejection, isUnavailable, messageOf } from '../../internal/runtime/api/errors.ts';
 import type { Command } from '../../internal/runtime/api/handlers.ts';
 import { type Booking, RESOLUTIONS } from '../../streams/delivery/booking.ts';

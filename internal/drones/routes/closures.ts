@@ -23,6 +23,7 @@ export const closureRoutes = ({ directory }: ApiContext) => [
     query: dryRunQuery,
     body: closureBody,
     status: 201,
+    statuses: { 200: 'What a dry run found', 404: 'There is no such drone or depot' },
     answer: closureChange,
     async handle({ body, query: { dryRun }, reply }) {
       const closing = {

@@ -5,26 +5,34 @@ import { Rejection } from '../../runtime/index.ts';
 import { book } from '../services/ingestion/service.ts';
 import type { DroneAppSettings } from '../settings.ts';
 import { Backlog } from './backlog.ts';
+import { DeliveryLists } from './delivery-lists.ts';
 import { Deliveries } from './delivery-views.ts';
+import { type TrackingLinkSource, trackingLinksOf } from './tracking-links.ts';
 import { Watchers } from './watchers.ts';
 
 /** What the application's HTTP routes and NATS calls share. */
 export interface ApiContext extends Gateway<DroneAppSettings> {
   readonly ingestion: Host;
   readonly deliveries: Deliveries;
+  readonly lists: DeliveryLists;
+  readonly links: TrackingLinkSource;
   readonly watchers: Watchers;
   /** Resolves once the request is on disk. */
   book(request: DeliveryRequest, idempotencyKey: string | undefined, traceparent: string | undefined): Promise<Booking>;
 }
 
-export function createContext(gateway: Gateway<DroneAppSettings>): ApiContext {
+/** `address` gives the gateway's public URL, once it listens. */
+export function createContext(gateway: Gateway<DroneAppSettings>, address: () => string): ApiContext {
   const { host: ingestion, bus, directory, settings } = gateway;
   if (!ingestion) throw new Error('the gateway must run the ingestion service');
   const backlog = new Backlog(ingestion, settings.maxBacklog);
+  const links = trackingLinksOf(directory, address);
   return {
     ...gateway,
     ingestion,
-    deliveries: new Deliveries(ingestion, directory),
+    deliveries: new Deliveries(ingestion, directory, links),
+    lists: new DeliveryLists(ingestion, directory, links),
+    links,
     watchers: new Watchers(bus),
     book(request, idempotencyKey, traceparent) {
       if (idempotencyKey !== undefined && idempotencyKey.length > 256) {

@@ -1,14 +1,12 @@
 import { z } from 'zod';
-import { looseKeys, oneOf } from '../../../streams/coercion.ts';
-import { booking, confirmation, STATUSES } from '../../../streams/delivery/booking.ts';
+import { looseKeys } from '../../../streams/coercion.ts';
+import { booking } from '../../../streams/delivery/booking.ts';
 import { ownerId, resolutionRequest } from '../../../streams/delivery/request.ts';
 import {
   CHANGE_TIMEOUT,
   MAX_STREAMS,
   notFound,
   optional,
-  pageSchema,
-  paging,
   partial,
   route,
   scopeOf,
@@ -16,30 +14,16 @@ import {
   unavailable,
 } from '../../platform/index.ts';
 import { resolveDelivery } from '../services/delivery/lost-packages.ts';
-import { findConfirmation } from '../services/ingestion/service.ts';
 import { findPackage, packageService } from '../services/package/service.ts';
 import type { ApiContext } from './context.ts';
-import { deliveryView, viewOf } from './delivery-views.ts';
+import { deliveryView } from './delivery-views.ts';
 import { streamEvents } from './event-stream.ts';
 import { standingOf } from './explain.ts';
 import { delivery as deliveryService } from './services.ts';
 
 export function deliveryRoutes(gateway: ApiContext) {
-  const { deliveries, directory, ingestion } = gateway;
+  const { deliveries, directory } = gateway;
   return [
-    route({
-      method: 'GET',
-      path: '/api/deliveries',
-      summary: 'List deliveries, newest first. A filter by status needs the delivery service',
-      audience: 'owner',
-      query: looseKeys({ ownerId: optional(ownerId), status: optional(oneOf(STATUSES)), ...paging }),
-      answer: pageSchema(deliveryView),
-      handle({ query, caller }) {
-        const scope = scopeOf(caller, query.ownerId);
-        if (!scope) return { items: [], next: null };
-        return deliveries.list(scope.ownerId, query.status, query.limit, query.cursor);
-      },
-    }),
     route({
       method: 'GET',
       path: '/api/deliveries/{id}',
@@ -58,6 +42,8 @@ export function deliveryRoutes(gateway: ApiContext) {
         'Last-Event-ID': 'Resumes the stream after that event',
       },
       answer: z.object({ items: z.array(z.looseObject({ id: z.string(), type: z.string() })), unavailable }),
+      formats: ['text/event-stream'],
+      statuses: { 204: 'The stream has ended, and nothing follows `Last-Event-ID`' },
       async handle({ id, caller, request, reply }) {
         if (request.method === 'GET' && request.headers.accept?.includes('text/event-stream')) {
           return streamEvents(gateway, id, request, reply);
@@ -67,28 +53,18 @@ export function deliveryRoutes(gateway: ApiContext) {
       },
     }),
     route({
-      method: 'GET',
-      path: '/api/deliveries/{id}/confirmations',
-      summary: "A delivery's confirmation, with its blob",
-      audience: 'owner',
-      answer: z.object({ items: z.array(confirmation.extend({ confirmationBlob: z.string() })) }),
-      async handle({ id, caller }) {
-        await deliveries.find(id, caller);
-        const found = await ingestion.call(findConfirmation, { deliveryId: id });
-        return { items: found ? [found] : [] };
-      },
-    }),
-    route({
       method: 'POST',
       path: '/api/deliveries/{id}/resolution',
       summary: "Record what became of a failed delivery's package. The same outcome again changes nothing",
       audience: 'operator',
       body: resolutionRequest,
       answer: deliveryView,
+      statuses: { 409: 'It has not failed after its pickup, or has another resolution' },
       async handle({ id, body, caller }) {
-        await deliveries.find(id, caller);
+        const { delivery } = await deliveries.find(id, caller);
         const input = { deliveryId: id, resolution: body };
-        return viewOf(await directory.call(deliveryService, resolveDelivery, input, CHANGE_TIMEOUT));
+        const resolved = await directory.call(deliveryService, resolveDelivery, input, CHANGE_TIMEOUT);
+        return { ...delivery, ...resolved };
       },
     }),
     route({

@@ -7,29 +7,29 @@ import {
   isFinal,
   lastChange,
   SHOWN_STATUSES,
-  type Status,
 } from '../../../streams/delivery/booking.ts';
 import { FailureCode } from '../../../streams/delivery/failure-codes.ts';
+import type { Metadata } from '../../../streams/delivery/metadata.ts';
 import { BOOKING_SERVICES } from '../../../streams/delivery/services.ts';
 import {
   type Caller,
   type Directory,
   deadLetter,
   type Host,
-  type InputOf,
   isUnavailable,
   maySee,
-  pageOf,
   partial,
   readTimeline,
   unavailable,
 } from '../../platform/index.ts';
 import { Rejection, Unavailable } from '../../runtime/index.ts';
-import { findDelivery, listDeliveries } from '../services/delivery/sagas.ts';
+import { findDelivery } from '../services/delivery/sagas.ts';
+import type { TrackingLinks } from '../services/delivery/tracking-links.ts';
 import type { StoredRequest } from '../services/ingestion/requests.ts';
-import { findRequest, listRequests } from '../services/ingestion/service.ts';
+import { findRequest } from '../services/ingestion/service.ts';
 import { delivery as deliveryService, drone } from './services.ts';
 import { sharedReads } from './shared-reads.ts';
+import type { TrackingLinkSource } from './tracking-links.ts';
 
 const TRIP = { pickupLocation: true, dropOffLocation: true, pickupTime: true, deadline: true } as const;
 
@@ -55,7 +55,10 @@ export const deliveryView = delivery.partial(TRIP).extend({
 export type DeliveryView = z.infer<typeof deliveryView>;
 
 /** A view from the stored request alone: `pending` if the delivery service does not have it yet, `unknown` if that is down. */
-function viewOfRequest({ booking, time, rescheduled }: StoredRequest, status: 'pending' | 'unknown'): DeliveryView {
+export function viewOfRequest(
+  { booking, time, rescheduled }: StoredRequest,
+  status: 'pending' | 'unknown',
+): DeliveryView {
   const view = { id: booking.deliveryId, ...booking, status, createdAt: new Date(time).toISOString() };
   if (status === 'pending' || !rescheduled) return view;
   const { pickupLocation, dropOffLocation, pickupTime, deadline, ...withoutTrip } = view;
@@ -63,6 +66,12 @@ function viewOfRequest({ booking, time, rescheduled }: StoredRequest, status: 'p
 }
 
 export const viewOf = (known: Delivery): DeliveryView => ({ id: known.deliveryId, ...known });
+
+/** Adds the tracking link, and the request's metadata, which a service with an older schema may have dropped. */
+export function completed(view: DeliveryView, metadata: Metadata | undefined, links: TrackingLinks | undefined) {
+  const trackingUrl = links?.urlOf(view.id);
+  return Object.assign(view, metadata && { metadata }, trackingUrl ? { trackingUrl } : {});
+}
 
 export interface Found {
   delivery: DeliveryView;
@@ -76,8 +85,10 @@ export interface Found {
 export class Deliveries {
   readonly #ingestion: Host;
   readonly #directory: Directory;
+  readonly #links: TrackingLinkSource;
 
-  constructor(ingestion: Host, directory: Directory) {
+  constructor(ingestion: Host, directory: Directory, links: TrackingLinkSource) {
+    this.#links = links;
     this.#ingestion = ingestion;
     this.#directory = directory;
   }
@@ -88,7 +99,7 @@ export class Deliveries {
     const unavailable: string[] = [];
     const { request, change } = await this.#ingestion.call(findRequest, { deliveryId });
     const asked = this.#directory.call(deliveryService, findDelivery, { deliveryId });
-    const known = await orMissing(asked, 'delivery', unavailable);
+    const [known, links] = await Promise.all([orMissing(asked, 'delivery', unavailable), this.#links()]);
     const undecided = unavailable.length > 0 ? 'unknown' : 'pending';
     const booking = known?.delivery ?? request?.booking;
     const delivery = known ? viewOf(known.delivery) : request && viewOfRequest(request, undecided);
@@ -96,6 +107,7 @@ export class Deliveries {
     if (change && change.revision > (delivery.lastChange?.revision ?? 0) && !isFinal(delivery.status)) {
       delivery.lastChange = { ...change, status: undecided };
     }
+    completed(delivery, request?.booking.metadata, links);
     return { delivery, booking: bookingIn(booking), cleared: known?.cleared ?? false, unavailable };
   }
 
@@ -106,46 +118,10 @@ export class Deliveries {
     const flying = isOverdue || delivery.status === 'headedToPickup' || delivery.status === 'headedToDropoff';
     const mayBeHeldUp = !isFinal(delivery.status) || delivery.failure?.code === FailureCode.timedOut;
     const [whereabouts, deadLetters] = await Promise.all([
-      flying ? this.#whereabouts(deliveryId, unavailable) : undefined,
+      flying ? this.whereabouts(deliveryId, unavailable) : undefined,
       mayBeHeldUp ? this.#deadLetters(deliveryId, caller, unavailable) : undefined,
     ]);
     return partial({ ...delivery, ...whereabouts, deadLetters, unavailable });
-  }
-
-  /** Newest first. Requests that the delivery service has yet to hear of are listed as pending. */
-  async list(ownerId: string | undefined, status: Status | undefined, limit: number, before?: string) {
-    const page = { ownerId, before, limit: limit + 1 };
-    if (status) {
-      const [unheard, known] = await Promise.all([
-        status === 'pending' ? this.#unheard(page) : [],
-        this.#known({ ...page, status }),
-      ]);
-      return pageOf(latestOfEach([...unheard, ...known]), limit);
-    }
-    const unavailable: string[] = [];
-    const requests = await this.#ingestion.call(listRequests, page);
-    const known = await orMissing(this.#known(page), 'delivery', unavailable);
-    const requested = requests.map((request) => viewOfRequest(request, known ? 'pending' : 'unknown'));
-    return partial({ ...pageOf(latestOfEach([...requested, ...(known ?? [])]), limit), unavailable });
-  }
-
-  async #known(filter: InputOf<typeof listDeliveries>): Promise<DeliveryView[]> {
-    return (await this.#directory.call(deliveryService, listDeliveries, filter)).map(viewOf);
-  }
-
-  /** The delivery service hears of requests oldest first, so the search ends at a page of which it knows every one. */
-  async #unheard(page: InputOf<typeof listRequests>): Promise<DeliveryView[]> {
-    const found: DeliveryView[] = [];
-    for (let { before } = page; found.length < page.limit; ) {
-      const requests = await this.#ingestion.call(listRequests, { ...page, before });
-      const among = requests.map(({ booking }) => booking.deliveryId);
-      const heard = new Set((await this.#known({ among, limit: page.limit })).map(({ id }) => id));
-      const unheard = requests.filter(({ booking }) => !heard.has(booking.deliveryId));
-      found.push(...unheard.map((request) => viewOfRequest(request, 'pending')));
-      if (unheard.length === 0 || requests.length < page.limit) break;
-      before = among.at(-1);
-    }
-    return found;
   }
 
   /** The `delivery.*` events. Other flows' events under the same key show only in the operator's trace. */
@@ -158,7 +134,7 @@ export class Deliveries {
     return { items: events.filter(({ type }) => isOfDeliveryFlow(type)), unavailable };
   });
 
-  #whereabouts(deliveryId: string, unavailable: string[]) {
+  whereabouts(deliveryId: string, unavailable: string[]) {
     const asked = this.#directory.call(drone, drone.calls.whereabouts, {
       deliveryId,
       now: Date.now(),
@@ -183,8 +159,6 @@ export class Deliveries {
   }
 }
 
-const latestOfEach = (views: DeliveryView[]) => [...new Map(views.map((view) => [view.id, view])).values()];
-
 /** An owner gets 404 even while the delivery service is down, or the difference would tell which ids are another's. */
 function noSuchDelivery(caller: Caller, unavailable: string[]): Error {
   if (unavailable.length === 0) return new Rejection('there is no such delivery', { code: 'not_found' });
@@ -194,7 +168,7 @@ function noSuchDelivery(caller: Caller, unavailable: string[]): Error {
 
 const isOfDeliveryFlow = (type: string) => type.startsWith('delivery.');
 
-async function orMissing<T>(asked: Promise<T>, service: string, unavailable: string[]): Promise<T | undefined> {
+export async function orMissing<T>(asked: Promise<T>, service: string, unavailable: string[]): Promise<T | undefined> {
   try {
     return await asked;
   } catch (error) {

@@ -1,17 +1,13 @@
-import { once } from 'node:events';
-import type { ServerResponse } from 'node:http';
-import { setImmediate } from 'node:timers/promises';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { FINAL_STATUSES, isFinal } from '../../../streams/delivery/booking.ts';
 import type { ApiContext } from './context.ts';
 import { Cursor } from './cursor.ts';
+import { drained, KEY_CHECK_MS, STALL_TIMEOUT_MS } from './streaming.ts';
 
 const FINAL_EVENTS = FINAL_STATUSES.map((status) => `delivery.${status}`);
-const KEY_CHECK_MS = 500;
 const RETRY_MISSING_MS = 2000;
+/** Something is written after each reread, so a client that still reads never seems to have stalled. */
 const REREAD_MS = 15_000;
-/** Something is written after each reread, so only a client that has stopped reading is idle for this long. */
-const STALL_TIMEOUT_MS = 60_000;
 
 const HEADERS = {
   'content-type': 'text/event-stream',
@@ -78,15 +74,4 @@ export async function streamEvents(
     release();
     if (response.headersSent) response.end();
   }
-}
-
-/** Waits until the client has taken what was written. False, with the connection cut, if the stream must end first. */
-async function drained(response: ServerResponse, isOpen: () => boolean): Promise<boolean> {
-  while (response.writableNeedDrain) {
-    await once(response, 'drain', { signal: AbortSignal.timeout(KEY_CHECK_MS) }).catch(() => {});
-    // A socket with room drains at once, so without this a long history would keep other requests waiting.
-    await setImmediate();
-    if (!isOpen()) response.destroy();
-  }
-  return !response.destroyed;
 }

@@ -18,6 +18,7 @@ export const fleetRoutes = ({ directory }: ApiContext) => [
     summary: 'The fleet in use, as a fleet file, and whether it is the demo',
     audience: 'operator',
     answer: z.looseObject({ demo: z.boolean() }),
+    answerHeaders: { ETag: "The fleet's version, for If-Match" },
     async handle({ reply }) {
       const { demo, fleet, version } = await readFleet(directory);
       reply.header('etag', `"${version}"`);
@@ -34,6 +35,8 @@ export const fleetRoutes = ({ directory }: ApiContext) => [
     body: fleetFile,
     bodyLimit: MAX_FLEET_BYTES,
     answer: impact.extend({ dryRun: z.boolean() }),
+    answerHeaders: { ETag: "The new fleet's version, unless it was a dry run" },
+    statuses: { 409: 'The drone service restarted during the change', 412: 'The fleet has changed since it was read' },
     async handle({ body, query: { dryRun }, header, reply }) {
       const replaces = versionsIn(header('If-Match'));
       const result = await replaceFleet(directory, body, { dryRun, replaces }).catch((error) => {

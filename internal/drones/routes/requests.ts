@@ -1,13 +1,7 @@
 import { z } from 'zod';
-import { type Booking, booking, confirmation, isFinal, lastChange } from '../../../streams/delivery/booking.ts';
+import { type Booking, booking, isFinal, lastChange } from '../../../streams/delivery/booking.ts';
 import { DeliveryCancelled, DeliveryFailed, DeliveryScheduled } from '../../../streams/delivery/index.ts';
-import {
-  confirmationRequest,
-  deliveryRequest,
-  MAX_BLOB_CHARACTERS,
-  ownersRequest,
-  rescheduleRequest,
-} from '../../../streams/delivery/request.ts';
+import { deliveryRequest, ownersRequest, rescheduleRequest } from '../../../streams/delivery/request.ts';
 import {
   type Caller,
   type HeaderReader,
@@ -18,9 +12,9 @@ import {
   route,
   unavailable,
 } from '../../platform/index.ts';
-import { cancel, confirm, reschedule } from '../services/ingestion/service.ts';
+import { cancel, reschedule } from '../services/ingestion/service.ts';
 import type { ApiContext } from './context.ts';
-import { deliveryView, type Found } from './delivery-views.ts';
+import { deliveryView, type Found, viewOfRequest } from './delivery-views.ts';
 
 const MAX_WAIT_SECONDS = 60;
 const DECISIONS = [DeliveryScheduled.type, DeliveryFailed.type, DeliveryCancelled.type];
@@ -31,7 +25,7 @@ const accepted = z.object({ deliveryId: z.string(), lastChange: lastChange.optio
 const stored = ({ delivery, unavailable }: Found, type: 'cancel' | 'reschedule', revision: number) =>
   partial({ deliveryId: delivery.id, lastChange: { type, revision, status: 'pending' }, unavailable });
 
-/** The routes that book, change or confirm a delivery. Each request is on disk before its 202. */
+/** The routes that book or change a delivery. Each request is on disk before its 202. */
 export function requestRoutes(gateway: ApiContext) {
   const { deliveries, ingestion, watchers } = gateway;
 
@@ -49,7 +43,8 @@ export function requestRoutes(gateway: ApiContext) {
       }
     } catch (error) {
       ingestion.log.error({ err: error, deliveryId }, 'a stored booking could not be read');
-      return { id: deliveryId, ...booked, status: 'unknown', unavailable: ['delivery'] };
+      const request = { booking: booked, time: until - seconds * 1000, rescheduled: false };
+      return { ...viewOfRequest(request, 'unknown'), unavailable: ['delivery'] };
     } finally {
       watch.close();
     }
@@ -68,13 +63,16 @@ export function requestRoutes(gateway: ApiContext) {
       audience: 'owner',
       headers: {
         'Idempotency-Key': 'Requests of one owner with the same key are one booking. With another body: 422',
-        Prefer: `wait=N holds the answer until the booking is decided, ${MAX_WAIT_SECONDS} s at most, and adds its status`,
+        Prefer: `wait=N holds the answer until the booking is decided, ${MAX_WAIT_SECONDS} s at most, and answers with the delivery`,
+        traceparent: "Makes the booking's events part of this OpenTelemetry trace",
       },
       body: ownersRequest,
       operatorsBody: deliveryRequest,
       takesCloudEvents: true,
       status: 202,
-      answer: booking.extend({ status: deliveryView.shape.status.optional(), unavailable }).loose(),
+      answer: z.union([booking.describe('The request, as it is stored'), deliveryView.describe('With `Prefer: wait`')]),
+      answerHeaders: { Location: "The delivery's address", 'Preference-Applied': 'The wait, if one was asked for' },
+      statuses: { 422: 'The Idempotency-Key was used for a different request' },
       async handle({ body, event, header, caller, reply }) {
         const wanted = Object.assign(body, { ownerId: requiredOwner(caller, body.ownerId ?? undefined) });
         const traceparent = header('traceparent') ?? event?.traceparent ?? undefined;
@@ -95,6 +93,7 @@ export function requestRoutes(gateway: ApiContext) {
       body: rescheduleRequest,
       status: 202,
       answer: accepted,
+      statuses: { 409: 'It is too late, or the delivery has been rescheduled too often' },
       async handle({ id, body, caller, header }) {
         const found = await deliveries.find(id, caller);
         refuseIfTooLate(found);
@@ -109,32 +108,13 @@ export function requestRoutes(gateway: ApiContext) {
       audience: 'owner',
       status: 202,
       answer: accepted,
+      statuses: { 409: 'It is too late' },
       async handle({ id, caller, header }) {
         const found = await deliveries.find(id, caller);
         if (found.delivery.status === 'cancelled') return { deliveryId: id, lastChange: found.delivery.lastChange };
         refuseIfTooLate(found);
         const { revision } = await ingestion.call(cancel, { booking: found.booking }, origin(header));
         return stored(found, 'cancel', revision);
-      },
-    }),
-    route({
-      method: 'POST',
-      path: '/api/deliveries/{id}/confirmations',
-      summary: 'Confirm receipt, before or after the drop-off',
-      audience: 'owner',
-      body: confirmationRequest,
-      bodyLimit: 2 * MAX_BLOB_CHARACTERS,
-      status: 202,
-      answer: confirmation.extend({ unavailable }),
-      async handle({ id, body, caller, header }) {
-        const { delivery, booking, unavailable } = await deliveries.find(id, caller);
-        if (delivery.confirmationRequired === 'None')
-          throw new HttpProblem(409, 'this delivery requires no confirmation');
-        if (isFinal(delivery.status) && !delivery.confirmation) {
-          throw new HttpProblem(409, `too late: the delivery is already ${delivery.status}`);
-        }
-        const confirmed = await ingestion.call(confirm, { booking, confirmation: body }, origin(header));
-        return partial({ ...confirmed, unavailable });
       },
     }),
   ];

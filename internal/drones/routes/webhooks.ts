@@ -42,6 +42,7 @@ const events = field({ type: 'array', minItems: 1, items: { type: 'string', enum
 });
 
 const REPEATABLE = { 'Idempotency-Key': 'A repeat with the same key gets the first answer, and changes nothing' };
+const KEY_REUSED = { 422: 'The Idempotency-Key was used for a different request' };
 
 const once = (caller: Caller, header: HeaderReader) => ({
   caller,
@@ -69,6 +70,7 @@ export const webhookRoutes = ({ directory }: ApiContext) => [
     headers: REPEATABLE,
     body: looseKeys({ url, events: ifGiven(events), ownerId: ownerId.optional() }),
     status: 201,
+    statuses: { 409: 'The owner has too many webhooks', ...KEY_REUSED },
     answer: withSecret,
     handle({ body, caller, header }) {
       const input = { ...body, ownerId: requiredOwner(caller, body.ownerId) };
@@ -115,6 +117,7 @@ export const webhookRoutes = ({ directory }: ApiContext) => [
     headers: REPEATABLE,
     body: looseKeys({ overlapHours: ifGiven(number(0, MAX_OVERLAP_HOURS)) }).optional(),
     answer: withSecret,
+    statuses: { 409: 'It has too many secrets that are still valid', ...KEY_REUSED },
     handle: ({ id, body, caller, header }) =>
       about({ id, caller }, (input) =>
         directory.call(notifier, notifier.calls.rotate, { ...body, ...input }, once(caller, header)),

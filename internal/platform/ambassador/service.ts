@@ -11,11 +11,11 @@ import {
   type Service,
   z,
 } from '../../runtime/index.ts';
+import { semaphore } from '../http/semaphore.ts';
 import { isDecisive, nextEventsIn } from './answers.ts';
 import { FORMATS, type Unread } from './formats.ts';
 import type { AmbassadorOptions } from './options.ts';
 import { type Answer, post } from './post.ts';
-import { semaphore } from './semaphore.ts';
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
 

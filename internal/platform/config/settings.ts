@@ -133,6 +133,12 @@ export interface Settings extends ValuesOf<typeof SETTINGS> {
   readonly env: NodeJS.ProcessEnv;
 }
 
+/** Where a program on the same machine reaches the gateway. */
+export function localUrl({ host, port }: Pick<Settings, 'host' | 'port'>): string {
+  const shown = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
+  return `http://${shown.includes(':') ? `[${shown}]` : shown}:${port}`;
+}
+
 export const flagOf = (name: string): string => `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
 export const variableOf = (name: string): string => `QUADRILLE_${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
 

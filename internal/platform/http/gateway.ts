@@ -40,6 +40,6 @@ export interface Api {
   readonly routes: readonly Route[];
   /** By name, for the OpenAPI document. */
   readonly webhooks?: Readonly<Record<string, OutgoingRequest>> | undefined;
-  /** Called once the gateway listens. The function that it returns is called before the gateway closes. */
-  start?(): () => void;
+  /** Called once the gateway listens at `url`. The function that it returns is called before the gateway closes. */
+  start?(url: string): () => void;
 }

@@ -45,8 +45,8 @@ function hookFor(method: string, route: string, tracer: Tracer | undefined): onR
 }
 
 /** What OpenTelemetry's conventions ask of an HTTP server span. */
-function attributesOf({ method, url, protocol, raw }: FastifyRequest, route: string) {
-  const [path = '', query] = url.split(/\?(.*)/);
+function attributesOf({ method, url, protocol, raw, routeOptions }: FastifyRequest, route: string) {
+  const [path = '', query] = (routeOptions.config.secretPath ? route : url).split(/\?(.*)/);
   return {
     'http.request.method': method,
     'http.route': route,

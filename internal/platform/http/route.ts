@@ -7,9 +7,9 @@ import { isRejection, Rejection, UserError } from '../../runtime/api/errors.ts';
 import { parseJson, validate } from '../../runtime/api/json.ts';
 import type { Method } from '../../runtime/routing/table.ts';
 import type { Access } from './access.ts';
+import { admitBody, LARGE_BODY_BYTES } from './large-bodies.ts';
 
 export const MAX_BODY_BYTES = 64 * 1024;
-export const bodyTooLarge = (limit: number): string => `the body is larger than the limit of ${limit} bytes`;
 
 /** The timeout of a call that changes state. It is longer than a read's, as a call that timed out may still take effect. */
 export const CHANGE_TIMEOUT = 15_000;
@@ -48,6 +48,14 @@ export interface Route<Query = unknown, Body = unknown> {
   status?: number;
   /** A schema for JSON, or a media type. */
   answer?: z.ZodType | string;
+  /** Further media types, which `Accept` can ask for. */
+  formats?: readonly string[];
+  /** Response headers, with what each holds. */
+  answerHeaders?: Record<string, string>;
+  /** What each further status means. The document has those that the audience, the path and the body imply. */
+  statuses?: Record<number, string>;
+  /** The path holds a secret, so it is kept out of spans. */
+  secretPath?: boolean;
   /** Kept out of the OpenAPI document. */
   hidden?: boolean;
   handle(exchange: Exchange<Query, Body>): unknown;
@@ -58,6 +66,9 @@ export const route = <Query, Body>(declared: Route<Query, Body>): Route => decla
 declare module 'fastify' {
   interface FastifyRequest {
     caller: Caller;
+  }
+  interface FastifyContextConfig {
+    secretPath?: boolean | undefined;
   }
 }
 
@@ -100,11 +111,13 @@ export function toFastifyRoute(declared: Route, access: Access): RouteOptions {
     method,
     url: urlOf(path),
     bodyLimit,
+    config: { secretPath: declared.secretPath },
     schema: querystring ? { querystring } : {},
     // This runs before the body is read, so that a refused request costs no parsing.
-    onRequest(request, _reply, done) {
+    onRequest(request, reply, done) {
       request.caller = access.admit(request.headers, audience);
-      done();
+      if (bodyLimit > LARGE_BODY_BYTES) admitBody(request, reply, done);
+      else done();
     },
     handler(request, reply) {
       const { caller, headers, query } = request;

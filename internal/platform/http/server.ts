@@ -1,12 +1,15 @@
+import type { Server } from 'node:http';
 import { createRequire } from 'node:module';
 import type { AddressInfo } from 'node:net';
-import type { FastifyInstance, FastifyReply, FastifyRequest, FastifyServerOptions } from 'fastify';
+import type { FastifyHttpOptions, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { messageOf, UserError } from '../../runtime/api/errors.ts';
+import { localUrl } from '../config/settings.ts';
 import { isLoopback } from './access.ts';
 import type { Api, Gateway } from './gateway.ts';
+import { bodyTooLarge } from './large-bodies.ts';
 import { measureRequests } from './measure.ts';
 import { HttpProblem, notFound, problemFor } from './problem.ts';
-import { bodyTooLarge, type Route, route, toFastifyRoute, validatorCompiler } from './route.ts';
+import { type Route, route, toFastifyRoute, validatorCompiler } from './route.ts';
 import { consoleRoutes } from './routes/console.ts';
 import { deadLetterRoutes } from './routes/dead-letters.ts';
 import { observingRoutes } from './routes/observing.ts';
@@ -16,7 +19,7 @@ const fastify: typeof import('fastify').default = createRequire(import.meta.url)
 
 const CLOSE_TIMEOUT_MS = 2000;
 
-function newFastify(options?: FastifyServerOptions): FastifyInstance {
+function newFastify(options?: FastifyHttpOptions<Server>): FastifyInstance {
   // Without a factory, Fastify loads its default compilers, Ajv and fast-json-stringify, which is slow.
   const unused = () => {
     throw new Error('the compilers are set below');
@@ -53,10 +56,10 @@ export async function listen(gateway: Gateway, api: Api, about: About) {
         : `Cannot listen on ${host}:${port}: ${messageOf(error)}`,
     );
   });
-  const stopApi = api.start?.();
-  const shown = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
+  const url = localUrl({ host, port: (app.server.address() as AddressInfo).port });
+  const stopApi = api.start?.(url);
   return {
-    url: `http://${shown.includes(':') ? `[${shown}]` : shown}:${(app.server.address() as AddressInfo).port}`,
+    url,
     async close(): Promise<void> {
       stopApi?.();
       const sweep = setInterval(() => app.server.closeIdleConnections(), 20);
@@ -81,7 +84,9 @@ function createApp(gateway: Gateway, api: Api, about: About): FastifyInstance {
   }
 
   const app = newFastify({
-    requestTimeout: 30_000,
+    // A photo from a phone can take this long to arrive.
+    requestTimeout: 120_000,
+    http: { headersTimeout: 30_000 },
     return503OnClosing: false,
     routerOptions: { maxParamLength: 2048, ignoreTrailingSlash: true },
     frameworkErrors: sendProblem,

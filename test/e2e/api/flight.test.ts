@@ -57,7 +57,7 @@ scenario('a delivery that needs a confirmation waits for it after the drop-off',
   const { id } = await fly('return', PICTURE);
   await reaches(id, 'awaitingConfirmation');
   isProblem(await confirm(id, { confirmationType: 'Voice' }), 400, /requires Picture/);
-  isProblem(await confirm(id, { confirmationBlob: 'x'.repeat(262_145) }), 400, /confirmationBlob.*262144/);
+  isProblem(await confirm(id, { confirmationBlob: 'x'.repeat(7_000_000) }), 413, /confirmationBlob.*5242880/);
   equal((await confirm(id)).status, 202);
 
   const confirmationHash = createHash('sha256').update(BLOB).digest('hex');

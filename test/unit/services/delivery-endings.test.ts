@@ -10,6 +10,7 @@ import {
   DeliveryCompleted,
   DeliveryDelayed,
   DeliveryFailed,
+  DeliveryRequested,
   DeliveryRescheduled,
   DeliveryResolved,
   DroneArrived,
@@ -52,6 +53,21 @@ async function lost() {
   await service.given(DroneRefused, refusal('recovery_needed'));
   return service;
 }
+
+test('metadata that a service on the way has dropped is still in the outcome, whichever event comes first', async () => {
+  const metadata = { order: 7 };
+  const steps = [
+    [DeliveryRequested, { ...booking, metadata }],
+    [DroneAssigned, plan],
+  ] as const;
+  for (const order of [steps, steps.toReversed()]) {
+    const service = await testService(delivery);
+    for (const [event, data] of order) await service.given(event, data);
+    await service.given(DroneAssigned, { ...plan, assignment: 2 });
+    await service.when(PackageDroppedOff, { ...plan, assignment: 2 });
+    service.thenEmitted([DeliveryCompleted, { metadata, pickedUpAt: plan.pickupETA }]);
+  }
+});
 
 test('a flight that will miss its deadline is announced once, with a true ETA, and ends late', async () => {
   const service = await carrying();

@@ -1,8 +1,12 @@
 import { deepEqual, equal, ok } from 'node:assert/strict';
 import { test } from 'uvu';
-import { latestRequests, migrations, storeRequest } from '../../../internal/drones/services/ingestion/requests.ts';
+import { confirm, storeBlobPart } from '../../../internal/drones/services/ingestion/confirmations.ts';
+import { migrations, storeRequest } from '../../../internal/drones/services/ingestion/requests.ts';
+import { latestRequests } from '../../../internal/drones/services/ingestion/search.ts';
 import { ingestionService, reschedule } from '../../../internal/drones/services/ingestion/service.ts';
+import { idPrefix } from '../../../internal/runtime/api/clock.ts';
 import { Database, SqliteDatabase } from '../../../internal/runtime/store/database.ts';
+import { Chance } from '../../../internal/testing/chance.ts';
 import { testService } from '../../../internal/testing/index.ts';
 import {
   DroneAssigned,
@@ -11,7 +15,7 @@ import {
   RescheduleRequested,
 } from '../../../streams/delivery/index.ts';
 import { droneRig } from './drone-rig.ts';
-import { bookingOf, fleetOf } from './samples.ts';
+import { bookingOf, fleetOf, HOUR, START } from './samples.ts';
 
 test("an owner's requests are all listed, however many have come since, and from before an upgrade", () => {
   const db = new Database(new SqliteDatabase(':memory:'));
@@ -26,10 +30,63 @@ test("an owner's requests are all listed, however many have come since, and from
   for (const booking of bookings.slice(1500)) storeRequest(db, booking, 0);
 
   const page = (before: string, limit: number) =>
-    latestRequests(db, 'rare', before, limit).map(({ booking }) => booking.deliveryId);
+    latestRequests(db, { ownerId: 'rare', before, limit }).map(({ booking }) => booking.deliveryId);
   const expected = ids.filter((_, i) => i % 7 === 0).reverse();
   deepEqual(page('~', 2000), expected);
   for (const from of [0, 100, 1000]) deepEqual(page(expected[from], 50), expected.slice(from + 1, from + 51));
+});
+
+test('a search by package, owner and time finds what a scan finds, also after the clock was set back', () => {
+  const db = new Database(new SqliteDatabase(':memory:'));
+  const [first, ...later] = migrations;
+  const chance = new Chance(1);
+  const all = Array.from({ length: 20_000 }, (_, i) => {
+    const packageInfo = { packageId: i % 3 ? `p${i % 500}` : 'reused' };
+    const booking = bookingOf(`${idPrefix(START + 10 * i)}000`, { ownerId: `o${i % 7}`, packageInfo });
+    return { booking, time: START + 10 * i - (i > 5000 && i < 12_000 ? 30_000 : 0) };
+  });
+  db.connection.exec(first);
+  for (const { booking, time } of all.slice(0, 9000)) {
+    db.run(
+      'INSERT INTO requests VALUES (?, ?, ?, ?)',
+      booking.deliveryId,
+      booking.ownerId,
+      time,
+      JSON.stringify(booking),
+    );
+  }
+  for (const script of later) db.connection.exec(script);
+  for (const { booking, time } of all.slice(9000)) storeRequest(db, booking, time);
+
+  const sometimes = (value) => (chance.happens(0.5) ? value : undefined);
+  for (let round = 0; round < 200; round++) {
+    const [a, b, c] = [0, 1, 2].map(() => chance.pick(all));
+    const [ownerId, packageId] = [a.booking.ownerId, a.booking.packageInfo.packageId].map(sometimes);
+    const [from, to, before] = [Math.min(a.time, b.time), Math.max(a.time, b.time), c.booking.deliveryId].map(
+      sometimes,
+    );
+    const wanted = { ownerId, packageId, from, to, before, limit: chance.pick([1, 50]) };
+    const scanned = all
+      .filter(({ time }) => time >= (from ?? 0) && time < (to ?? Infinity))
+      .filter(({ booking }) => booking.deliveryId < (before ?? '~') && booking.ownerId === (ownerId ?? booking.ownerId))
+      .filter(({ booking }) => !packageId || booking.packageInfo.packageId === packageId);
+    const idsOf = (requests) => requests.map(({ booking }) => booking.deliveryId);
+    deepEqual(idsOf(latestRequests(db, wanted)), idsOf(scanned.slice(-wanted.limit).reverse()), JSON.stringify(wanted));
+  }
+});
+
+test('the parts of an upload that was not finished are removed, and those of the confirmation stay', async () => {
+  const service = await testService(ingestionService);
+  const booking = bookingOf('1', { confirmationRequired: 'Picture' });
+  for (const hash of ['dropped', 'kept'])
+    await service.call(storeBlobPart, { booking, type: 'Picture', hash, n: 1, text: 'b' });
+  await service.call(confirm, {
+    booking,
+    hash: 'kept',
+    confirmation: { confirmationType: 'Picture', confirmationBlob: 'a' },
+  });
+  await service.simulation.advance(HOUR);
+  deepEqual(service.db.all('SELECT hash FROM blob_parts'), [{ hash: 'kept' }]);
 });
 
 test("a reschedule's event does not grow with the reschedules before it", async () => {

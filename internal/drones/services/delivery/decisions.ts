@@ -23,7 +23,7 @@ import {
   PickupCleared,
   type RescheduleRefused,
 } from '../../../../streams/delivery/index.ts';
-import type { DataOf, Emitter } from '../../../runtime/index.ts';
+import type { Context, DataOf, Emitter } from '../../../runtime/index.ts';
 import type { ActiveSaga, ActiveStatus, Saga } from './sagas.ts';
 
 export type PlanEmitter = Emitter<typeof DeliveryScheduled | typeof DeliveryRescheduled | typeof DeliveryDelayed>;
@@ -71,7 +71,9 @@ export function adopt(saga: Saga, plan: Plan, emitter: PlanEmitter): Saga {
   const isRevised = revision > (saga.revision ?? saga.delivery.lastChange?.revision ?? 0);
   if (assignment < saga.assignment || (assignment === saga.assignment && !isRevised)) return saga;
   const { createdAt, lastChange } = noteChange(saga, { type: 'reschedule', revision, status: 'applied' }).delivery;
-  const delivery = Object.assign(bookingIn(plan), {
+  const { metadata } = saga.delivery;
+  // A service on the way may have dropped the metadata from the plan.
+  const delivery = Object.assign(bookingIn(plan), metadata && { metadata }, {
     status: 'scheduled' as const,
     createdAt,
     droneId,
@@ -131,8 +133,16 @@ export const progress = (saga: Saga, flight: Flight, status: ActiveStatus, { emi
 export const depart = (saga: Saga, flight: Flight, emitter: PlanEmitter & ProgressEmitter): Saga =>
   progress(adopt(saga, flight, emitter), flight, 'headedToPickup', emitter);
 
-export const pickUp = (saga: Saga, flight: Flight, emitter: ProgressEmitter): Saga =>
-  progress(saga, flight, 'headedToDropoff', emitter);
+export const withDetails = <S extends Saga>(saga: S, details: Partial<Omit<Delivery, 'status'>>): S => ({
+  ...saga,
+  delivery: { ...saga.delivery, ...details },
+});
+
+export function pickUp(saga: Saga, flight: Flight, context: Context<typeof DeliveryProgressed, never>): Saga {
+  if (flight.assignment !== saga.assignment || saga.delivery.pickedUpAt) return saga;
+  const pickedUpAt = new Date(context.event.time).toISOString();
+  return progress(withDetails(saga, { pickedUpAt }), flight, 'headedToDropoff', context);
+}
 
 /** Lets the drone pick up. This service decides cancels too, so exactly one of the two succeeds. */
 export function clear({ clearanceDeferred: _, ...saga }: ActiveSaga, { emit }: Emitter<typeof PickupCleared>): Saga {
@@ -194,10 +204,13 @@ export const fail = (saga: Saga, { failure }: { failure: Failure }, { emit }: Em
 export const complete = (
   saga: Saga,
   details: Partial<ActiveSaga['delivery']>,
-  { emit }: Emitter<typeof DeliveryCompleted>,
+  { emit, event }: Context<typeof DeliveryCompleted, never>,
 ): Saga =>
   ifActive(saga, ({ delivery: before, assignment, cleared }) => {
-    const delivery = { ...before, ...details, status: 'completed' as const };
+    // A confirmation that was given before the drop-off may be handled after it.
+    const droppedOffAt = before.status === 'awaitingConfirmation' ? Date.parse(before.deliveryETA) : 0;
+    const completedAt = new Date(Math.max(event.time, droppedOffAt)).toISOString();
+    const delivery = { ...before, ...details, status: 'completed' as const, completedAt };
     emit(DeliveryCompleted, delivery, once(saga));
     return { delivery, assignment, cleared };
   });

@@ -9,18 +9,13 @@ import {
 } from '../../../../streams/delivery/index.ts';
 import { resolutionRequest } from '../../../../streams/delivery/request.ts';
 import { type Context, command, type DataOf, type Health, type Reader, Rejection, z } from '../../../runtime/index.ts';
-import { fail } from './decisions.ts';
+import { fail, withDetails } from './decisions.ts';
 import { noteEnding } from './endings.ts';
 import { load, type Saga, save } from './sagas.ts';
 
 const MAX_NAMED = 5;
 
 type Resolving = Context<typeof DeliveryResolved, never>;
-
-const withDetails = <S extends Saga>(saga: S, details: Partial<Omit<Delivery, 'status'>>): S => ({
-  ...saga,
-  delivery: { ...saga.delivery, ...details },
-});
 
 /**
  * Fails the delivery, and records a lost package. A drone may also be lost while it brings a package back, when the

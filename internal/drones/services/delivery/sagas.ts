@@ -52,6 +52,8 @@ export const migrations = [
      ORDER BY id;
    CREATE INDEX endings_by_time ON endings (time);
    CREATE TABLE last_keep (one INTEGER PRIMARY KEY CHECK (one = 1), keep INTEGER NOT NULL)`,
+
+  'CREATE TABLE tracking_key (key TEXT NOT NULL)',
 ];
 
 export function load(db: Reader, deliveryId: string): Saga | undefined {
@@ -74,7 +76,10 @@ export const findDelivery = query('find', z.object({ deliveryId: id }), ({ deliv
 const filter = z.object({
   ownerId: id.optional(),
   status: z.enum(STATUSES).optional(),
-  before: id.optional(),
+  after: z.string().optional(),
+  before: z.string().optional(),
+  from: z.number().optional().describe('Created at this time or later. Bound the ids too, as no index has the time'),
+  to: z.number().optional().describe('Created before this time'),
   among: z.array(id).max(1001).optional(),
   limit: z.number().int().min(1).max(1001),
 });
@@ -85,20 +90,27 @@ const filter = z.object({
  */
 const OWNERS_WITH: Partial<Record<Status, string>> = {
   pending: '+owner_id = ? AND status = ?',
-  scheduled: "owner_id = ? AND +status = ? AND id >= (SELECT min(id) FROM deliveries WHERE status = 'scheduled')",
+  scheduled: 'owner_id = ? AND +status = ?',
 };
+const OLDEST_SCHEDULED = "(SELECT min(id) FROM deliveries WHERE status = 'scheduled')";
+const CREATED_AT = "saga ->> '$.delivery.createdAt'";
 const OWNERS_PAST_BOOKING = "owner_id = ? AND status = ? AND status != 'pending' AND status != 'scheduled'";
 
 /** Newest first, as ids sort by time. */
 export const listDeliveries = query('list', filter, (wanted, db): Delivery[] => {
-  const { ownerId, status, among, before = '~', limit } = wanted;
+  const { ownerId, status, among, after = '', before = '~', limit } = wanted;
+  const [from, to] = [wanted.from, wanted.to].map((time) => (time === undefined ? time : new Date(time).toISOString()));
   const conditions = [
     ownerId && (status ? (OWNERS_WITH[status] ?? OWNERS_PAST_BOOKING) : 'owner_id = ?'),
     status && !ownerId && 'status = ?',
     among && 'id IN (SELECT value FROM json_each(?))',
-    'id < ?',
+    from && `${CREATED_AT} >= ?`,
+    to && `${CREATED_AT} < ?`,
   ].filter(Boolean);
-  const values = [ownerId, status, among && JSON.stringify(among), before].filter((value) => value !== undefined);
+  const values = [ownerId, status, among && JSON.stringify(among), from, to].filter((value) => value !== undefined);
+  // SQLite bounds a search by only one of two lower limits, so they are joined.
+  const isSparse = ownerId && status === 'scheduled';
+  conditions.push(isSparse ? `id >= max(?, ${OLDEST_SCHEDULED}) AND id < ?` : 'id >= ? AND id < ?');
   const sql = `SELECT saga FROM deliveries WHERE ${conditions.join(' AND ')} ORDER BY id DESC LIMIT ?`;
-  return db.all<{ saga: string }>(sql, ...values, limit).map(({ saga }) => JSON.parse(saga).delivery);
+  return db.all<{ saga: string }>(sql, ...values, after, before, limit).map(({ saga }) => JSON.parse(saga).delivery);
 });

@@ -29,6 +29,7 @@ import { eraseDelivery, eraseExpired } from './erasure.ts';
 import { failOrLose, lostPackages, resolveDelivery } from './lost-packages.ts';
 import { findDelivery, listDeliveries, migrations } from './sagas.ts';
 import { BookingTimeout, Handover, PickupClearance, resume, stepsWith } from './steps.ts';
+import { withTrackingLinks } from './tracking-links.ts';
 import { arrive, clearDeferred, type DeliverySettings, waits } from './waits.ts';
 
 // Any event may be the first, so every handler may start the booking timeout.
@@ -47,7 +48,7 @@ export function deliveryService(settings: DeliverySettings) {
     summary: "Keeps each delivery's status, and gives it its one outcome.",
     migrations,
     health: lostPackages,
-    handlers: [
+    handlers: withTrackingLinks(settings.publicUrl, [
       on(DeliveryRequested, { sets, awaits: [DroneAssigned, DroneRefused] }, step(wait)),
       on(DroneAssigned, { sets, emits: planned }, step(adopt)),
       on(DroneRefused, { sets, emits: [DeliveryFailed, PackageLost] }, step(failOrLose)),
@@ -87,6 +88,6 @@ export function deliveryService(settings: DeliverySettings) {
       eraseExpired,
       findDelivery,
       listDeliveries,
-    ],
+    ]),
   });
 }

@@ -1,6 +1,7 @@
 // Turns decisions into handlers: loads or starts the saga, saves the result, and cancels the timers it no longer needs.
 import { type Booking, bookingIn, confirmation, isFinal } from '../../../../streams/delivery/booking.ts';
 import { type Context, defineJoin, defineTimer, z } from '../../../runtime/index.ts';
+import { withDetails } from './decisions.ts';
 import { noteEnding } from './endings.ts';
 import { load, type Saga, save } from './sagas.ts';
 
@@ -24,7 +25,7 @@ export const stepsWith =
   ) =>
   (data: Data, context: C): void => {
     const before = load(context.db, data.deliveryId);
-    const after = decide(before ?? begin(data, context.event.time), data, context);
+    const after = decide(before ? withMetadataOf(data, before) : begin(data, context.event.time), data, context);
     store(before, after, context);
     if (!before && after.delivery.status === 'pending') {
       context.setTimer(BookingTimeout, data.deliveryId, context.now + bookingTimeout);
@@ -36,6 +37,10 @@ export function resume(deliveryId: string, context: Context<never, never>, decid
   const saga = load(context.db, deliveryId);
   if (saga) store(saga, decide(saga), context);
 }
+
+/** The event that started the saga may have passed through a service that drops the metadata. */
+const withMetadataOf = ({ metadata }: Booking, saga: Saga): Saga =>
+  metadata && !saga.delivery.metadata ? withDetails(saga, { metadata }) : saga;
 
 const begin = (booking: Booking, time: number): Saga => ({
   delivery: Object.assign(bookingIn(booking), { status: 'pending' as const, createdAt: new Date(time).toISOString() }),

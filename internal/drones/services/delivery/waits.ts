@@ -21,6 +21,7 @@ import {
   type PlanEmitter,
   progress,
   trackingIn,
+  withDetails,
 } from './decisions.ts';
 import { noteLateDropOff } from './lost-packages.ts';
 import type { Saga } from './sagas.ts';
@@ -30,6 +31,8 @@ export interface DeliverySettings {
   bookingTimeout: number;
   /** How long after the drop-off a confirmation may come. */
   confirmationTimeout: number;
+  /** Where recipients reach the gateway. */
+  publicUrl?: string | undefined;
 }
 
 const TIMED_OUT = {
@@ -84,10 +87,10 @@ export const waits = ({ bookingTimeout, confirmationTimeout }: DeliverySettings)
     context: Context<typeof DeliveryProgressed | typeof DeliveryCompleted | typeof DeliveryResolved, typeof Handover>,
   ): Saga {
     if (before.delivery.packageLost) return noteLateDropOff(before, context);
-    // At the drop-off, the ETA is the time of the drop-off.
-    const saga = isPastDeadline(flight)
-      ? ifActive(before, (current) => ({ ...current, delivery: { ...current.delivery, late: true } }))
-      : before;
+    // At the drop-off, the ETAs are the times of the two steps. The report of the pickup may still be on its way.
+    const { pickedUpAt = flight.pickupETA } = before.delivery;
+    const late = isPastDeadline(flight) && { late: true };
+    const saga = ifActive(before, (current) => withDetails(current, { pickedUpAt, ...late }));
     if (flight.confirmationRequired === 'None') return complete(saga, trackingIn(flight), context);
     const both = context.arrive(Handover, flight.deliveryId, { droppedOff: true }, context.now + confirmationTimeout);
     if (!both) return progress(saga, flight, 'awaitingConfirmation', context);

@@ -1,3 +1,4 @@
+import { booking } from '../../../../streams/delivery/booking.ts';
 import {
   DeliveryCancelled,
   DeliveryErased,
@@ -73,6 +74,9 @@ export function droneService({ fleet, fleetProblem, droneSilence }: DroneSetting
     ),
     list: query('list', dronePage, ({ offset, limit }, db) =>
       [...roster.drones.values()].slice(offset, offset + limit).map((drone) => summarise(db, link, drone)),
+    ),
+    quote: query('quote', asOf.extend({ booking }), ({ booking, now = Date.now() }, db) =>
+      planner.quote({ db, now }, booking),
     ),
     fleet: query('fleet', z.object({}), (_, db) => loadFleet(db)),
     stageFleet: intake.stage,

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { id } from '../../../../streams/delivery/booking.ts';
 import { DeliveryErased } from '../../../../streams/delivery/index.ts';
 import { command, type Db, on, type Reader, z } from '../../../runtime/index.ts';
+import { unindexRequest } from './requests.ts';
 
 const hashOf = (ownerId: string, key: string) =>
   createHash('sha256')
@@ -18,13 +19,11 @@ function erase(db: Db, deliveryId: string): void {
   for (const { ownerId, key } of db.all<{ ownerId: string; key: string }>(sql, deliveryId)) {
     db.run('INSERT OR IGNORE INTO erased_keys VALUES (?)', hashOf(ownerId, key));
   }
-  db.run(
-    'DELETE FROM requests_by_owner WHERE (owner_id, id) IN (SELECT owner_id, id FROM requests WHERE id = ?)',
-    deliveryId,
-  );
+  unindexRequest(db, deliveryId);
   db.run('DELETE FROM requests WHERE id = ?', deliveryId);
   db.run('DELETE FROM changes WHERE delivery_id = ?', deliveryId);
   db.run('DELETE FROM confirmations WHERE delivery_id = ?', deliveryId);
+  db.run('DELETE FROM blob_parts WHERE delivery_id = ?', deliveryId);
 }
 
 export const onErased = on(DeliveryErased, { startFrom: 'history' }, ({ deliveryId }, { db }) => erase(db, deliveryId));

@@ -18,13 +18,38 @@ export const migrations = [
 
   `CREATE INDEX idempotency_keys_by_delivery ON idempotency_keys (delivery_id);
    CREATE TABLE erased_keys (hash BLOB PRIMARY KEY) WITHOUT ROWID`,
+
+  `CREATE TABLE requests_by_package (
+     segment INTEGER NOT NULL, package_id TEXT NOT NULL, id TEXT NOT NULL, owner_id TEXT NOT NULL,
+     PRIMARY KEY (segment, package_id, id)) WITHOUT ROWID;
+   INSERT INTO requests_by_package
+     SELECT rowid >> 13, booking ->> '$.packageInfo.packageId', id, owner_id FROM requests ORDER BY 1, 2, 3;
+
+   CREATE TABLE request_batches (earliest INTEGER NOT NULL, last_id_time TEXT NOT NULL);
+   INSERT INTO request_batches SELECT min(time), substr(max(id), 1, 13) FROM requests GROUP BY rowid >> 10;
+
+   ALTER TABLE confirmations ADD COLUMN details TEXT;
+   CREATE TABLE blob_parts (
+     delivery_id TEXT NOT NULL, hash TEXT NOT NULL, n INTEGER NOT NULL, text TEXT NOT NULL,
+     PRIMARY KEY (delivery_id, hash, n))`,
 ];
 
 /**
- * An index on the owner would make each commit write a page for every owner in it. So `requests_by_owner` is filled
- * once in this many requests, and a search also looks through those that have come since.
+ * An index on the owner or the package would make each commit write a page for every request in it. So the tables that
+ * searches use are filled once in this many requests, and a search also looks through those that have come since.
  */
 const INDEX_BATCH = 1024;
+export const NEWEST_BATCH = `rowid > (SELECT max(rowid) FROM requests) - ${INDEX_BATCH}`;
+export const PACKAGE_ID = "booking ->> '$.packageInfo.packageId'";
+
+/** Package ids may come in any order. Sorting them only within a segment of 8,192 requests keeps a batch to few pages. */
+const SEGMENT = 'rowid >> 13';
+
+const INDEX_NEWEST_BATCH = [
+  'INSERT OR IGNORE INTO requests_by_owner SELECT owner_id, id',
+  `INSERT OR IGNORE INTO requests_by_package SELECT ${SEGMENT}, ${PACKAGE_ID}, id, owner_id`,
+  'INSERT INTO request_batches SELECT min(time), substr(max(id), 1, 13)',
+].map((insert) => `${insert} FROM requests NOT INDEXED WHERE ${NEWEST_BATCH}`);
 
 export interface StoredRequest {
   booking: Booking;
@@ -36,7 +61,6 @@ export interface StoredRequest {
 const REQUESTS = `SELECT booking, time,
                     EXISTS (SELECT 1 FROM changes WHERE delivery_id = id AND reschedule NOT NULL) AS rescheduled
                   FROM requests`;
-const NEWEST_BATCH = `SELECT owner_id, id FROM requests WHERE rowid > (SELECT max(rowid) FROM requests) - ${INDEX_BATCH}`;
 
 type Row = { booking: string; time: number; rescheduled: number };
 const parsed = ({ booking, time, rescheduled }: Row): StoredRequest => ({
@@ -48,7 +72,7 @@ const parsed = ({ booking, time, rescheduled }: Row): StoredRequest => ({
 export function storeRequest(db: Db, booking: Booking, time: number): void {
   const sql = 'INSERT INTO requests VALUES (?, ?, ?, ?)';
   const { lastInsertRowid } = db.run(sql, booking.deliveryId, booking.ownerId, time, JSON.stringify(booking));
-  if (Number(lastInsertRowid) % INDEX_BATCH === 0) db.run(`INSERT OR IGNORE INTO requests_by_owner ${NEWEST_BATCH}`);
+  if (Number(lastInsertRowid) % INDEX_BATCH === 0) for (const sql of INDEX_NEWEST_BATCH) db.run(sql);
 }
 
 export function loadRequest(db: Reader, deliveryId: string): StoredRequest | undefined {
@@ -56,15 +80,17 @@ export function loadRequest(db: Reader, deliveryId: string): StoredRequest | und
   return row && parsed(row);
 }
 
-/** Newest first. */
-export function latestRequests(db: Reader, ownerId: string | undefined, before: string, limit: number) {
-  const newest = 'id < ? ORDER BY id DESC LIMIT ?';
-  if (ownerId === undefined) return db.all<Row>(`${REQUESTS} WHERE ${newest}`, before, limit).map(parsed);
-  const sql = `${REQUESTS} WHERE id IN (
-                 SELECT id FROM (SELECT id FROM requests_by_owner WHERE owner_id = ? AND ${newest})
-                 UNION ALL SELECT id FROM (${NEWEST_BATCH}) WHERE owner_id = ?)
-               AND ${newest}`;
-  return db.all<Row>(sql, ownerId, before, limit, ownerId, before, limit).map(parsed);
+export const selectRequests = (db: Reader, condition: string, ...values: (string | number)[]): StoredRequest[] =>
+  db.all<Row>(`${REQUESTS} WHERE ${condition}`, ...values).map(parsed);
+
+/** Call before the request's own row is deleted. */
+export function unindexRequest(db: Db, deliveryId: string): void {
+  const of = 'id FROM requests WHERE id = ?';
+  db.run(`DELETE FROM requests_by_owner WHERE (owner_id, id) = (SELECT owner_id, ${of})`, deliveryId);
+  db.run(
+    `DELETE FROM requests_by_package WHERE (segment, package_id, id) = (SELECT ${SEGMENT}, ${PACKAGE_ID}, ${of})`,
+    deliveryId,
+  );
 }
 
 /** The newest cancel or reschedule, as it stands until the delivery service has answered it. */

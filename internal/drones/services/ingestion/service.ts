@@ -1,30 +1,22 @@
-import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { type Booking, booking, type Change, id } from '../../../../streams/delivery/booking.ts';
 import {
   CancelRequested,
-  ConfirmationReceived,
   DeliveryRequested,
   DeliverySubmitted,
   RescheduleRequested,
 } from '../../../../streams/delivery/index.ts';
 import {
   bookingFor,
-  confirmationRequest,
   type DeliveryRequest,
   deliveryRequest,
   rescheduleRequest,
 } from '../../../../streams/delivery/request.ts';
 import { type Context, command, defineService, on, query, Rejection, z } from '../../../runtime/index.ts';
+import { confirmationHandlers } from './confirmations.ts';
 import { forgetRequests, isErasedKey, onErased } from './erasure.ts';
-import {
-  latestChange,
-  latestRequests,
-  loadRequest,
-  migrations,
-  reschedulesOf,
-  storeChange,
-  storeRequest,
-} from './requests.ts';
+import { latestChange, loadRequest, migrations, reschedulesOf, storeChange, storeRequest } from './requests.ts';
+import { findIdSpan, findMetadata, listRequests } from './search.ts';
 
 const MAX_RESCHEDULES = 100;
 const RECENT_CHANGES = 8;
@@ -52,8 +44,9 @@ function acceptOnce(request: DeliveryRequest, idempotencyKey: string | undefined
     db.run('INSERT INTO idempotency_keys VALUES (?, ?, ?)', request.ownerId, idempotencyKey, booking.deliveryId);
     return booking;
   }
-  const again = bookingFor(used.id, request);
-  if (JSON.stringify(again) === JSON.stringify(loadRequest(db, used.id)?.booking)) return again;
+  const first = loadRequest(db, used.id)?.booking;
+  // Compared as it would be stored, with the metadata's keys in any order.
+  if (first && isDeepStrictEqual(first, JSON.parse(JSON.stringify(bookingFor(used.id, request))))) return first;
   throw new Rejection('this Idempotency-Key was used for a different request', { code: 'key_reused' });
 }
 
@@ -103,52 +96,10 @@ export const reschedule = command(
   },
 );
 
-export const confirm = command(
-  'confirm',
-  z.object({ booking, confirmation: confirmationRequest }),
-  { emits: [ConfirmationReceived] },
-  ({ booking, confirmation: { confirmationType, confirmationBlob } }, { db, emit }) => {
-    const { deliveryId, confirmationRequired } = booking;
-    if (confirmationType !== confirmationRequired) {
-      throw new Rejection(`confirmationType: this delivery requires ${confirmationRequired}`, {
-        field: 'confirmationType',
-      });
-    }
-    const confirmationHash = createHash('sha256').update(confirmationBlob).digest('hex');
-    const confirmation = { confirmationType, confirmationHash };
-    const earlier = db.get<{ hash: string }>('SELECT hash FROM confirmations WHERE delivery_id = ?', deliveryId);
-    if (earlier?.hash === confirmationHash) return confirmation;
-    if (earlier) throw new Rejection('this delivery already has another confirmation', { code: 'conflict' });
-    db.run(
-      'INSERT INTO confirmations VALUES (?, ?, ?, ?)',
-      deliveryId,
-      confirmationType,
-      confirmationHash,
-      confirmationBlob,
-    );
-    emit(ConfirmationReceived, { ...booking, confirmation });
-    return confirmation;
-  },
-);
-
 export const findRequest = query('find', z.object({ deliveryId: id }), ({ deliveryId }, db) => ({
   request: loadRequest(db, deliveryId),
   change: latestChange(db, deliveryId),
 }));
-
-export const listRequests = query(
-  'list',
-  z.object({ ownerId: id.optional(), before: id.optional(), limit: z.number().int().min(1).max(1001) }),
-  ({ ownerId, before = '~', limit }, db) => latestRequests(db, ownerId, before, limit),
-);
-
-export const findConfirmation = query('confirmation', z.object({ deliveryId: id }), ({ deliveryId }, db) =>
-  db.get<{ confirmationType: string; confirmationHash: string; confirmationBlob: string }>(
-    `SELECT type AS confirmationType, hash AS confirmationHash, blob AS confirmationBlob
-     FROM confirmations WHERE delivery_id = ?`,
-    deliveryId,
-  ),
-);
 
 export const ingestionService = defineService({
   name: 'ingestion',
@@ -166,9 +117,10 @@ export const ingestionService = defineService({
     book,
     cancel,
     reschedule,
-    confirm,
+    ...confirmationHandlers,
     findRequest,
     listRequests,
-    findConfirmation,
+    findIdSpan,
+    findMetadata,
   ],
 });

@@ -22,6 +22,8 @@ const IDEMPOTENCY = {
   'Idempotency-Key': 'A repeat with the same key gets the first answer, and has no effect. With other input: 422',
 };
 
+const REJECTIONS = { 400: 'Bad input, or a rejection', 404: 'Nothing was found', 409: 'A rejection for a conflict' };
+
 export function tableRoute(declared: BoundRoute, { directory, host }: Gateway): Route {
   const { method, path, audience, target, fields, service } = declared;
   const local = host?.service.name === service ? host : undefined;
@@ -41,6 +43,7 @@ export function tableRoute(declared: BoundRoute, { directory, host }: Gateway): 
     documented: () => documentedInput(declared),
     ...(changes && { headers: IDEMPOTENCY }),
     status: successOf(declared),
+    statuses: changes ? { ...REJECTIONS, 422: 'The Idempotency-Key was used for other input' } : REJECTIONS,
     answer: isEventType(target) ? receipt : 'application/json',
     async handle({ body, query, request, header, caller, reply }) {
       const sent = inputOf(fields, { body, query, params: request.params } as RequestParts);

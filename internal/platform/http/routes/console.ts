@@ -60,6 +60,7 @@ export function consoleRoutes(about: { console?: URL }): Route[] {
       summary: 'The console',
       audience: 'anyone',
       answer: type,
+      statuses: { 304: 'It has not changed' },
       hidden: path !== '/',
       async handle({ request, reply }) {
         const content = await read();

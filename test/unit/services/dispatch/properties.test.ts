@@ -35,8 +35,18 @@ async function foretold(operation: Operation, call, input: object): Promise<any>
   return done;
 }
 
-const book: Act = async ({ service, now }, chance, step) => {
-  await service.when(PackageCreated, someBooking(chance, `${step}`, now));
+/** Asks for a quote first, which must change nothing and foretell the booking. */
+const book: Act = async (operation, chance, step) => {
+  const { service, now } = operation;
+  const booking = someBooking(chance, `${step}`, now);
+  const [store, events] = [storeOf(operation), service.simulation.events.length];
+  const quote = await service.call(calls.quote, { booking: { ...booking, deliveryId: 'quote' }, now });
+  assert.deepEqual([storeOf(operation), service.simulation.events.length], [store, events], 'a quote changed things');
+  await service.when(PackageCreated, booking);
+  if (operation.isSabotaged) return;
+  const answer: any = service.simulation.events.slice(events).find(({ subject }) => subject === `${step}`)?.data;
+  const { failure, pickupETA, deliveryETA, distanceKm } = answer;
+  assert.deepEqual(quote, failure ? { failure } : { pickupETA, deliveryETA, distanceKm }, 'the quote was wrong');
   return `${step}`;
 };
 
@@ -95,7 +105,7 @@ const wait: Act = (operation, chance) => operation.pass(chance.between(1, 12 * M
 
 const CHANGES = [...Array(16).fill(book), cancel, reschedule, close, reopen, groundOrRestore, changeFleet];
 
-/** A troubled run has the same steps, with changes that are rolled back between them. */
+/** A troubled run has the same steps, with quotes and changes that are rolled back between them. */
 async function run(seed: number, isTroubled: boolean) {
   const [chance, trouble] = [new Chance(seed), new Chance(-seed)];
   const operation = await new Operation(someFleet(chance)).start();
@@ -105,6 +115,10 @@ async function run(seed: number, isTroubled: boolean) {
       await operation.check();
     }
     if (isTroubled && trouble.happens(0.4)) {
+      await operation.service.call(calls.quote, {
+        booking: someBooking(trouble, 'quote', operation.now),
+        now: operation.now,
+      });
       operation.isSabotaged = true;
       const doomed = trouble.pick([...new Set(CHANGES)])(operation, trouble, STEPS + step);
       await doomed.catch((error) => assert.equal(error.message, SABOTAGE));

@@ -14,6 +14,12 @@ export type Decision =
   | { kind: 'wait'; request: Request; until: number }
   | { kind: 'fail'; failure: Failure };
 
+/** All that deciding needs of a handler's context. */
+export interface Moment {
+  db: Reader;
+  now: number;
+}
+
 /** Saves reading a job for each look at its slot. A job that moves, or whose fleet changes, has a new slot object. */
 const requestsBySlot = new WeakMap<Slot, Request>();
 
@@ -43,7 +49,7 @@ export class Draft {
   readonly #credit: Credit;
   readonly #undoes: (() => void)[] = [];
 
-  constructor(roster: Roster, { db, now }: { db: Reader; now: number }, credit: Credit) {
+  constructor(roster: Roster, { db, now }: Moment, credit: Credit) {
     this.roster = roster;
     this.now = now;
     this.#db = db;

@@ -1,10 +1,10 @@
 import { match } from 'ts-pattern';
-import type { Booking, Failure } from '../../../../../streams/delivery/booking.ts';
+import type { Booking, Failure, Quote } from '../../../../../streams/delivery/booking.ts';
 import type { DroneAssigned } from '../../../../../streams/delivery/index.ts';
 import { type Accepted, type Booked, loadJob } from '../records.ts';
 import { CREDIT, Credit } from './budget.ts';
 import { placeAgain } from './displaced.ts';
-import { type Decision, Draft } from './draft.ts';
+import { type Decision, Draft, type Moment } from './draft.ts';
 import type { CalendarContext, PlanningContext } from './effects.ts';
 import { type Impact, noImpact } from './impact.ts';
 import { type History, type Jobs, termsOf } from './jobs.ts';
@@ -20,6 +20,13 @@ interface Step {
   decision: Decision;
 }
 
+/** Where a booking would go. With a draft, others may have to move for it. */
+interface Placement {
+  result: Offer | Failure;
+  draft?: Draft;
+  earned: number;
+}
+
 /** Decides in a draft where bookings go, and then carries that out. */
 export class Planner {
   readonly roster: Roster;
@@ -33,34 +40,31 @@ export class Planner {
 
   /** Places a new booking, or a changed one instead of `standing`. If it cannot, nothing changes. */
   place(context: AssigningContext, booking: Booking, history: History, standing?: Accepted): Booked | Failure {
-    const { roster, jobs } = this;
-    const request = requestFor(roster, booking, context.now, standing?.plan);
-    if ('code' in request) return request;
-    // Most bookings find a free gap, and need no draft.
-    const tier = roster.open.regular > 0 ? 'regular' : 'passedOver';
-    const gap = standing ? undefined : schedule(roster, request, context.now, tier);
-    if (gap && 'drone' in gap) {
-      this.credit.add(context, CREDIT.forBooking);
-      return jobs.assign(context, booking, gap, history);
+    const { result, draft, earned } = this.#decide(context, booking, standing);
+    this.credit.add(context, earned);
+    if ('code' in result) return result;
+    if (draft) {
+      draft.decisions.delete(booking.deliveryId);
+      if (standing) this.jobs.vacate(context, standing);
+      this.#move(context, stepsOf(context, draft));
     }
-    if (gap && !gap.crowded) return gap.failure;
+    return this.jobs.assign(context, booking, result, history);
+  }
 
-    const { result, draft } = this.#draft(context, (draft) => {
-      if (standing) draft.lift(standing);
-      return draft.place(request, request, gap);
-    });
-    if (!('drone' in result)) return result.failure;
-    draft.decisions.delete(booking.deliveryId);
-    if (standing) jobs.vacate(context, standing);
-    this.#move(context, stepsOf(context, draft));
-    return jobs.assign(context, booking, result, history);
+  /** What `place` would give a new booking. It changes nothing, and uses up no credit. */
+  quote(moment: Moment, booking: Booking): Quote {
+    const { result } = this.#decide(moment, booking);
+    if ('code' in result) return { failure: result };
+    const { pickupETA, deliveryETA, distanceKm } = termsOf(result);
+    return { pickupETA, deliveryETA, distanceKm };
   }
 
   /** Finds new places for jobs that have not been picked up. Those that have none wait for a drone, or fail. */
   placeAgain(context: PlanningContext, displaced: Accepted[], { dryRun = false } = {}): Impact {
-    const { draft } = this.#draft(context, (draft) => placeAgain(draft, displaced), dryRun);
+    const { draft, earned } = this.#draft(context, (draft) => placeAgain(draft, displaced));
     const steps = stepsOf(context, draft);
     if (!dryRun) {
+      this.credit.add(context, earned);
       this.#move(context, steps);
       for (const { job, decision } of steps) {
         if (decision.kind === 'wait') this.jobs.wait(context, job, decision.request, decision.until);
@@ -80,24 +84,41 @@ export class Planner {
     const request = requestOf(this.roster, job);
     if ('code' in request) return false;
     const isOther = (drone: Drone) => drone.id !== job.plan.droneId && allowed(drone);
-    const { result, draft } = this.#draft(context, (draft) => {
+    const { result, draft, earned } = this.#draft(context, (draft) => {
       draft.lift(job);
       const offer = draft.placeAmong(isOther, request);
       return offer || strict || job.plan.deadline
         ? offer
         : draft.placeAmong(isOther, relaxed(request, draft.now), request);
     });
+    this.credit.add(context, earned);
     if (result) this.#move(context, stepsOf(context, draft));
     return result !== undefined;
   }
 
-  #draft<T>(context: CalendarContext, decide: (draft: Draft) => T, dryRun = false) {
+  #decide(moment: Moment, booking: Booking, standing?: Accepted): Placement {
+    const { roster } = this;
+    const request = requestFor(roster, booking, moment.now, standing?.plan);
+    if ('code' in request) return { result: request, earned: 0 };
+    // Most bookings find a free gap, and need no draft.
+    const tier = roster.open.regular > 0 ? 'regular' : 'passedOver';
+    const gap = standing ? undefined : schedule(roster, request, moment.now, tier);
+    if (gap && 'drone' in gap) return { result: gap, earned: CREDIT.forBooking };
+    if (gap && !gap.crowded) return { result: gap.failure, earned: 0 };
+    return this.#draft(moment, (draft) => {
+      if (standing) draft.lift(standing);
+      const found = draft.place(request, request, gap);
+      return 'drone' in found ? found : found.failure;
+    });
+  }
+
+  /** Changes nothing. `earned` is what it would add to the credit, which is zero or less. */
+  #draft<T>(moment: Moment, decide: (draft: Draft) => T) {
     const credit = new Credit(this.credit.steps);
-    const draft = new Draft(this.roster, context, credit);
+    const draft = new Draft(this.roster, moment, credit);
     try {
       const result = decide(draft);
-      if (!dryRun) this.credit.add(context, credit.steps - this.credit.steps);
-      return { result, draft };
+      return { result, draft, earned: credit.steps - this.credit.steps };
     } finally {
       draft.undo();
     }

@@ -1,0 +1,100 @@
+import type { Status } from '../../../streams/delivery/booking.ts';
+import { type Directory, type Host, type InputOf, pageOf, partial } from '../../platform/index.ts';
+import { listDeliveries } from '../services/delivery/sagas.ts';
+import type { StoredRequest } from '../services/ingestion/requests.ts';
+import { findIdSpan, findMetadata, listRequests } from '../services/ingestion/search.ts';
+import { completed, type DeliveryView, orMissing, viewOf, viewOfRequest } from './delivery-views.ts';
+import { delivery as deliveryService } from './services.ts';
+import type { TrackingLinkSource } from './tracking-links.ts';
+
+type Search = InputOf<typeof listRequests>;
+
+/** `limit` is the size of a page, and `before` its cursor. */
+export type ListFilter = Search & { status?: Status | undefined };
+
+const MAX_CANDIDATES = 250;
+
+const idOf = ({ booking }: StoredRequest) => booking.deliveryId;
+const latestOfEach = (views: DeliveryView[]) => [...new Map(views.map((view) => [view.id, view])).values()];
+
+/** Lists deliveries from ingestion's requests and the delivery service's records together. */
+export class DeliveryLists {
+  readonly #ingestion: Host;
+  readonly #directory: Directory;
+  readonly #links: TrackingLinkSource;
+
+  constructor(ingestion: Host, directory: Directory, links: TrackingLinkSource) {
+    this.#ingestion = ingestion;
+    this.#directory = directory;
+    this.#links = links;
+  }
+
+  /** Newest first. Requests that the delivery service has yet to hear of are listed as pending. */
+  async page({ status, limit, ...filter }: ListFilter) {
+    const unavailable: string[] = [];
+    const search = { ...filter, limit: limit + 1 };
+    const [links, views] = await Promise.all([
+      this.#links(),
+      status ? this.#withStatus(status, search) : this.#withAnyStatus(search, unavailable),
+    ]);
+    const { items, next } = pageOf(latestOfEach(views), limit);
+    const metadata = new Map(await this.#ingestion.call(findMetadata, { among: items.map(({ id }) => id) }));
+    return partial({ items: items.map((view) => completed(view, metadata.get(view.id), links)), next, unavailable });
+  }
+
+  async #withAnyStatus(search: Search, unavailable: string[]): Promise<DeliveryView[]> {
+    const requests = await this.#ingestion.call(listRequests, search);
+    const asked = search.packageId === undefined ? this.#matching(search) : this.#among(requests);
+    const known = await orMissing(asked, 'delivery', unavailable);
+    return [...requests.map((request) => viewOfRequest(request, known ? 'pending' : 'unknown')), ...(known ?? [])];
+  }
+
+  async #withStatus(status: Status, search: Search): Promise<DeliveryView[]> {
+    const [unheard, known] = await Promise.all([
+      status === 'pending' ? this.#unheard(search) : [],
+      search.packageId === undefined ? this.#matching(search, status) : this.#ofPackage(search, status),
+    ]);
+    return [...unheard, ...known];
+  }
+
+  /** Only ingestion can search by package, and only the delivery service by status, so each skips ahead in turn. */
+  async #ofPackage(search: Search, status: Status): Promise<DeliveryView[]> {
+    const found: DeliveryView[] = [];
+    for (let { before } = search; ; ) {
+      const requests = await this.#ingestion.call(listRequests, { ...search, before, limit: MAX_CANDIDATES });
+      found.push(...(await this.#among(requests)).filter((view) => view.status === status));
+      if (found.length >= search.limit || requests.length < MAX_CANDIDATES) return found;
+      const [next] = await this.#matching({ ...search, before: requests.map(idOf).at(-1), limit: 1 }, status);
+      if (!next) return found;
+      before = `${next.id}~`;
+    }
+  }
+
+  /** The delivery service hears of requests oldest first, so the search ends at a page of which it knows every one. */
+  async #unheard(search: Search): Promise<DeliveryView[]> {
+    const found: DeliveryView[] = [];
+    for (let { before } = search; found.length < search.limit; ) {
+      const requests = await this.#ingestion.call(listRequests, { ...search, before });
+      const heard = new Set((await this.#among(requests)).map(({ id }) => id));
+      const unheard = requests.filter((request) => !heard.has(idOf(request)));
+      found.push(...unheard.map((request) => viewOfRequest(request, 'pending')));
+      if (unheard.length === 0 || requests.length < search.limit) break;
+      before = requests.map(idOf).at(-1);
+    }
+    return found;
+  }
+
+  async #matching({ ownerId, from, to, before = '~', limit }: Search, status?: Status): Promise<DeliveryView[]> {
+    const span = await this.#ingestion.call(findIdSpan, { from, to });
+    const ids = { after: span.after, before: before < span.before ? before : span.before };
+    return this.#known({ ownerId, status, from, to, ...ids, limit });
+  }
+
+  #among(requests: StoredRequest[]): Promise<DeliveryView[]> {
+    return this.#known({ among: requests.map(idOf), limit: Math.max(requests.length, 1) });
+  }
+
+  async #known(filter: InputOf<typeof listDeliveries>): Promise<DeliveryView[]> {
+    return (await this.#directory.call(deliveryService, listDeliveries, filter)).map(viewOf);
+  }
+}

@@ -1,0 +1,72 @@
+// Looking deliveries up: a page of JSON, or all of them as CSV.
+import { looseKeys, oneOf, text } from '../../../streams/coercion.ts';
+import { STATUSES } from '../../../streams/delivery/booking.ts';
+import { ownerId } from '../../../streams/delivery/request.ts';
+import { timeInQuery } from '../../../streams/delivery/time.ts';
+import { type Caller, optional, pageSchema, paging, route, scopeOf, turns } from '../../platform/index.ts';
+import { Rejection, Unavailable } from '../../runtime/index.ts';
+import type { ApiContext } from './context.ts';
+import type { ListFilter } from './delivery-lists.ts';
+import { deliveryView } from './delivery-views.ts';
+import { preferred } from './formats.ts';
+import { sendParts } from './streaming.ts';
+
+/** Few enough that a booking which arrives meanwhile waits only some milliseconds. */
+const EXPORT_PAGE = 200;
+
+const CSV_HEADERS = {
+  'content-type': 'text/csv; charset=utf-8',
+  'content-disposition': 'attachment; filename="deliveries.csv"',
+  vary: 'Accept',
+};
+
+export function searchRoutes(gateway: ApiContext) {
+  const { lists } = gateway;
+  const inTurn = turns('exports', { all: 2, each: 1, queued: Number.POSITIVE_INFINITY });
+
+  /** Without a filter, there is only the header. */
+  async function* csvOf(caller: Caller, filter: ListFilter | null): AsyncIterable<string> {
+    const { CSV_HEADER, csvRows } = await import('./delivery-csv.ts');
+    if (!filter) return yield CSV_HEADER;
+    for (let [header, before] = [CSV_HEADER, filter.before]; ; header = '') {
+      const page = await inTurn(caller, () => lists.page({ ...filter, before, limit: EXPORT_PAGE }));
+      if ('unavailable' in page) throw new Unavailable('an export needs the delivery service, which does not answer');
+      yield header + csvRows(page.items);
+      if (page.next === null) return;
+      before = page.next;
+    }
+  }
+
+  return [
+    route({
+      method: 'GET',
+      path: '/api/deliveries',
+      summary: 'List deliveries, newest first. A filter by status needs the delivery service',
+      audience: 'owner',
+      headers: { Accept: 'text/csv gives all matching deliveries, whatever the `limit`' },
+      query: looseKeys({
+        ownerId: optional(ownerId),
+        status: optional(oneOf(STATUSES)),
+        packageId: optional(text(128)),
+        from: timeInQuery.optional().describe('Booked at this time or later: ISO 8601 with an offset'),
+        to: timeInQuery.optional().describe('Booked before this time'),
+        ...paging,
+      }),
+      answer: pageSchema(deliveryView),
+      formats: ['text/csv'],
+      answerHeaders: { 'Content-Disposition': "A CSV file's name" },
+      handle({ query: { cursor, ...query }, caller, request, reply }) {
+        if ((query.from ?? 0) > (query.to ?? Number.POSITIVE_INFINITY)) {
+          throw new Rejection('to: is earlier than from', { field: 'to' });
+        }
+        const scope = scopeOf(caller, query.ownerId);
+        const filter = scope && { ...query, ...scope, before: cursor };
+        if (preferred(request, ['application/json', 'text/csv']) === 'text/csv') {
+          return sendParts(gateway, reply, CSV_HEADERS, csvOf(caller, filter));
+        }
+        reply.header('vary', 'Accept');
+        return filter ? lists.page(filter) : { items: [], next: null };
+      },
+    }),
+  ];
+}

@@ -6,6 +6,7 @@ import { withAppDirectory } from '../app/app-directory.ts';
 import type { App, AppSettings } from '../app/application.ts';
 import { irreplaceableServices } from '../app/descriptions.ts';
 import { print } from '../config/terminal.ts';
+import { awaitedIn, countHeld } from '../inspect/status.ts';
 import { DISMISS } from '../run/supervision.ts';
 import { serviceNamed } from './service-named.ts';
 
@@ -45,9 +46,13 @@ export const retireService = (name: string, settings: AppSettings) =>
     if (answers.length > 0) {
       throw new UserError(`${name} is running, and would make its consumers again. Stop it first.`);
     }
+    const held = (await directory.gather('status', {})).answers.flatMap(({ answer }) => answer.held ?? []);
     await retire(directory.bus, service);
     print(
       `Retired ${name}: its consumers are gone, and no event is kept for it. Its store stays, to be kept or deleted.`,
     );
+    for (const { type, count } of awaitedIn(held.filter(({ gate }) => gate === service.name))) {
+      print(`It was a gate: ${countHeld(count, type)} that waited for it will now go ahead without its answer.`);
+    }
     if (dismissed) print('"quadrille up" has stopped it. Take it out of --with, or it will return at the next start.');
   });

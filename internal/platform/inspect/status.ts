@@ -195,7 +195,7 @@ export function healthOf(
 }
 
 /** Several services may hold the same events, so the longest backlog of each type counts. */
-function awaitedIn(backlogs: GateBacklog[]): ServiceHealth['awaited'] {
+export function awaitedIn(backlogs: GateBacklog[]): ServiceHealth['awaited'] {
   const longest = new Map(backlogs.toSorted((a, b) => a.count - b.count).map((backlog) => [backlog.type, backlog]));
   return [...longest.values()].map(({ type, count, since }) => ({
     type,
@@ -204,6 +204,9 @@ function awaitedIn(backlogs: GateBacklog[]): ServiceHealth['awaited'] {
     since: iso(since),
   }));
 }
+
+export const countHeld = (count: number, type: string): string =>
+  `${count >= MOST_COUNTED ? 'at least ' : ''}${counted(count, `${type} event`)}`;
 
 export const describeAwaited = ({ type, count, capped, since }: ServiceHealth['awaited'][number]): string =>
   `is a gate, and has yet to answer ${capped ? 'at least ' : ''}${counted(count, `${type} event`)}, the oldest from ${since}`;

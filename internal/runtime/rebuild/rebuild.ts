@@ -82,7 +82,7 @@ async function fillScratch(options: RebuildOptions, live: RuntimeTables): Promis
     if (found < known) {
       throw new Error(
         `its history is incomplete, as the streams lack ${known - found} of the ${known} events that it has handled. ` +
-          'They have been pruned, or the broker has lost them. After a loss, start every service, and they publish theirs again',
+          'They have been pruned, or the broker has lost them. After a loss or a restore, the services publish their own events again once they run, but events from outside are gone',
       );
     }
     if (replay.failure !== undefined) throw new Error(replay.failure);

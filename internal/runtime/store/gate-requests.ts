@@ -34,6 +34,10 @@ export class GateRequests {
     return this.#db.all(`${ROWS} WHERE key = ? AND answered IS NULL ORDER BY seq`, key);
   }
 
+  hasUnanswered(type: string, since: number): boolean {
+    return this.#db.get(`${ROWS} WHERE answered IS NULL AND type = ? AND time >= ?`, type, since) !== undefined;
+  }
+
   close(id: string, now: number): void {
     this.#db.run('UPDATE runtime_gate_requests SET answered = ? WHERE id = ?', now, id);
   }

@@ -65,6 +65,10 @@ export class HeldEvents {
     return this.#db.get(`${ROWS} ORDER BY seq LIMIT 1`);
   }
 
+  get subjects(): string[] {
+    return this.#db.all<{ subject: string }>('SELECT DISTINCT subject FROM runtime_held').map(({ subject }) => subject);
+  }
+
   head(queue: string): HeldRow | undefined {
     return this.mayHold ? this.#db.get(`${ROWS} WHERE queue = ? ORDER BY seq LIMIT 1`, queue) : undefined;
   }

@@ -18,6 +18,7 @@ import { Outbox } from './outbox.ts';
 import { RUNTIME_MIGRATIONS } from './schema.ts';
 import { SettledLetters } from './settled-letters.ts';
 import { StartingPoints } from './starting-points.ts';
+import { refuseToStrand } from './stranded-events.ts';
 import { Timers } from './timers.ts';
 
 export type Store = ReturnType<typeof openStore>;
@@ -28,6 +29,7 @@ export function openStore(db: Database, service: Service, clock: Clock) {
   const metadata = new Metadata(db);
   const { identity, startingPoints } = db.write(() => {
     const identity = migrateRuntime(db, service) ?? { service: service.name, storeId: clock.newId() };
+    refuseToStrand(db, metadata, service);
     const startingPoints = new StartingPoints(metadata, service, clock.now());
     metadata.set('identity', identity);
     migrateService(db, service);

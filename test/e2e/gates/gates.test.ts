@@ -29,7 +29,7 @@ test('a gate that is down is waited for and named, and retiring it releases what
     'the metric',
   );
   equal((await system.get(`/api/deliveries/${id}`)).status, 'pending');
-  await retire('credit');
+  match((await system.cli(['retire', 'credit'])).stdout, /1 delivery.requested event that waited for it will now go/);
   await system.reaches(id, 'scheduled');
 });
 

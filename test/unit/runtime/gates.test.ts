@@ -319,6 +319,26 @@ test('a rebuild refuses to decide otherwise than the order of release did', asyn
   assert.equal(simulation.db(scarce).all('SELECT owner FROM last_item'), [{ owner: 'b' }]);
 });
 
+test('a deploy that would strand held events is refused, and going back loses nothing', async () => {
+  const Renamed = { ...Placed, type: 'order.made' };
+  const renamed = ({ handlers, ...service }, more = {}) => ({
+    ...service,
+    ...more,
+    handlers: handlers.map((handler) => (handler.event === Placed ? { ...handler, event: Renamed } : handler)),
+  });
+  const simulation = await simulate([orders, payments, review]);
+  await order(simulation, 'a', 'review-b');
+  assert.match(await simulation.restart(renamed(payments)).catch(String), /holds order.placed events/);
+  assert.match(await simulation.restart(renamed(review, { gates: [Renamed] })).catch(String), /a gate of both/);
+  simulation.stop(payments);
+  await simulation.restart(review);
+  await simulation.restart(payments);
+  for (const orderId of ['a', 'review-b']) await simulation.call(review, decide, { orderId });
+  await simulation.settle();
+  assert.equal([idsOf(simulation, Charged), simulation.deadLetters], [['a'], []]);
+  assert.is(simulation.events.find(({ type }) => type === Approved.type).causationid, simulation.events[0].id);
+});
+
 test('a gate can be tested alone', async () => {
   const service = await testService(credit);
   await service.when(Placed, { orderId: 'credit-a' });

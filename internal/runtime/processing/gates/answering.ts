@@ -1,4 +1,5 @@
 // The gate's side: each answer is tied to the event that it answers, in whichever handler it is emitted.
+import type { Envelope } from '../../../../streams/envelope.ts';
 import { Rejection } from '../../api/errors.ts';
 import { answersTo, isGateOf } from '../../api/gates.ts';
 import type { GateRequest } from '../../store/gate-requests.ts';
@@ -36,7 +37,7 @@ function linkIfAnswer(deps: AnswerDependencies, row: NewRow, identity: string, a
   if (types.length === 0) return row;
   const request = requestFor(deps, row.key, types, identity);
   if (!request || answered.has(request.id)) {
-    const message = `nothing about ${JSON.stringify(row.key)} awaits an answer from ${service.name}: it has been answered, or has not arrived`;
+    const message = `nothing about ${JSON.stringify(row.key)} awaits an answer from ${service.name}: it has been answered, has gone ahead without this gate, or has not arrived`;
     throw new Rejection(message, { code: 'conflict' });
   }
   // Another handler, such as a callback, has answered while this one was at work.
@@ -44,7 +45,10 @@ function linkIfAnswer(deps: AnswerDependencies, row: NewRow, identity: string, a
   answered.add(request.id);
   store.gateRequests.close(request.id, clock.now());
   if (!isBinding(deps, request)) return undefined;
-  return { ...row, body: JSON.stringify({ ...JSON.parse(row.body), answers: `${request.type} ${request.id}` }) };
+  const envelope: Envelope = { ...JSON.parse(row.body), answers: `${request.type} ${request.id}` };
+  // A trace then shows a late answer under its event. The identity of an outside event holds a space, and is no id.
+  if (!request.id.includes(' ')) envelope.causationid = request.id;
+  return { ...row, body: JSON.stringify(envelope) };
 }
 
 /** An answer is to the event being handled, or else to the oldest with its key for which someone still waits. */
@@ -54,7 +58,7 @@ function requestFor(deps: AnswerDependencies, key: string, types: string[], iden
   const open = gateRequests.unanswered(key).filter(({ type }) => types.includes(type));
   if (handled && types.includes(handled.type) && (handled.key === key || open.length === 0)) return handled;
   const binding = open.filter((request) => isBinding(deps, request));
-  return binding.find(({ time }) => time > inbox.forgotten) ?? binding[0] ?? open[0];
+  return binding.find(({ time }) => time > inbox.forgotten) ?? binding[0];
 }
 
 /** An event from before the gate began has gone ahead without it. */

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { connect } from 'nats';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
+import { PADDING_END } from '../../../internal/runtime/bus/bus.ts';
 import { localBroker } from '../../support/broker.ts';
 import { folderWith } from '../../support/files.ts';
 import { repoPath } from '../../support/node.ts';
@@ -90,6 +91,16 @@ test('with a user for each, a booking is flown, billed and announced', async () 
     const { status, body } = await system.http('GET', path);
     assert.equal([path, status, body.unavailable?.length ?? 0], [path, 200, 0]);
   }
+});
+
+test('after an erasure, the services may pad their streams', async () => {
+  const id = await system.book({ pickupLocation: 'Atlantis' }, { prefer: 'wait=20' });
+  assert.is((await system.http('DELETE', `/api/deliveries/${id}`)).status, 204);
+  const { connection } = await client('cli');
+  const { streams } = await connection.jetstreamManager();
+  const last = () => streams.getMessage('WEST_DELIVERY', { last_by_subj: 'west.quadrille_padding.delivery' });
+  await until(async () => (await last()).string() === PADDING_END, 'the padding');
+  await connection.close();
 });
 
 test('a service is refused the subjects, consumers and replies of another, and those of another cell', () =>

@@ -18,7 +18,9 @@ import {
 } from '../../../streams/delivery/index.ts';
 
 const hear = (event, effects = {}) => on(event, effects, () => {});
-const mine = (handlers) => [describe(inPlace(defineService({ name: 'mine', replaces: 'package', handlers })))];
+const mine = (handlers) => [
+  describe(inPlace(defineService({ name: 'mine', replaces: 'package', handlers }), packageService)),
+];
 const found = async (handlers) =>
   (await checkReplacements(droneDelivery, mine(handlers))).map(
     ({ severity = 'problem', trigger }) => `${severity} ${trigger}`,

@@ -21,13 +21,20 @@ scenario('nothing of an erased delivery stays in any file, while other bookings 
   const hook = { ownerId: 'acme', url: `http://127.0.0.1:${await freePort()}/` };
   equal((await http('POST', '/api/webhooks', hook)).status, 201);
   const dropOffLocation = { ...north(0.03), longitude: 20.00123456 };
-  const secrets = { packageInfo: parcel('secret'), dropOffLocation, confirmationRequired: 'Picture' };
+  const secrets = {
+    packageInfo: parcel('secret'),
+    dropOffLocation,
+    confirmationRequired: 'Picture',
+    metadata: { name: 'secret-name' },
+  };
   const { id, drone } = await fly('flyToDropOff', secrets);
   isProblem(await erase(id), 409, /only a delivery that has ended/);
   await drone.report('droppedOff');
-  const confirmation = { confirmationType: 'Picture', confirmationBlob: 'secret-photo'.repeat(2000) };
+  const confirmation = { confirmationType: 'Picture', confirmationBlob: 'secret-photo'.repeat(100_000) };
   await http('POST', `/api/deliveries/${id}/confirmations`, confirmation);
-  await reaches(id, 'completed');
+  const { trackingUrl } = await reaches(id, 'completed');
+  const tracked = async () => (await fetch(new URL(trackingUrl, system.url))).status;
+  equal(await tracked(), 200);
   const pattern = /secret-\w+|20\.00123456/g;
   await until(() => traces(pattern).some(({ file }) => file.startsWith('notifier')), 'a post that waits');
 
@@ -35,6 +42,7 @@ scenario('nothing of an erased delivery stays in any file, while other bookings 
   for (const path of [id, `${id}/events`, `${id}/confirmations`])
     isProblem(await http('GET', `/api/deliveries/${path}`), 404);
   isProblem(await erase(id), 404);
+  equal(await tracked(), 404);
   await until(
     async () => {
       // The streams never become empty.

@@ -17,6 +17,7 @@ test('the first seeds pass, and between them meet every fault and the main outco
     'not_confirmed',
     'recovery_needed',
     'no_capacity',
+    'no_credit',
     'pickup_failed',
     'dropoff_failed',
   ]) {

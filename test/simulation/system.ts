@@ -6,6 +6,7 @@ import { packageService } from '../../internal/drones/services/package/service.t
 import { Simulator } from '../../internal/drones/simulator/simulator.ts';
 import type { Handler } from '../../internal/runtime/api/handlers.ts';
 import { type EventMetadata, type Service, z } from '../../internal/runtime/index.ts';
+import { expectedGatesAmong } from '../../internal/runtime/sync/gate-membership.ts';
 import { Chance } from '../../internal/testing/chance.ts';
 import { World } from '../../internal/testing/world.ts';
 import { anyDrone, type Orders } from '../../streams/delivery/drone-link.ts';
@@ -13,6 +14,7 @@ import type { Point } from '../../streams/delivery/place.ts';
 import { BOOKING_SERVICES } from '../../streams/delivery/services.ts';
 import type { Envelope } from '../../streams/envelope.ts';
 import type { EventType } from '../../streams/event.ts';
+import { creditGate } from './gate.ts';
 import { emptyStore } from './stores.ts';
 import { WALL, withZone, zoneOf } from './zones.ts';
 
@@ -63,6 +65,7 @@ export class System {
   readonly operations: string[] = [];
   readonly droneSilence: number;
   readonly hasWall: boolean;
+  readonly hasGate: boolean;
   /** The orders and the positions that have been sent since an invariant last took them. */
   readonly overheard: { orders: Orders[]; positions: Point[] } = { orders: [], positions: [] };
   fleet: Fleet;
@@ -77,6 +80,8 @@ export class System {
     this.hasWall = chance.happens(0.4);
     this.fleet = this.hasWall ? withZone(fleet, zoneOf(WALL, { name: 'the wall' })) : fleet;
     this.droneSilence = chance.pick([15, 30]) * SECOND;
+    this.hasGate = chance.happens(0.25);
+    const gates = this.hasGate ? [creditGate] : [];
     this.world = new World({
       seed,
       faults: true,
@@ -86,14 +91,16 @@ export class System {
       checkpointEvery: chance.pick([5, 20, 60]) * SECOND,
       // A short one is less than many an outage.
       retention: chance.pick([undefined, 10 * SECOND, 30 * SECOND]),
-      expected: BOOKING_SERVICES,
+      expected: [...BOOKING_SERVICES, ...gates.map(({ name }) => name)],
+      expectedGates: expectedGatesAmong(gates),
       openDatabase: emptyStore,
     });
     const delivery = deliveryService({
       bookingTimeout: chance.pick([0.05, 3, 900, 900]) * SECOND,
       confirmationTimeout: chance.pick([2, 20]) * SECOND,
     });
-    for (const service of [ingestionService, packageService, delivery]) this.world.run(this.#counted(service));
+    for (const service of [ingestionService, packageService, delivery, ...gates])
+      this.world.run(this.#counted(service));
     this.world.run(() => {
       const service = droneService({ fleet: this.fleet, droneSilence: this.droneSilence });
       this.droneCalls = service.calls;

@@ -1,6 +1,7 @@
 import { changesAnswered } from './changes-answered.ts';
 import { clearOfZones } from './clear-of-zones.ts';
 import { erased } from './erased.ts';
+import { gated } from './gated.ts';
 import { inOrder } from './in-order.ts';
 import { noErrors } from './no-errors.ts';
 import { noFalseBlame } from './no-false-blame.ts';
@@ -20,6 +21,7 @@ export const INVARIANTS = [
   sameIds,
   oneEffect,
   inOrder,
+  gated,
   erased,
   nothingLeft,
   oneOutcome,

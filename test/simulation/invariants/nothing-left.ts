@@ -6,6 +6,7 @@ const LEFTOVERS = `
   SELECT 'the timer ' || name AS what FROM runtime_timers
   UNION ALL SELECT 'the join ' || name FROM runtime_joins WHERE closed IS NULL
   UNION ALL SELECT 'a retry of ' || subject FROM runtime_failures WHERE attempts > 0
+  UNION ALL SELECT 'a held ' || subject FROM runtime_held
   UNION ALL SELECT 'a dead letter: ' || reason FROM runtime_dead_letters`;
 
 const OUTCOMES = Object.values(events).flatMap((event) => ('outcome' in event && event.outcome ? event.type : []));

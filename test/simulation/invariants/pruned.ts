@@ -3,6 +3,7 @@ import { type Invariant, Violation } from './invariant.ts';
 const KEPT = `
   SELECT 'an outbox row' AS what FROM runtime_outbox WHERE type != ''
   UNION ALL SELECT 'an inbox row' FROM runtime_inbox
+  UNION ALL SELECT 'an answer of a gate' FROM runtime_gate_answers
   UNION ALL SELECT 'a receipt' FROM runtime_receipts
   UNION ALL SELECT 'a closed join' FROM runtime_joins`;
 

@@ -19,7 +19,10 @@ export const failing =
         after();
         deps.tally.noteFailure(task.trigger, thrown);
         const { type, id: eventId } = task.metadata;
-        deps.log.warn({ type, eventId, attempts, reason: reason.slice(0, 1000) }, 'gave up, and ran onGiveUp');
+        deps.log.warn(
+          { type, eventId, attempts, reason: reason.slice(0, 1000) },
+          'attempt failed, and onGiveUp has handled that',
+        );
       };
     } catch (second) {
       // Throwing the same error again declines to handle it.

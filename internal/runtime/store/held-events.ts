@@ -69,6 +69,13 @@ export class HeldEvents {
     return this.#db.all<{ subject: string }>('SELECT DISTINCT subject FROM runtime_held').map(({ subject }) => subject);
   }
 
+  /** The time of the oldest event or answer. */
+  get oldestTime(): number | undefined {
+    if (!this.mayHold && !this.mayHaveAnswers) return undefined;
+    const answer = this.#db.get<{ time: number }>('SELECT time FROM runtime_gate_answers ORDER BY time LIMIT 1');
+    return answer && this.oldest ? Math.min(answer.time, this.oldest.time) : (answer ?? this.oldest)?.time;
+  }
+
   head(queue: string): HeldRow | undefined {
     return this.mayHold ? this.#db.get(`${ROWS} WHERE queue = ? ORDER BY seq LIMIT 1`, queue) : undefined;
   }

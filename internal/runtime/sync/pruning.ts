@@ -82,9 +82,8 @@ export class Pruner {
       const first = await session.guard(bus.read(stream, 1, '>'));
       if (first) oldestStamps.set(stream, first.stamp / 1000);
     });
-    const oldest = Math.min(...oldestStamps.values(), store.outbox.oldest ?? expired, store.inbox.oldest ?? expired);
-    if (Math.min(oldest, store.held.oldest?.time ?? expired) >= expired && !store.joins.hasClosedBefore(expired))
-      return;
+    const times = [...oldestStamps.values(), store.outbox.oldest, store.inbox.oldest, store.held.oldestTime];
+    if (times.every((time = expired) => time >= expired) && !store.joins.hasClosedBefore(expired)) return;
 
     const peers = this.#peersIn(await sync.registration.readClaims(session));
     let passedRow = store.outbox.lastSeq;

@@ -2,7 +2,15 @@ import { tablesOf } from '../stores.ts';
 import { type Invariant, Violation } from './invariant.ts';
 
 /** These hold only ids, or are pruned. */
-const MAY_NAME_IT = ['runtime_erased', 'runtime_outbox', 'runtime_inbox', 'runtime_timers', 'slots', 'drones'];
+const MAY_NAME_IT = [
+  'runtime_erased',
+  'runtime_outbox',
+  'runtime_inbox',
+  'runtime_timers',
+  'runtime_gate_requests',
+  'slots',
+  'drones',
+];
 
 /** Whatever comes late, twice or out of order, no table knows an erased delivery, and no mission its places. */
 export const erased: Invariant = {

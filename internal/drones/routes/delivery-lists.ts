@@ -2,19 +2,22 @@ import type { Status } from '../../../streams/delivery/booking.ts';
 import { type Directory, type Host, type InputOf, pageOf, partial } from '../../platform/index.ts';
 import { listDeliveries } from '../services/delivery/sagas.ts';
 import type { StoredRequest } from '../services/ingestion/requests.ts';
-import { findIdSpan, findMetadata, listRequests } from '../services/ingestion/search.ts';
+import { findMetadata, findSpan, listRequests } from '../services/ingestion/search.ts';
 import { completed, type DeliveryView, orMissing, viewOf, viewOfRequest } from './delivery-views.ts';
 import { delivery as deliveryService } from './services.ts';
 import type { TrackingLinkSource } from './tracking-links.ts';
 
-type Search = InputOf<typeof listRequests>;
+type Filter = InputOf<typeof listRequests>;
+type Search = Filter & { after: string };
 
 /** `limit` is the size of a page, and `before` its cursor. */
-export type ListFilter = Search & { status?: Status | undefined };
+export type ListFilter = Filter & { status?: Status | undefined };
 
 const MAX_CANDIDATES = 250;
 
 const idOf = ({ booking }: StoredRequest) => booking.deliveryId;
+/** The delivery service has no index for these filters. */
+const isKeyed = ({ packageId, shortId }: Filter) => packageId !== undefined || shortId !== undefined;
 const latestOfEach = (views: DeliveryView[]) => [...new Map(views.map((view) => [view.id, view])).values()];
 
 /** Lists deliveries from ingestion's requests and the delivery service's records together. */
@@ -32,33 +35,47 @@ export class DeliveryLists {
   /** Newest first. Requests that the delivery service has yet to hear of are listed as pending. */
   async page({ status, limit, ...filter }: ListFilter) {
     const unavailable: string[] = [];
-    const search = { ...filter, limit: limit + 1 };
+    const { from = 0, to = Number.POSITIVE_INFINITY } = filter;
+    const span = await this.#ingestion.call(findSpan, { ...filter, limit });
+    const search = { ...filter, ...span, limit: limit + 1 };
     const [links, views] = await Promise.all([
       this.#links(),
       status ? this.#withStatus(status, search) : this.#withAnyStatus(search, unavailable),
     ]);
-    const { items, next } = pageOf(latestOfEach(views), limit);
+    // A request at either end of the span may have been created just outside it. The newest must not end the paging.
+    const { items: found, next } = pageOf(
+      latestOfEach(views).filter(({ createdAt }) => Date.parse(createdAt) >= from),
+      limit,
+    );
+    const items = found.filter(({ createdAt }) => Date.parse(createdAt) < to);
     const metadata = new Map(await this.#ingestion.call(findMetadata, { among: items.map(({ id }) => id) }));
     return partial({ items: items.map((view) => completed(view, metadata.get(view.id), links)), next, unavailable });
   }
 
   async #withAnyStatus(search: Search, unavailable: string[]): Promise<DeliveryView[]> {
     const requests = await this.#ingestion.call(listRequests, search);
-    const asked = search.packageId === undefined ? this.#matching(search) : this.#among(requests);
-    const known = await orMissing(asked, 'delivery', unavailable);
+    const known = await orMissing(this.#knownWith(requests, search), 'delivery', unavailable);
     return [...requests.map((request) => viewOfRequest(request, known ? 'pending' : 'unknown')), ...(known ?? [])];
+  }
+
+  /** The records of these requests, and of matching deliveries that another store of the gateway's took. */
+  async #knownWith(requests: StoredRequest[], search: Search): Promise<DeliveryView[]> {
+    const known = isKeyed(search) ? [] : await this.#matching(search);
+    const found = new Set(known.map(({ id }) => id));
+    const rest = requests.filter((request) => !found.has(idOf(request)));
+    return isKeyed(search) || rest.length > 0 ? [...known, ...(await this.#among(rest))] : known;
   }
 
   async #withStatus(status: Status, search: Search): Promise<DeliveryView[]> {
     const [unheard, known] = await Promise.all([
       status === 'pending' ? this.#unheard(search) : [],
-      search.packageId === undefined ? this.#matching(search, status) : this.#ofPackage(search, status),
+      isKeyed(search) ? this.#keyed(search, status) : this.#matching(search, status),
     ]);
     return [...unheard, ...known];
   }
 
-  /** Only ingestion can search by package, and only the delivery service by status, so each skips ahead in turn. */
-  async #ofPackage(search: Search, status: Status): Promise<DeliveryView[]> {
+  /** Only ingestion can search by such a key, and only the delivery service by status, so each skips ahead in turn. */
+  async #keyed(search: Search, status: Status): Promise<DeliveryView[]> {
     const found: DeliveryView[] = [];
     for (let { before } = search; ; ) {
       const requests = await this.#ingestion.call(listRequests, { ...search, before, limit: MAX_CANDIDATES });
@@ -84,10 +101,8 @@ export class DeliveryLists {
     return found;
   }
 
-  async #matching({ ownerId, from, to, before = '~', limit }: Search, status?: Status): Promise<DeliveryView[]> {
-    const span = await this.#ingestion.call(findIdSpan, { from, to });
-    const ids = { after: span.after, before: before < span.before ? before : span.before };
-    return this.#known({ ownerId, status, from, to, ...ids, limit });
+  #matching({ ownerId, from, to, after, before, limit }: Search, status?: Status): Promise<DeliveryView[]> {
+    return this.#known({ ownerId, status, from, to, after, before, limit });
   }
 
   #among(requests: StoredRequest[]): Promise<DeliveryView[]> {

@@ -19,6 +19,7 @@ export const erasureRoutes = ({ deliveries, directory, ingestion }: ApiContext) 
     summary: 'Erase a delivery that has ended, for good. It is 409 before that, and while its package is lost',
     audience: 'owner',
     status: 204,
+    statuses: { 409: 'It has not ended, or its package is lost' },
     async handle({ id, caller }) {
       const { delivery } = await deliveries.find(id, caller);
       // The delivery service may not have heard of it yet.

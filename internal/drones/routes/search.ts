@@ -1,5 +1,5 @@
 // Looking deliveries up: a page of JSON, or all of them as CSV.
-import { looseKeys, oneOf, text } from '../../../streams/coercion.ts';
+import { field, looseKeys, oneOf, readText, refuse, text } from '../../../streams/coercion.ts';
 import { STATUSES } from '../../../streams/delivery/booking.ts';
 import { ownerId } from '../../../streams/delivery/request.ts';
 import { timeInQuery } from '../../../streams/delivery/time.ts';
@@ -19,6 +19,11 @@ const CSV_HEADERS = {
   'content-disposition': 'attachment; filename="deliveries.csv"',
   vary: 'Accept',
 };
+
+const shortId = field({ type: 'string', description: "The last eight characters of a delivery's id" }, (value) => {
+  const digits = readText(value, 128).toLowerCase();
+  return /^[0-9a-f]{8}$/.test(digits) ? digits : refuse("must be the last eight characters of a delivery's id");
+});
 
 export function searchRoutes(gateway: ApiContext) {
   const { lists } = gateway;
@@ -48,6 +53,7 @@ export function searchRoutes(gateway: ApiContext) {
         ownerId: optional(ownerId),
         status: optional(oneOf(STATUSES)),
         packageId: optional(text(128)),
+        shortId: optional(shortId),
         from: timeInQuery.optional().describe('Booked at this time or later: ISO 8601 with an offset'),
         to: timeInQuery.optional().describe('Booked before this time'),
         ...paging,

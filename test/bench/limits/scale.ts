@@ -6,6 +6,7 @@ import { figure, printTable, progress, spread } from '../report.ts';
 import { Sandbox } from '../sandbox.ts';
 import type { Settings } from '../settings.ts';
 import { bookByHttp, daysAhead } from '../wide/booking.ts';
+import { timeExport, timeLookUps } from '../wide/look-ups.ts';
 import { startRig } from '../wide/rig.ts';
 import { timeViews } from '../wide/views.ts';
 
@@ -59,5 +60,7 @@ export const stored = (settings: Settings) =>
       progress(`${figure(driver.sent)} stored, at ${figure(perSecond)} a second`);
     }
     await againstBase(`With ${figure(settings.stored)} deliveries stored`, settings, driver);
+    await timeLookUps(rig, oldest[0] ?? '');
+    await timeExport(rig);
     await timeViews(rig, oldest);
   });

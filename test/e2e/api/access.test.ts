@@ -26,7 +26,8 @@ const answers = (status, headers = {}) =>
 /** No test reads what it is sent, so it points back at the gateway. */
 const HOOK = { url: `${system.url}/nowhere` };
 const PUBLIC = ['/healthz', '/readyz', '/openapi.json', '/asyncapi.json', '/'];
-const OWNERS = /^\/api\/(deliveryrequests|deliveries|packages|webhooks)\b/;
+const TRACK = '/track/{token}';
+const OWNERS = /^\/api\/(quotes|deliveryrequests|deliveries|packages|webhooks)\b/;
 
 const document = await get('/openapi.json');
 const routes = Object.entries<any>(document.paths).flatMap(([path, operations]) =>
@@ -103,7 +104,8 @@ test('a key is printed alone, stored hashed, and required at once', async () => 
 test("an owner's key books in its own name only", async () => {
   const { body } = await http('POST', BOOK, request({ ownerId: null, pickupLocation: 'Atlantis' }), as('rival'));
   equal(body.ownerId, 'rival');
-  isProblem(await http('POST', BOOK, request(), as('rival')), 403, /another owner/);
+  for (const path of [BOOK, '/api/quotes'])
+    isProblem(await http('POST', path, request(), as('rival')), 403, /another owner/);
   isProblem(await http('POST', '/api/webhooks', { ...HOOK, ownerId: 'acme' }, as('rival')), 403, /another owner/);
   isProblem(await http('POST', BOOK, request({ ownerId: undefined }), as('operator')), 400, /ownerId: is required/);
 });
@@ -125,7 +127,13 @@ test("every route in the document turns away no key, a wrong key and another own
     const name = `${method} ${path}`;
     const url = path.replace('{id}', ids[path.split('/')[2]] ?? delivery);
     const statusWith = async (headers, query = '') => (await http(method, url + query, bodies[name], headers)).status;
-    equal(operation.security.length === 0, PUBLIC.includes(path), name);
+    equal(operation.security.length === 0, PUBLIC.includes(path) || path === TRACK, name);
+    if (path === TRACK) {
+      const shown = await get(new URL(before.trackingUrl).pathname, { accept: 'application/json' });
+      deepEqual(shown, { status: 'scheduled', deliveryETA: before.deliveryETA });
+      equal((await http(method, `/track/${delivery}`, undefined, as('operator'))).status, 404);
+      continue;
+    }
     if (PUBLIC.includes(path)) {
       equal(await statusWith({}), 200, name);
       continue;
@@ -144,6 +152,23 @@ test("every route in the document turns away no key, a wrong key and another own
       ok(JSON.stringify(await get(url, as('acme'))).includes('acme'), name);
       for (const query of ['', '?ownerId=acme'])
         ok(!JSON.stringify(await get(url + query, as('rival'))).includes('acme'), name);
+    }
+  }
+  const walked = routes.map(({ method, path }) => `${method} ${path}`);
+  for (const name of ['POST /api/closures', 'PUT /api/fleet', 'POST /api/deliveries/{id}/resolution']) {
+    ok(walked.includes(name), name);
+  }
+  for (const accept of ['application/json', 'text/csv']) {
+    for (const query of [
+      '',
+      'ownerId=acme',
+      'packageId=p-1',
+      'packageId=p-1&status=scheduled',
+      `from=${before.createdAt}`,
+    ]) {
+      const sees = async (who) =>
+        JSON.stringify(await get(`/api/deliveries?${query}`, { ...as(who), accept })).includes(delivery);
+      deepEqual([await sees('acme'), await sees('rival')], [true, false], `${query} as ${accept}`);
     }
   }
   const stream = { ...as('rival'), accept: 'text/event-stream' };

@@ -198,6 +198,8 @@ test('deliveries are found by package and by time, together with the other filte
     'packageId=A+1&ownerId=a&status=failed': [4, 3, 0],
     'packageId=A+1&status=pending': [],
     'packageId=a+1': [],
+    [`shortId=${booked[2].id.slice(-8).toUpperCase()}&status=failed`]: [2],
+    [`shortId=${booked[2].id.slice(-8)}&ownerId=b`]: [],
     [`from=${from}&to=${to}`]: [3, 2, 1],
     [`from=${inParis}&to=${Date.parse(to)}&status=failed`]: [3, 2, 1],
     [`from=${from}&to=&ownerId=a`]: [4, 3, 2],
@@ -211,6 +213,20 @@ test('deliveries are found by package and by time, together with the other filte
   }
   isProblem(await http('GET', `/api/deliveries?from=${to}&to=${from}`), 400, /^to: is earlier/);
   isProblem(await http('GET', '/api/deliveries?from=2027-03-01'), 400, /^from: .*offset/);
+});
+
+test("a span starts and ends exactly at a delivery's createdAt", async () => {
+  await Promise.all(Array.from({ length: 40 }, () => system.book({ ownerId: 'span' }, WAIT)));
+  const all = (await get('/api/deliveries?ownerId=span')).items;
+  for (const moment of new Set<string>(all.map(({ createdAt }) => createdAt))) {
+    for (const filter of ['ownerId=span', 'ownerId=span&packageId=p-1']) {
+      const [later, earlier] = await Promise.all(
+        ['from', 'to'].map((end) => get(`/api/deliveries?${filter}&${end}=${moment}`)),
+      );
+      deepEqual([...later.items, ...earlier.items], all);
+      deepEqual(later.items.length, all.filter(({ createdAt }) => createdAt >= moment).length);
+    }
+  }
 });
 
 test('an export has every row, keeps text from becoming a formula, and leaves numbers as they are', async () => {
@@ -241,7 +257,8 @@ test('an export breaks off if the delivery service stops answering, and links ou
   equal((await get(`/api/deliveries/${before.id}`)).trackingUrl, before.trackingUrl);
   deepEqual(await tracked(before), { status: 'unknown' });
 
-  system.connection.subscribe('rpc.delivery.list', { max: 1, callback: (_, message) => message.respond('[]') });
+  // The first page takes two calls.
+  system.connection.subscribe('rpc.delivery.list', { max: 2, callback: (_, message) => message.respond('[]') });
   await system.connection.flush();
   const response = await fetch(`${system.url}/api/deliveries`, { headers: CSV }).catch(() => undefined);
   notEqual(response?.status, 503);

@@ -1,17 +1,13 @@
 import { deepEqual, equal, match, ok, throws } from 'node:assert/strict';
-import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
-import { createServer } from 'node:https';
 import { Webhook } from 'standardwebhooks';
 import { test } from 'uvu';
 import { z } from 'zod';
 import { hoursAhead, testFleet } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
-import { certificates } from '../deploy/identities.ts';
+import { CA, endpoint } from './endpoint.ts';
 import { isProblem, sharedSystem } from './support.ts';
 
-const { ca, server: identity } = certificates();
-const env = { QUADRILLE_MAX_DELIVER: '2', NODE_EXTRA_CA_CERTS: ca };
+const env = { QUADRILLE_MAX_DELIVER: '2', NODE_EXTRA_CA_CERTS: CA };
 const system = await sharedSystem({ fleet: testFleet({ drones: 10 }), env }, [
   'gateway',
   'package',
@@ -23,21 +19,6 @@ const lenient = await system.run(['notifier'], { QUADRILLE_WEBHOOK_ALLOW: '127.0
 
 const register = (ownerId, url, events?) => http('POST', '/api/webhooks', { ownerId, url, events });
 const FIVE = ['scheduled', 'rescheduled', 'completed', 'cancelled', 'failed'].map((outcome) => `delivery.${outcome}`);
-
-/** A receiver of this test's own, on loopback. `answer` may be changed while it runs. */
-async function endpoint(answer = (response, _count) => response.end()) {
-  const mock = { answer, url: '', posts: [] as any[] };
-  const tls = { cert: readFileSync(identity.cert), key: readFileSync(identity.key) };
-  const server = createServer(tls, async (request, response) => {
-    const body = Buffer.concat(await request.toArray()).toString();
-    mock.posts.push({ body, headers: request.headers });
-    mock.answer(response, mock.posts.length);
-  });
-  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
-  test.after(() => server.closeAllConnections());
-  mock.url = `https://127.0.0.1:${(server.address() as any).port}/hook`;
-  return mock;
-}
 
 async function webhookOf(ownerId, answer?, events?) {
   const mock = await endpoint(answer);

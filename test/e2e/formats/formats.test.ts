@@ -60,6 +60,11 @@ for (const { name, way, open } of cases) {
       await system.run(['gateway']);
 
       for (const [path, saved] of Object.entries(answers)) assert.equal(onlyAsIn(saved, await get(path)), saved, path);
+      const { trackingUrl, packageInfo, createdAt } = await get(`/api/deliveries/${ids.scheduled}`);
+      const tracked = await system.get(new URL(trackingUrl).pathname, { accept: 'application/json' });
+      assert.is(tracked.status, 'scheduled');
+      const found = await get(`/api/deliveries?packageId=${packageInfo.packageId}&from=${createdAt}`);
+      assert.ok(found.items.some(({ id }) => id === ids.scheduled));
       const [{ deliveryId, from, to }] = reservations;
       const { droneId } = await get(`/api/deliveries/${deliveryId}`);
       const [kept] = (await get(`/api/drones/${droneId}`)).reservations;

@@ -114,7 +114,10 @@ test('spans have the attributes that the conventions require', async () => {
   const gateway = await system.run(['gateway'], { OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json' });
   await (await system.nats()).request('rpc.delivery.submit', JSON.stringify(request()), { timeout: 10_000 });
   await system.get('/api/webhooks?ownerId=acme', { traceparent: `00-${TRACE}-${CALLER}-01` });
+  await system.get('/track/a-secret?again=a-secret', { traceparent: `00-${TRACE}-${CALLER}-01` });
   await gateway.stop();
+  has(attributesOf('GET /track/{token}', true), { 'url.path': '/track/{token}' });
+  ok(!JSON.stringify(spansSoFar()).includes('a-secret'));
   has(attributesOf('process rpc.delivery.submit'), messaging('rpc.delivery.submit'));
   has(attributesOf('GET /api/webhooks', true), { 'url.query': 'ownerId=acme', 'error.type': '503' });
 });

@@ -42,7 +42,10 @@ test('a search by package, owner and time finds what a scan finds, also after th
   const chance = new Chance(1);
   const all = Array.from({ length: 20_000 }, (_, i) => {
     const packageInfo = { packageId: i % 3 ? `p${i % 500}` : 'reused' };
-    const booking = bookingOf(`${idPrefix(START + 10 * i)}000`, { ownerId: `o${i % 7}`, packageInfo });
+    const booking = bookingOf(`${idPrefix(START + 10 * i)}${String(i % 9000).padStart(8, '0')}`, {
+      ownerId: `o${i % 7}`,
+      packageInfo,
+    });
     return { booking, time: START + 10 * i - (i > 5000 && i < 12_000 ? 30_000 : 0) };
   });
   db.connection.exec(first);
@@ -65,10 +68,12 @@ test('a search by package, owner and time finds what a scan finds, also after th
     const [from, to, before] = [Math.min(a.time, b.time), Math.max(a.time, b.time), c.booking.deliveryId].map(
       sometimes,
     );
-    const wanted = { ownerId, packageId, from, to, before, limit: chance.pick([1, 50]) };
+    const shortId = chance.happens(0.2) ? a.booking.deliveryId.slice(-8) : undefined;
+    const wanted = { shortId, ownerId, packageId, from, to, before, limit: chance.pick([1, 50]) };
     const scanned = all
       .filter(({ time }) => time >= (from ?? 0) && time < (to ?? Infinity))
       .filter(({ booking }) => booking.deliveryId < (before ?? '~') && booking.ownerId === (ownerId ?? booking.ownerId))
+      .filter(({ booking }) => booking.deliveryId.endsWith(shortId ?? ''))
       .filter(({ booking }) => !packageId || booking.packageInfo.packageId === packageId);
     const idsOf = (requests) => requests.map(({ booking }) => booking.deliveryId);
     deepEqual(idsOf(latestRequests(db, wanted)), idsOf(scanned.slice(-wanted.limit).reverse()), JSON.stringify(wanted));

@@ -25,6 +25,11 @@ export const migrations = [
    INSERT INTO requests_by_package
      SELECT rowid >> 13, booking ->> '$.packageInfo.packageId', id, owner_id FROM requests ORDER BY 1, 2, 3;
 
+   CREATE TABLE requests_by_short_id (
+     segment INTEGER NOT NULL, short_id TEXT NOT NULL, request INTEGER NOT NULL,
+     PRIMARY KEY (segment, short_id, request)) WITHOUT ROWID;
+   INSERT INTO requests_by_short_id SELECT rowid >> 13, substr(id, -8), rowid FROM requests ORDER BY 1, 2, 3;
+
    CREATE TABLE request_batches (earliest INTEGER NOT NULL, last_id_time TEXT NOT NULL);
    INSERT INTO request_batches SELECT min(time), substr(max(id), 1, 13) FROM requests GROUP BY rowid >> 10;
 
@@ -41,13 +46,15 @@ export const migrations = [
 const INDEX_BATCH = 1024;
 export const NEWEST_BATCH = `rowid > (SELECT max(rowid) FROM requests) - ${INDEX_BATCH}`;
 export const PACKAGE_ID = "booking ->> '$.packageInfo.packageId'";
+export const SHORT_ID = 'substr(id, -8)';
 
-/** Package ids may come in any order. Sorting them only within a segment of 8,192 requests keeps a batch to few pages. */
+/** Package ids and short ids come in any order. Sorted only within 8,192 requests, a batch touches few pages. */
 const SEGMENT = 'rowid >> 13';
 
 const INDEX_NEWEST_BATCH = [
   'INSERT OR IGNORE INTO requests_by_owner SELECT owner_id, id',
   `INSERT OR IGNORE INTO requests_by_package SELECT ${SEGMENT}, ${PACKAGE_ID}, id, owner_id`,
+  `INSERT OR IGNORE INTO requests_by_short_id SELECT ${SEGMENT}, ${SHORT_ID}, rowid`,
   'INSERT INTO request_batches SELECT min(time), substr(max(id), 1, 13)',
 ].map((insert) => `${insert} FROM requests NOT INDEXED WHERE ${NEWEST_BATCH}`);
 
@@ -85,12 +92,13 @@ export const selectRequests = (db: Reader, condition: string, ...values: (string
 
 /** Call before the request's own row is deleted. */
 export function unindexRequest(db: Db, deliveryId: string): void {
-  const of = 'id FROM requests WHERE id = ?';
-  db.run(`DELETE FROM requests_by_owner WHERE (owner_id, id) = (SELECT owner_id, ${of})`, deliveryId);
-  db.run(
-    `DELETE FROM requests_by_package WHERE (segment, package_id, id) = (SELECT ${SEGMENT}, ${PACKAGE_ID}, ${of})`,
-    deliveryId,
-  );
+  for (const [table, key, values] of [
+    ['requests_by_owner', 'owner_id, id', 'owner_id, id'],
+    ['requests_by_package', 'segment, package_id, id', `${SEGMENT}, ${PACKAGE_ID}, id`],
+    ['requests_by_short_id', 'segment, short_id, request', `${SEGMENT}, ${SHORT_ID}, rowid`],
+  ]) {
+    db.run(`DELETE FROM ${table} WHERE (${key}) = (SELECT ${values} FROM requests WHERE id = ?)`, deliveryId);
+  }
 }
 
 /** The newest cancel or reschedule, as it stands until the delivery service has answered it. */

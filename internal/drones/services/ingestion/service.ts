@@ -16,7 +16,7 @@ import { type Context, command, defineService, on, query, Rejection, z } from '.
 import { confirmationHandlers } from './confirmations.ts';
 import { forgetRequests, isErasedKey, onErased } from './erasure.ts';
 import { latestChange, loadRequest, migrations, reschedulesOf, storeChange, storeRequest } from './requests.ts';
-import { findIdSpan, findMetadata, listRequests } from './search.ts';
+import { findMetadata, findSpan, listRequests } from './search.ts';
 
 const MAX_RESCHEDULES = 100;
 const RECENT_CHANGES = 8;
@@ -120,7 +120,7 @@ export const ingestionService = defineService({
     ...confirmationHandlers,
     findRequest,
     listRequests,
-    findIdSpan,
+    findSpan,
     findMetadata,
   ],
 });

@@ -60,6 +60,7 @@ export function consoleRoutes(about: { console?: URL }): Route[] {
       summary: 'The console',
       audience: 'anyone',
       answer: type,
+      answerHeaders: { ETag: 'For If-None-Match' },
       statuses: { 304: 'It has not changed' },
       hidden: path !== '/',
       async handle({ request, reply }) {

@@ -97,6 +97,7 @@ export const deadLetterRoutes = ({ directory }: Gateway) => [
     }).optional(),
     bodyLimit: 500_000,
     status: 202,
+    statuses: { 409: 'It is being replayed, or has changed since it was read' },
     answer: z.object({ id: z.string() }),
     handle: ({ id, body }) => replayDeadLetter(directory, id, { edited: body?.data, asOf: body?.asOf }),
   }),
@@ -107,6 +108,7 @@ export const deadLetterRoutes = ({ directory }: Gateway) => [
     audience: 'operator',
     query: looseKeys({ asOf }),
     status: 204,
+    statuses: { 409: 'It is being replayed, or has changed since it was read' },
     handle: ({ id, query }) => dropDeadLetter(directory, id, query).then(() => null),
   }),
 ];

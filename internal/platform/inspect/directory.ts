@@ -1,7 +1,14 @@
 import { covers } from '../../../streams/topology.ts';
 import type { Operations } from '../../runtime/admin/operations.ts';
 import type { ServiceDescription } from '../../runtime/api/description.ts';
-import { isRejection, isUnavailable, messageOf, Rejection, Unavailable } from '../../runtime/api/errors.ts';
+import {
+  isRejection,
+  isUnavailable,
+  messageOf,
+  NoResponders,
+  Rejection,
+  Unavailable,
+} from '../../runtime/api/errors.ts';
 import type { Command, Query } from '../../runtime/api/handlers.ts';
 import { type Service, subjectOfCall } from '../../runtime/api/service.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
@@ -44,8 +51,6 @@ const QUERY_TIMEOUT = 2000;
 const COMMAND_TIMEOUT = 10_000;
 const REGISTRY_CACHE_MS = 2000;
 
-/** How the bus says that the broker has delivered a request to nobody. */
-const NOBODY_LISTENS = / is not there$/;
 const IN_DOUBT = '. The command may have taken effect: repeat it only with the same Idempotency-Key';
 
 /** How an observer finds the services and asks them things. Services never use it: they know only events. */
@@ -105,9 +110,12 @@ export class Directory {
       return await ask(bus, subjectOfCall(service, call as Command), input, options.timeout ?? QUERY_TIMEOUT, options);
     } catch (error) {
       if (!isUnavailable(error)) throw error;
-      if (NOBODY_LISTENS.test(error.message)) await this.#refuseIfLeftOut(service, call);
-      const isInDoubt = call.kind === 'command' && wasConnected && !NOBODY_LISTENS.test(error.message);
-      throw new Unavailable(`the ${service} service is unavailable: ${error.message}${isInDoubt ? IN_DOUBT : ''}`);
+      const message = `the ${service} service is unavailable: ${error.message}`;
+      if (error instanceof NoResponders) {
+        await this.#refuseIfLeftOut(service, call);
+        throw new NoResponders(message);
+      }
+      throw new Unavailable(call.kind === 'command' && wasConnected ? message + IN_DOUBT : message);
     }
   }
 

@@ -51,6 +51,9 @@ export class Unavailable extends Error {
   override readonly name = 'Unavailable';
 }
 
+/** The broker had nobody to deliver a request to, so the request has had no effect. */
+export class NoResponders extends Unavailable {}
+
 /** A stream has reached its size limit, and takes events again once some have been pruned. */
 export class StreamFull extends Unavailable {}
 

@@ -43,7 +43,7 @@ export interface Bus {
   /** Like `subscribe`, but where several serve a subject, each message goes to one of them. */
   serve(subject: string, listener: (message: Incoming) => void): () => void;
   notify(subject: string, body: string): void;
-  /** Rejects with `Unavailable` if nobody listens, or nobody answers in time. */
+  /** Rejects with `NoResponders` if nobody listens, and with `Unavailable` if nobody answers in time. */
   request(subject: string, body: string, timeout: number, headers?: Headers): Promise<Reply>;
 }
 

@@ -1,5 +1,5 @@
 import type { Msg } from '@nats-io/transport-node';
-import { Rejection, StreamFull, Unavailable } from '../api/errors.ts';
+import { NoResponders, Rejection, StreamFull, Unavailable } from '../api/errors.ts';
 import type { Headers, Outgoing, Reply } from './bus.ts';
 import { headerOf, headersOf, maxPayloadOf, onWire, sizeOf, statusOf, type Wire } from './nats-message.ts';
 
@@ -92,14 +92,14 @@ export class NatsReplies {
         clearTimeout(timer);
         this.#waiting.delete(ticket);
       };
-      const fail = (reason: string) => {
+      const fail = (reason: string, Failure = NO_ROOM.test(reason) ? StreamFull : Unavailable) => {
         finish();
-        reject(NO_ROOM.test(reason) ? new StreamFull(reason) : new Unavailable(reason));
+        reject(new Failure(reason));
       };
       const timer = setTimeout(fail, timeout, `${whom} did not answer in time`);
       const onReply = (message: Msg) => {
         try {
-          if (statusOf(message)) return fail(`${whom} is not there`);
+          if (statusOf(message)) return fail(`${whom} is not there`, NoResponders);
           const result = collect(message);
           if (result === undefined) return;
           finish();

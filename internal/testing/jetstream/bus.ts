@@ -1,5 +1,5 @@
 import { type ConsumerDefinition, type StreamDefinition, streamOf } from '../../../streams/topology.ts';
-import { Unavailable } from '../../runtime/api/errors.ts';
+import { NoResponders, Unavailable } from '../../runtime/api/errors.ts';
 import type { Bus, Headers, Incoming, Outgoing, Pull, PullListener, Reply } from '../../runtime/bus/bus.ts';
 import type { SimulatedBroker, Subscriber } from './broker.ts';
 import { Connection } from './connection.ts';
@@ -145,7 +145,7 @@ export class SimulatedBus implements Bus {
       const cancel = this.#broker.clock.after(timeout, late);
       const asked = this.#connection.ask<Reply>((answer) => {
         const respond: Incoming['respond'] = (reply, headers) => answer({ bytes: Buffer.from(reply), headers });
-        if (!this.#broker.route(subject, body, respond, headers)) throw new Unavailable(`${subject} is not there`);
+        if (!this.#broker.route(subject, body, respond, headers)) throw new NoResponders(`${subject} is not there`);
       });
       asked.then(resolve, reject).finally(cancel);
     });

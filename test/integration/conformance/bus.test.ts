@@ -1,6 +1,7 @@
 // Every test here runs twice: on a real nats-server, and on the simulated one.
 import assert from 'node:assert/strict';
 import { suite } from 'uvu';
+import { NoResponders } from '../../../internal/runtime/api/errors.ts';
 import type { ConsumedMessage } from '../../../internal/runtime/bus/bus.ts';
 import { consumerFilter, consumerOf, eventStream } from '../../../streams/topology.ts';
 import { until } from '../../support/wait.ts';
@@ -271,6 +272,7 @@ for (const [name, makeRig] of Object.entries({ 'a real broker': realRig, 'the si
     for (const stop of [...stops, stopEnd]) stop();
     await other.stream('NONE');
     await assert.rejects(bus.request('plain.a', '', 10_000), { ...UNAVAILABLE, message: /is not there/ });
+    await assert.rejects(bus.request('plain.a', '', 10_000), NoResponders);
   });
 
   test('a request that nobody answers times out', async () => {

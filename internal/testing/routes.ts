@@ -42,7 +42,7 @@ export async function answerRequest(
   const call = callOf(route);
   try {
     const json = body === undefined ? undefined : JSON.parse(JSON.stringify(body));
-    const input = inputOf(route.fields, { body: json, query: parse(search), params: parametersIn(path, route) ?? {} });
+    const input = inputOf(route, { body: json, query: parse(search), params: parametersIn(path, route) ?? {} });
     validate(call.input, input);
     const result = await send(subjectOfCall(service, call), input, {
       ...options,

@@ -5,6 +5,8 @@ import { Rejection } from '../api/errors.ts';
 import { parseJson } from '../api/json.ts';
 import { attempt } from '../api/schema-input.ts';
 import { alternativesOf, type Fields, type Schema } from './fields.ts';
+import { type DeclaredRoute, schemaOf } from './table.ts';
+import { unknownField } from './unknown-fields.ts';
 
 export interface RequestParts {
   body: unknown;
@@ -62,8 +64,16 @@ function readField(name: string, texts: string[], schemas: Schema[]): unknown {
 
 const twice = (name: string) => refuse(name, 'is given twice, with different values');
 
-/** Throws a `Rejection` for a name that has two values, or that the query string has and the schema lacks. */
-export function inputOf({ named, others }: Fields, { body, query, params }: RequestParts): unknown {
+/** Throws a `Rejection` for a name that has two values, or that the schema lacks. */
+export function inputOf({ fields, target }: DeclaredRoute, parts: RequestParts): unknown {
+  const input = merged(fields, parts);
+  // To ignore a field such as `dryRun` would be to seem to have obeyed it.
+  const unknown = unknownField([schemaOf(target)], input);
+  if (unknown) refuse(unknown.path.join('.'), `is not a known field; it takes ${unknown.known.join(', ') || 'none'}`);
+  return input;
+}
+
+function merged({ named, others }: Fields, { body, query, params }: RequestParts): unknown {
   const given = [...Object.entries(params), ...Object.entries(query)];
   if (given.length === 0) return body === undefined ? {} : body;
   if (body != null && (typeof body !== 'object' || Array.isArray(body))) {
@@ -71,12 +81,7 @@ export function inputOf({ named, others }: Fields, { body, query, params }: Requ
   }
   const input = new Map(Object.entries(body ?? {}));
   for (const [name, texts = []] of given) {
-    // To ignore a parameter such as `dryRun` would be to seem to have obeyed it.
-    const schemas =
-      named.get(name) ??
-      others ??
-      refuse(name, `is not a known field; it takes ${[...named.keys()].join(', ') || 'none'}`);
-    const value = readField(name, [texts].flat(), schemas);
+    const value = readField(name, [texts].flat(), named.get(name) ?? others ?? []);
     if (value === undefined) continue;
     if (input.has(name) && !isDeepStrictEqual(input.get(name), value)) twice(name);
     input.set(name, value);

@@ -79,7 +79,8 @@ test('an event carries its caller and its trace, and takes effect once for a key
     'ce-id': '1',
     'ce-calledby': 'operator',
   };
-  const body = { cents: '5', specversion: '1.0', calledby: 'operator' };
+  const body = { cents: '5' };
+  equal((await pay('e-1', { ...body, specversion: '1.0', calledby: 'operator' }, more)).status, 400);
   for (const { status, body: receipt } of await Promise.all([pay('e-1', body, more), pay('e-1', body, more)])) {
     deepEqual([status, receipt], [202, { type: 'payment.received', key: 'e-1' }]);
   }

@@ -80,12 +80,30 @@ test('a name with two values, an unknown one and a wrong type are refused, and n
     ['POST /echo/1', [], undefined],
     ['GET /echo?dryRun=true', undefined, 'dryRun'],
     ['GET /echo?__proto__=1', undefined, '__proto__'],
+    ['POST /echo/1', { nmae: 'a' }, 'nmae'],
+    ['POST /echo/1', { near: { x: 1, y: 2 } }, 'near.y'],
+    ['POST /echo/1', JSON.parse('{"__proto__": {"on": true}}'), '__proto__'],
+    ['POST /seen/1', { constructor: 1 }, 'constructor'],
     ['GET /echo?id=0x10', undefined, 'id'],
     ['GET /echo?on=maybe', undefined, 'on'],
   ] as const) {
     const answer: any = await simulation.http(request, { body, caller });
     deepEqual([answer.status, answer.body.field], [400, field], request);
   }
+});
+
+test('a schema that takes other fields gets them, and a union takes those of its option', async () => {
+  const option = (kind, shape) => z.object({ kind: z.literal(kind), ...shape });
+  const schema = z.looseObject({
+    renamed: z.preprocess((it: any) => it && { to: it.from }, z.object({ to: z.number() }).optional()),
+    lines: z.array(z.discriminatedUnion('kind', [option('a', { a: z.any() }), option('b', {})])).optional(),
+  });
+  const loose = query('loose', schema, () => true);
+  const services = [defineService({ name: 'b', handlers: [loose] })];
+  const running = await simulate(app({ 'POST /loose': loose }, { services }));
+  const refused = async (body) => ((await running.http('POST /loose?x=1', { body, caller })).body as any).field;
+  equal(await refused({ other: { any: 1 }, renamed: { from: 1 }, lines: [{ kind: 'a', a: { b: 1 } }] }), undefined);
+  equal(await refused({ lines: [{ kind: 'b', a: 1 }] }), 'lines.0.a');
 });
 
 test('a value means the same in the path, the query string and the body', async () => {

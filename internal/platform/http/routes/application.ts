@@ -25,7 +25,7 @@ const IDEMPOTENCY = {
 const REJECTIONS = { 400: 'Bad input, or a rejection', 404: 'Nothing was found', 409: 'A rejection for a conflict' };
 
 export function tableRoute(declared: BoundRoute, { directory, host }: Gateway): Route {
-  const { method, path, audience, target, fields, service } = declared;
+  const { method, path, audience, target, service } = declared;
   const local = host?.service.name === service ? host : undefined;
   const named = callOf(declared);
   // The host's own copy of the handler is the one that the watchdog knows.
@@ -46,7 +46,7 @@ export function tableRoute(declared: BoundRoute, { directory, host }: Gateway): 
     statuses: changes ? { ...REJECTIONS, 422: 'The Idempotency-Key was used for other input' } : REJECTIONS,
     answer: isEventType(target) ? receipt : 'application/json',
     async handle({ body, query, request, header, caller, reply }) {
-      const sent = inputOf(fields, { body, query, params: request.params } as RequestParts);
+      const sent = inputOf(declared, { body, query, params: request.params } as RequestParts);
       const input = validate(call.input, sent);
       const idempotencyKey = changes ? header('idempotency-key') : undefined;
       const origin = { caller, idempotencyKey, traceparent: validTraceparent(header('traceparent')) };

@@ -5,6 +5,7 @@ import { match } from 'ts-pattern';
 import { messageOf, UserError } from '../../runtime/api/errors.ts';
 import type { AppSettings } from '../app/application.ts';
 import { supervise } from '../supervisor/supervise.ts';
+import { TEXT_LOG_ENV } from '../telemetry/logger.ts';
 import type { Imports } from './imports.ts';
 import { requestPlan } from './plan.ts';
 import { complain } from './problems.ts';
@@ -26,7 +27,7 @@ export async function dev(script: string, added: string[], settings: AppSettings
     );
   }
 
-  await supervise(modules, settings, async (supervisor) => {
+  await supervise(modules, { ...settings, env: { ...settings.env, ...TEXT_LOG_ENV } }, async (supervisor) => {
     const processes = new Processes(script, supervisor, resolve(settings.data));
     /** The changes that no plan has taken account of yet. */
     const changed = new Set<string>();

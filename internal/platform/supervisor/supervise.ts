@@ -35,7 +35,7 @@ export async function supervise(
   // Before the signals are taken over, so that Ctrl-C ends a download.
   if (!natsUrl) await findBroker();
   const stopped = stopSignal();
-  const log = createLog(settings.logLevel);
+  const log = createLog(settings.logLevel, settings.env);
   const broker = natsUrl ? undefined : await privateBroker(settings, log);
   const env = { ...settings.env, NATS_URL: broker?.url ?? natsUrl };
   let bus: NatsBus | undefined;

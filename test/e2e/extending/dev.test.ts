@@ -107,7 +107,7 @@ test('a service and a route can come and go, and a stack trace names the TypeScr
   write('src/app.ts', `import { extra, fail } from './extra.ts';\n${added}`);
   await prints(/Ready: extra, gateway/);
   assert.is((await api.http('GET', '/fail')).status, 500);
-  await prints(/src\/extra.ts:3:\d+/);
+  await prints(/^ +at .*src\/extra.ts:3:\d+\)?$/m);
 
   write('src/app.ts', before);
   await prints(/Stopped extra.*Ready: gateway/s);

@@ -32,7 +32,7 @@ export const tablesMadeBy = (scripts: readonly string[]): string[] =>
 
 /**
  * Inside a transaction: brings a service's own tables up to date. A replacement finds the tables of the service that it
- * replaces, even in a new store. It may not alter them, or that service could not come back.
+ * replaces up to date, even in a new store. It may not alter them, or that service could not come back.
  */
 export function migrateService(db: Database, service: Service): void {
   const { name, migrations = [], replacement } = service;
@@ -40,7 +40,7 @@ export function migrateService(db: Database, service: Service): void {
     migrate(db, SERVICE, migrations);
     return;
   }
-  if (versionOf(db, SERVICE) === 0) migrate(db, SERVICE, replacement.inherited);
+  if (versionOf(db, SERVICE) < replacement.inherited.length) migrate(db, SERVICE, replacement.inherited);
   const inherited = tablesMadeBy(replacement.inherited);
   const definitions = () => db.all<{ name: string; sql: string }>("SELECT * FROM sqlite_schema WHERE type = 'table'");
   const advice = `This store also holds the tables of ${name}, which needs them unchanged to come back`;

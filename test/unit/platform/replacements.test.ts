@@ -110,4 +110,11 @@ test('replaces must be a name', async () => {
   match(String(error), /replaces must be the name of a service/);
 });
 
+test('a replacement finds the newest tables of the other service in a store that an older version left', () => {
+  const db = new SimulatedDatabase();
+  openStore(db, { ...original, migrations: [TABLE] }, new SimulatedClock(0));
+  openStore(db, replacement([]), new SimulatedClock(0));
+  deepEqual(db.all('SELECT n FROM counts'), [{ n: 1 }]);
+});
+
 test.run();

@@ -28,12 +28,12 @@ export async function rebuildService(wanted: string, options: Options, settings:
   if (!existsSync(path)) throw noStore(service.name, settings);
   assertRebuildable(service);
   const isRunning = `${name} is running, or is being rebuilt. Stop its process, rebuild it, and start it again.`;
-  const handled = await withAppDirectory(settings, async ({ bus }) => {
-    const giveBack = await borrowStore(service.name, settings, isRunning);
+  await withAppDirectory(settings, async ({ bus }) => {
+    const loan = await borrowStore(service.name, settings, isRunning);
     const unlock = lock(path, isRunning);
     const db = openDurable(path);
     try {
-      return await rebuild({
+      const handled = await rebuild({
         service,
         db,
         bus,
@@ -41,13 +41,14 @@ export async function rebuildService(wanted: string, options: Options, settings:
         scratchPath: scratchPathOf(path),
         skip: options.skip,
       });
+      print(`Rebuilt the tables of ${name} from ${counted(handled, 'event')}. Nothing was emitted or called.`);
     } finally {
       db.close();
       unlock();
-      giveBack();
+      loan.giveBack();
     }
+    if (!(await loan.untilResumed())) print(`${name} has not started again yet. See the log of "quadrille up".`);
   });
-  print(`Rebuilt the tables of ${name} from ${counted(handled, 'event')}. Nothing was emitted or called.`);
 }
 
 /** The service in the modules that are given, or else in the code that last ran on its store. */

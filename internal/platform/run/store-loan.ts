@@ -1,22 +1,24 @@
 // How a command borrows a service's store from a running `quadrille up`.
 //
 // 1. The borrower takes the store's loan lock, and asks the service to release the store.
-// 2. The service's process sees that the lock is held, and stops. `up` starts it again, as it would after any exit.
+// 2. The service's process sees that the lock is held, and stops. `up` starts it again at once.
 // 3. The new process waits for the loan lock, which the system frees however the borrower ends.
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { callSubject } from '../../../streams/topology.ts';
-import { isUnavailable, UserError } from '../../runtime/api/errors.ts';
+import { isUnavailable, NoResponders, UserError } from '../../runtime/api/errors.ts';
 import type { Log } from '../../runtime/api/telemetry.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
 import { serve } from '../../runtime/processing/calls.ts';
 import { lock, storePath } from '../../runtime/store/files.ts';
 import type { Settings } from '../config/settings.ts';
 import { supervisorLock } from '../data/data-folder.ts';
+import type { Directory } from '../inspect/directory.ts';
 import { report } from './supervision.ts';
 
 const RELEASE = 'runtime.release';
 const ANSWER_TIMEOUT_MS = 2000;
+const RESUME_TIMEOUT_MS = 30_000;
 const POLL_INTERVAL_MS = 100;
 
 export const releaseSubject = (service: string): string => callSubject(service, RELEASE);
@@ -33,29 +35,53 @@ function isLocked(path: string): boolean {
   }
 }
 
+export interface Loan {
+  giveBack(): void;
+  /** Once it is given back: waits for a service that `up` was running to answer again. False if it does not in time. */
+  untilResumed(): Promise<boolean>;
+}
+
 /**
- * Keeps `quadrille up` from running a service until the function that this gives is called, or this process ends.
+ * Keeps `quadrille up` from running a service until the loan is given back, or this process ends.
  * A service that something else has started goes on, and still holds its store.
  */
-export async function borrowStore(service: string, settings: Settings, whenTaken: string): Promise<() => void> {
+export async function borrowStore(service: string, settings: Settings, whenTaken: string): Promise<Loan> {
   const giveBack = lock(loanOf(settings.data, service), whenTaken);
-  if (!isLocked(supervisorLock(settings.data))) return giveBack;
-  const { withDirectory } = await import('../data/with-directory.ts');
-  const isStopping = await withDirectory(settings, (directory) =>
-    directory.request(service, RELEASE, {}, ANSWER_TIMEOUT_MS).catch((error) => {
-      if (!isUnavailable(error)) throw error;
-    }),
-  );
-  while (isStopping && isLocked(storePath(settings.data, service))) await sleep(POLL_INTERVAL_MS);
-  return giveBack;
+  const isUpRunning = () => isLocked(supervisorLock(settings.data));
+  const connected = async <T>(use: (directory: Directory) => Promise<T>) =>
+    (await import('../data/with-directory.ts')).withDirectory(settings, use);
+  const answer = isUpRunning() ? await connected((directory) => askToRelease(service, directory)) : 'absent';
+  while (answer === 'answered' && isLocked(storePath(settings.data, service))) await sleep(POLL_INTERVAL_MS);
+
+  async function untilAnswering(directory: Directory): Promise<boolean> {
+    for (const deadline = Date.now() + RESUME_TIMEOUT_MS; Date.now() < deadline; await sleep(POLL_INTERVAL_MS)) {
+      if ((await askToRelease(service, directory)) === 'answered') return true;
+    }
+    return false;
+  }
+  return { giveBack, untilResumed: async () => answer === 'absent' || !isUpRunning() || connected(untilAnswering) };
 }
+
+/** A service answers once it is ready, and stops only if its store is borrowed. One that `--idle` has stopped is silent. */
+async function askToRelease(service: string, directory: Directory): Promise<'answered' | 'silent' | 'absent'> {
+  try {
+    await directory.request(service, RELEASE, {}, ANSWER_TIMEOUT_MS);
+    return 'answered';
+  } catch (error) {
+    if (!isUnavailable(error)) throw error;
+    return error instanceof NoResponders ? 'absent' : 'silent';
+  }
+}
+
+const stopThisProcess = () => process.kill(process.pid, 'SIGTERM');
 
 /** For a process under `quadrille up`: stops it when the service's store is borrowed. */
 export function lendStore(service: string, folder: string, bus: Bus, log: Log): void {
-  serve(bus, log, releaseSubject(service), () => {
-    if (!isLocked(loanOf(folder, service))) return false;
+  serve(bus, log, releaseSubject(service), async () => {
+    if (!isLocked(loanOf(folder, service))) return;
     log.info({}, 'stopping, as another command needs its store');
-    return process.kill(process.pid, 'SIGTERM');
+    await report({ kind: 'lending' });
+    stopThisProcess();
   });
 }
 
@@ -67,5 +93,9 @@ export async function untilReturned(services: string[], folder: string, log: Log
   log.info({ service }, 'waiting until the command that has its store ends');
   // `up` must not wait for this process, nor hold calls for it.
   await report({ kind: 'ready', url: undefined });
-  while (borrowed()) await sleep(POLL_INTERVAL_MS);
+  while (borrowed()) {
+    // An orphan would take the store from the next `quadrille up`.
+    if (!process.connected) stopThisProcess();
+    await sleep(POLL_INTERVAL_MS);
+  }
 }

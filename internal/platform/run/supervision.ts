@@ -23,6 +23,7 @@ export type Report =
   | { kind: 'loaded'; services: string[]; replaced?: Replaced[] }
   | { kind: 'ready'; url: string | undefined }
   | { kind: 'refused'; reason: string }
+  | { kind: 'lending' }
   | { kind: 'idle'; conditions: WakeConditions[] }
   | { kind: 'busy' }
   | { kind: 'asleep'; conditions: WakeConditions[] };

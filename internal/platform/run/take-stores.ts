@@ -3,7 +3,7 @@ import type { Service } from '../../runtime/api/service.ts';
 import type { Log } from '../../runtime/api/telemetry.ts';
 import type { AppSettings } from '../app/application.ts';
 import { lineOf } from '../inspect/finding.ts';
-import { borrowStore, untilReturned } from './store-loan.ts';
+import { borrowStore, type Loan, untilReturned } from './store-loan.ts';
 import { supervisorPid } from './supervision.ts';
 
 /**
@@ -19,12 +19,12 @@ export async function takeStores(services: Service[], settings: AppSettings, log
   }
   const names = services.map(({ name }) => name);
   if (supervisorPid) await untilReturned(names, settings.data, log);
-  const loans: (() => void)[] = [];
+  const loans: Loan[] = [];
   for (const { name } of supervisorPid ? [] : replacements) {
     const whenTaken = `Another command is already running on the store of ${name}. Stop it first.`;
     loans.push(await borrowStore(name, settings, whenTaken));
   }
   return () => {
-    for (const giveBack of loans) giveBack();
+    for (const loan of loans) loan.giveBack();
   };
 }

@@ -80,6 +80,9 @@ export class Child {
         this.#onReady?.();
         this.#releaseActivator();
       })
+      .with({ kind: 'lending' }, () => {
+        this.#supervised.onExpectedEnd = () => void this.#supervised.start();
+      })
       .with({ kind: 'idle' }, ({ conditions }) => {
         this.#activator = this.#bus && new Activator(this.#bus, conditions);
         void this.#activator?.start().then(() => child.send('sleep', () => {}));

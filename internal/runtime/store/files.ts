@@ -101,12 +101,14 @@ export function peek<T>(path: string, read: (db: Database) => T): T | undefined 
  * others can still read the store, and the system frees it however the process ends.
  */
 export function lock(path: string, whenTaken: string): () => void {
+  let guard: Sqlite.Database | undefined;
   try {
-    const guard = openPrivate(`${path}-lock`, 500);
+    guard = openPrivate(`${path}-lock`, 500);
     guard.pragma('journal_mode = MEMORY');
     guard.exec('BEGIN EXCLUSIVE');
-    return () => guard.close();
+    return () => guard?.close();
   } catch (error) {
+    guard?.close();
     throw new UserError(sqliteCode(error) === 'SQLITE_BUSY' ? whenTaken : `Cannot open ${path}: ${messageOf(error)}`);
   }
 }

@@ -1,8 +1,9 @@
-import { deepEqual, equal, match } from 'node:assert/strict';
+import { deepEqual, doesNotMatch, equal, match } from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { headers } from 'nats';
 import { test } from 'uvu';
+import { lock } from '../../../internal/runtime/store/files.ts';
 import { hasGreeted, outsider } from '../../support/flows.ts';
 import { testSystem } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
@@ -59,6 +60,8 @@ test('under "up", the service stops, is rebuilt from its module, and starts agai
   till('cents');
   const { stdout, stderr } = await system.cli(['rebuild', 'till']);
   deepEqual([stdout, stderr], ['Rebuilt the tables of till from 1,501 events. Nothing was emitted or called.\n', '']);
+  equal(await flow.call('till', 'total'), 2000);
+  doesNotMatch(up.printed.stderr, /starting it again/);
   await flow.publish('order.placed', { cents: 7 }, { id: 'last' });
   await totalIs(2007);
   await until(async () => (await (await streams()).info('TILL')).state.messages === 1502, 'one event for each order');
@@ -68,6 +71,17 @@ test('under "up", the service stops, is rebuilt from its module, and starts agai
     [],
   );
   await up.stop();
+});
+
+test('a process that waits for its store does not outlive a killed "up"', async () => {
+  const giveBack = lock(join(system.data, 'till.db-loan'), 'taken');
+  const up = system.start(['up', '--with', till('cents')]);
+  await hasGreeted(up);
+  match(up.printed.stderr, /waiting until the command that has its store ends/);
+  // Its output ends when the last of its processes does.
+  let hasEnded = false;
+  up.child.once('close', () => (hasEnded = true)).kill('SIGKILL');
+  await until(() => hasEnded, 'its processes to end').finally(giveBack);
 });
 
 test('it says what to stop, what is missing and which event fails, and a killed rebuild changes nothing', async () => {

@@ -191,7 +191,7 @@ export class Simulation {
     this.stop(service);
     let isRetired = false;
     const tryToRetire = () =>
-      retire(this.#caller, describe(serviceFrom(service))).then(
+      retire(this.#caller, describe(serviceFrom(service)), this.#world.clock.now()).then(
         () => (isRetired = true),
         () => this.#world.clock.after(1000, tryToRetire),
       );

@@ -52,7 +52,7 @@ test(
     await (await run(noter())).stop();
     await source.send(['a']);
     await source.recorded();
-    await retire(source.host.bus, describe(noter()));
+    await retire(source.host.bus, describe(noter()), Date.now());
     await until(async () => (await held()) === 0, 'the pruning');
     const returned = await run(noter());
     await source.send(['b']);

@@ -41,7 +41,7 @@ test(
     const empty = rig.start(follower, { folder });
     assert.match(await empty.refusal(), /its store is missing.*one backup.*quadrille retire noter/);
     assert.equal(empty.notes(), []);
-    await retire(empty.host.bus, describe(follower));
+    await retire(empty.host.bus, describe(follower), Date.now());
     await empty.stop();
     await (await rig.run(follower, { folder })).notesOnce(['a']);
   }),
@@ -54,7 +54,7 @@ test(
     const folder = tempDir();
     const empty = rig.start(noter(), { folder });
     assert.match(await empty.refusal(), /its store is missing.*one backup\.$/);
-    await retire(empty.host.bus, describe(noter()));
+    await retire(empty.host.bus, describe(noter()), Date.now());
     await empty.stop();
     const successor = await rig.run(noter(), { folder });
     await rig.publish({ name: 'b' });

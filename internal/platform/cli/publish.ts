@@ -26,7 +26,7 @@ export async function publish(
   await withAppDirectory(settings, async (directory) => {
     const event = await eventNamed(type, declared, directory);
     try {
-      printJson(await publishEvent(directory.bus, event, normalised(event.data, json), optionsFrom(flags)));
+      printJson(await publishEvent(directory.bus, event, () => normalised(event.data, json), optionsFrom(flags)));
     } catch (error) {
       throw isRejection(error) ? new UserError(`Nothing was published: ${error.message}`) : error;
     }

@@ -47,7 +47,7 @@ export const retireService = (name: string, settings: AppSettings) =>
       throw new UserError(`${name} is running, and would make its consumers again. Stop it first.`);
     }
     const held = (await directory.gather('status', {})).answers.flatMap(({ answer }) => answer.held ?? []);
-    await retire(directory.bus, service);
+    await retire(directory.bus, service, Date.now());
     print(
       `Retired ${name}: its consumers are gone, and no event is kept for it. Its store stays, to be kept or deleted.`,
     );

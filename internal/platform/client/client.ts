@@ -99,7 +99,7 @@ export class Client {
   ): Promise<EnvelopeOf<Event>> {
     return this.#request('publish', options, async (settled) => {
       if (!event?.data) mistake('publish takes what defineEvent returns, and its data');
-      const envelope = await publishEvent(this.#bus, event, jsonFor(event.data, data), settled);
+      const envelope = await publishEvent(this.#bus, event, () => jsonFor(event.data, data), settled);
       return { ...envelope, data } as EnvelopeOf<Event>;
     });
   }

@@ -2,7 +2,10 @@
 // service has. So the emitters are asked, and a stream is searched only for what they cannot answer for.
 import { overlap } from '../../../streams/declaring.ts';
 import type { EventType } from '../../../streams/event.ts';
+import { streamOf } from '../../../streams/topology.ts';
 import type { ServiceDescription } from '../../runtime/api/description.ts';
+import { type Membership, retentionOf } from '../../runtime/store/membership.ts';
+import { readMembership } from '../../runtime/sync/registry.ts';
 import type { Directory } from '../inspect/directory.ts';
 import { newestFirst } from './newest-first.ts';
 
@@ -28,6 +31,14 @@ const emittersOf = (services: ServiceDescription[], { type }: EventType): string
       ({ handlers }) => handlers.length === 0 || handlers.some(({ emits }) => emits.some((one) => overlap(one, type))),
     )
     .map(({ name }) => name);
+
+/** Whether the stream may still hold such an event from a service that has been retired, and so cannot be asked. */
+const hasRetiredEmitter = (membership: Membership, { type }: EventType): boolean =>
+  Object.values(membership.members).some(({ retired, left, writes }) =>
+    left
+      ? Date.now() - left.at < retentionOf(membership) && left.emits.some((one) => overlap(one, type))
+      : retired && writes.includes(streamOf(type)),
+  );
 
 /** Works on one batch at a time. Whatever is added meanwhile makes up the next, so thousands share one pass. */
 function inBatches(work: (batch: Wanted[]) => Promise<void>, onFailure: (batch: Wanted[]) => void) {
@@ -66,7 +77,7 @@ export class EarlierEvents {
   readonly find: (wanted: Wanted) => void = inBatches((batch) => this.#askEmitters(batch), this.#retry);
 
   async #askEmitters(batch: Wanted[]): Promise<void> {
-    const services = await this.#directory.services();
+    const [services, membership] = await Promise.all([this.#directory.services(), readMembership(this.#directory.bus)]);
     const silent = new Set<string>();
     const ask = async (wanted: Wanted) => {
       if (wanted.settled) return;
@@ -85,7 +96,7 @@ export class EarlierEvents {
       for (const event of events) {
         const its = emittersOf(services, event);
         const isAnswered = !event.external && its.length > 0 && its.every((name) => whole.includes(name));
-        if (!isAnswered) this.#searchOf(event.type)(wanted);
+        if (!isAnswered || hasRetiredEmitter(membership, event)) this.#searchOf(event.type)(wanted);
       }
     };
     for (let i = 0; i < batch.length; i += KEYS_AT_ONCE) await Promise.all(batch.slice(i, i + KEYS_AT_ONCE).map(ask));

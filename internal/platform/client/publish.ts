@@ -25,16 +25,17 @@ function idFor(type: string, data: unknown, { caller, idempotencyKey }: CallOpti
   return createHash('sha256').update(JSON.stringify(named)).digest('hex').slice(0, 32);
 }
 
-/** Puts data that fits the event's schema on its stream. Every attempt has the same id, so it takes effect once. */
+/** Puts an event on its stream. Every attempt has the same id, so it takes effect once. */
 export async function publishEvent(
   bus: Bus,
   event: EventType,
-  data: unknown,
+  checkedData: () => unknown,
   options: CallOptions & { timeout: number },
 ): Promise<Envelope> {
   const { type, version = 1 } = event;
   if (!event.external) throw new Rejection(`${type} is not marked as "external", so only a service may emit it`);
   if (isPattern(type)) throw new Rejection(`${type} is a pattern, and not the type of one event`);
+  const data = checkedData();
   const id = idFor(type, data, options);
   const body = JSON.stringify({
     specversion: '1.0',

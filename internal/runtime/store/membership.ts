@@ -7,6 +7,8 @@ export interface Member {
   /** Grows when a service joins again after it was retired. */
   generation: number;
   retired?: boolean;
+  /** When it was retired, and the types of event that it emitted. Absent if that was before format 3. */
+  left?: { at: number; emits: string[] };
   /** Grows when the streams or the gates below change. */
   revision: number;
   reads: string[];

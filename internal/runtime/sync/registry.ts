@@ -127,14 +127,16 @@ async function deleteConsumers(bus: Bus, service: ServiceDescription, successor?
 }
 
 /** Ends a stopped service's membership, so that no event is kept for it. Its store and its own events stay. */
-export async function retire(bus: Bus, service: ServiceDescription): Promise<void> {
+export async function retire(bus: Bus, service: ServiceDescription, at: number): Promise<void> {
   const { name } = service;
+  // One that has not run since the broker's loss has no description.
+  const left = service.handlers.length > 0 ? { left: { at, emits: emittedSubjects(service) } } : {};
   const claim = await readRecord<Claim>(bus, registrySubject.claim(name));
   await updateMembership(bus, (found = NO_MEMBERSHIP) => {
     const member = memberNamed(found, name) ?? (claim && newMember(service, claim));
     if (!member) return undefined;
     const { epoch, restoredAt = 0 } = claim?.storeId === member.storeId ? claim : member;
-    return withMember(found, name, { ...member, epoch, restoredAt, retired: true });
+    return withMember(found, name, { ...member, epoch, restoredAt, retired: true, ...left });
   });
   await deleteConsumers(bus, service);
   await bus.purge(REGISTRY, { subject: registrySubject.claim(name) });

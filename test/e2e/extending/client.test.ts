@@ -1,4 +1,4 @@
-import { deepEqual, equal, rejects } from 'node:assert/strict';
+import { deepEqual, equal, match, rejects } from 'node:assert/strict';
 import { test } from 'uvu';
 import { connect } from '../../../internal/platform/client/index.ts';
 import { repoPath } from '../../support/node.ts';
@@ -46,6 +46,8 @@ test('Dates and codecs survive, and a repeated event takes effect once', async (
   deepEqual((await client.waitFor('p-2', Shipped, patiently)).data, payment('p-2'));
   deepEqual(await client.call(orders, payments, { orderId: 'p-1' }), ['acme']);
   await rejects(client.publish(Placed, { orderId: 'p-3' }), /not marked as "external"/);
+  await rejects(client.publish(Placed, {}), /not marked as "external"/);
+  match((await system.cli(['publish', 'order.placed', '{}'])).stderr, /not marked as "external"/);
   await rejects(client.publish(Paid, { orderId: 'p-3' }), { field: 'cents' });
 });
 
@@ -77,8 +79,26 @@ test('publishing and waiting outlast the broker, and an event is found while its
   await Promise.all([client.publish(Paid, payment('r-1'), patiently), system.broker.start()]);
   equal((await waiting).subject, 'r-1');
   await service.stop();
+  await rejects(client.call(orders, place, {}), { name: 'Unavailable', message: /is not there$/ });
   equal((await client.waitFor('p-2', [Shipped], patiently)).source, '/quadrille/orders');
   service = await system.run(['orders']);
+});
+
+test('an event is found after its emitter has been retired, though another service emits the type', async () => {
+  const module = userProject().write(
+    'courier.js',
+    `import { command, defineService } from 'quadrille';
+     import { Placed } from ${JSON.stringify(APP)};
+     const place = command('place', Placed.data, { emits: [Placed] }, (order, { emit }) => emit(Placed, order));
+     export default defineService({ name: 'courier', handlers: [place] });`,
+  );
+  const courier = await system.run([module]);
+  await system.cli(['call', 'courier', 'place', '{"orderId": "c-1"}']);
+  await courier.stop();
+  equal((await system.cli(['retire', 'courier'])).code, 0);
+  const later = await connect({ natsUrl: system.broker.url, data: system.data });
+  const found = await later.waitFor('c-1', Placed, { timeout: 10_000 }).finally(() => later.close());
+  equal(found.source, '/quadrille/courier');
 });
 
 test("a script finds its folder's private broker and token, wakes a service as its caller, and ends by itself", async () => {

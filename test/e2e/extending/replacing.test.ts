@@ -1,5 +1,6 @@
 import { deepEqual, equal, match } from 'node:assert/strict';
 import { test } from 'uvu';
+import { connect } from '../../../internal/platform/client/index.ts';
 import { hasGreeted, isReady, outsider } from '../../support/flows.ts';
 import { testFleet, testSystem } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
@@ -92,6 +93,11 @@ test('it takes over from a running "up" and gives back, under load, and no other
   match(again.printed.stdout, /my-packages runs in the place of package/);
   const { own, theirs } = await json('call', 'my-packages', 'count');
   equal(own + theirs, booked.length);
+
+  const { default: declared } = await import(MINE);
+  const client = await connect({ natsUrl: system.broker.url, data: system.data });
+  const counted = await client.call(declared, declared.handlers.at(-1), {}).finally(() => client.close());
+  deepEqual(counted, { own, theirs });
 });
 
 test('the commands and the gateway know who is in whose place', async () => {

@@ -2,8 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Settings } from '../../platform/app/index.ts';
 import { type Directory, print, printJson, UserError, withDirectory } from '../../platform/index.ts';
 import { isFleetChanged, readFleet, replaceFleet } from '../routes/fleet-calls.ts';
+import { describeChanges } from '../services/drone/fleet/change-summary.ts';
+import { changesBetween } from '../services/drone/fleet/changes.ts';
 import { type Input, merge, partsIn } from './merge.ts';
-import { changesBetween, describeChanges, describeImpact, notesOn } from './report.ts';
+import { describeImpact, notesOn } from './report.ts';
 import { readSource } from './sources.ts';
 
 const MAX_ATTEMPTS = 10;

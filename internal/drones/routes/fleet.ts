@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { HttpProblem, route } from '../../platform/index.ts';
+import { changesBetween } from '../services/drone/fleet/changes.ts';
 import { fleetFile, MAX_FLEET_BYTES } from '../services/drone/fleet/fleet.ts';
 import { versionOf } from '../services/drone/fleet/intake.ts';
 import { impact } from '../services/drone/scheduling/impact.ts';
@@ -10,6 +11,19 @@ import { isFleetChanged, readFleet, replaceFleet } from './fleet-calls.ts';
 /** A proxy that compresses may have marked the tag as weak. */
 const versionsIn = (ifMatch: string | undefined) =>
   ifMatch === undefined || ifMatch === '*' ? undefined : ifMatch.split(',').map((tag) => tag.replace(/W\/|["\s]/g, ''));
+
+const names = z.array(z.string());
+
+const fleetAnswer = impact.extend({
+  dryRun: z.boolean(),
+  changes: z
+    .record(z.string(), z.object({ added: names, changed: names, removed: names }))
+    .optional()
+    .describe('Of a dry run: for each part of the fleet that would differ, the entries that would'),
+  etag: z.string().optional().describe('Of a dry run: the fleet that it was tried on. Send it as If-Match to apply it'),
+});
+
+export type FleetAnswer = z.infer<typeof fleetAnswer>;
 
 export const fleetRoutes = ({ directory }: ApiContext) => [
   route({
@@ -34,15 +48,18 @@ export const fleetRoutes = ({ directory }: ApiContext) => [
     query: dryRunQuery,
     body: fleetFile,
     bodyLimit: MAX_FLEET_BYTES,
-    answer: impact.extend({ dryRun: z.boolean() }),
+    answer: fleetAnswer,
     answerHeaders: { ETag: "The new fleet's version, unless it was a dry run" },
     statuses: { 409: 'The drone service restarted during the change', 412: 'The fleet has changed since it was read' },
     async handle({ body, query: { dryRun }, header, reply }) {
-      const replaces = versionsIn(header('If-Match'));
+      const running = dryRun ? await readFleet(directory) : undefined;
+      const replaces = versionsIn(header('If-Match')) ?? (running && [running.version]);
       const result = await replaceFleet(directory, body, { dryRun, replaces }).catch((error) => {
         throw isFleetChanged(error) ? new HttpProblem(412, `${error.message}; read it again`) : error;
       });
-      if (!dryRun) reply.header('etag', `"${versionOf(body)}"`);
+      if (running)
+        return { dryRun, ...result, changes: changesBetween(running.fleet, body), etag: `"${running.version}"` };
+      reply.header('etag', `"${versionOf(body)}"`);
       return { dryRun, ...result };
     },
   }),

@@ -35,6 +35,8 @@ export interface DroneState {
   missed?: { deliveryId: string; at: number }[];
   /** The flight on which it was given up as lost. If it is heard again, it is told the way home. */
   lost?: Flight | undefined;
+  /** The delivery whose flight ended in an abort or a silence, until the drone is restored. */
+  interrupted?: string | undefined;
 }
 
 export function loadDrone(db: Reader, droneId: string): DroneState {

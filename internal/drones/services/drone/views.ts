@@ -13,6 +13,7 @@ export const droneSummary = z.object({
   depot: z.string(),
   status: z.enum(['available', 'flying', 'grounded']),
   groundedBecause: z.string().optional(),
+  interruptedDeliveryId: z.string().optional().describe('What it was flying when it aborted or was lost'),
   passedOver: z.boolean().optional(),
   action: z.enum(ACTIONS),
   mission: mission.nullable(),
@@ -28,7 +29,7 @@ export type DroneSummary = z.infer<typeof droneSummary>;
 export type DroneDetail = z.infer<typeof droneDetail>;
 
 export function summarise(db: Reader, link: DroneLink, drone: Drone): DroneSummary {
-  const { grounded, passedOver, flight } = loadDrone(db, drone.id);
+  const { grounded, passedOver, flight, interrupted } = loadDrone(db, drone.id);
   const { action, mission } = link.orders(db, drone.id);
   return {
     id: drone.id,
@@ -36,6 +37,7 @@ export function summarise(db: Reader, link: DroneLink, drone: Drone): DroneSumma
     depot: drone.depot.id,
     status: grounded ? 'grounded' : action === 'standBy' || action === 'prepare' ? 'available' : 'flying',
     groundedBecause: grounded,
+    interruptedDeliveryId: interrupted,
     passedOver,
     action,
     mission,

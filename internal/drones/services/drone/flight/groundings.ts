@@ -38,6 +38,7 @@ export class Groundings {
     this.ground(context, drone, what, { fault: true });
     const { flight } = loadDrone(context.db, drone.id);
     if (!flight) return;
+    if (flight.stage !== 'turnAround') updateDrone(context.db, drone.id, { interrupted: flight.mission.deliveryId });
     const job = jobIn(context.db, flight.slot);
     if (job) this.#assignments.abandon(context, job, refusals.recoveryNeeded(drone.id, what));
     this.#assignments.endFlight(context, drone, flight);
@@ -45,7 +46,12 @@ export class Groundings {
 
   restore(context: GroundingContext, drone: Drone): Impact {
     const { grounded } = loadDrone(context.db, drone.id);
-    updateDrone(context.db, drone.id, { grounded: undefined, passedOver: undefined, lost: undefined });
+    updateDrone(context.db, drone.id, {
+      grounded: undefined,
+      passedOver: undefined,
+      lost: undefined,
+      interrupted: undefined,
+    });
     if (grounded) announce(context, this.#roster, drone.id);
     return this.#assignments.reinstate(context, drone);
   }

@@ -38,14 +38,18 @@ export const TextArea = ({ label, hint, ...area }: Labelled & TextareaHTMLAttrib
 
 type Option = string | { value: string; label: string };
 
-export const Select = ({ options, ...field }: Labelled & { options: Option[] }) => (
+export const Select = ({
+  options,
+  defaultValue,
+  ...field
+}: Labelled & { options: Option[]; defaultValue?: string }) => (
   <label class="field">
     <Caption label={field.label} hint={field.hint} />
     <select {...useControl(field)}>
       {options
         .map((option) => (typeof option === 'string' ? { value: option, label: option } : option))
         .map(({ value, label }) => (
-          <option key={value} value={value}>
+          <option key={value} value={value} {...{ defaultSelected: value === defaultValue }}>
             {label}
           </option>
         ))}

@@ -1,26 +1,28 @@
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
-import { chromiumPath, launchBrowser } from '../../support/browser.ts';
+import { browserTests } from '../../support/browser.ts';
 import { testSystem } from '../../support/system.ts';
 
-(chromiumPath || process.env.CI ? test : test.skip)(
+let system: Awaited<ReturnType<typeof testSystem>>;
+
+test.before(async () => {
+  system = await testSystem();
+  await system.run(['gateway']);
+});
+const { inChromium } = browserTests(() => system.url);
+test.after(() => system?.close());
+
+inChromium(
   'without the delivery service, a delivery shows as unknown and cannot be changed',
-  async () => {
-    const [system, browser] = await Promise.all([testSystem(), launchBrowser()]);
-    try {
-      await system.run(['gateway']);
-      const id = await system.book();
-      await system.http('PATCH', `/api/deliveryrequests/${id}`, { dropOffLocation: 'Bellevue Square' });
-      const page = await browser.newPage();
-      await page.goto(`${system.url}/#/deliveries`);
-      await page.locator('tbody .badge').getByText('Unknown').waitFor({ timeout: 10_000 });
-      await page.goto(`${system.url}/#/deliveries/${id}`);
-      await page.getByText('Its status is not known').waitFor();
-      assert.is(await page.getByRole('button', { name: /^(Cancel|Reschedule)$/ }).count(), 0);
-      assert.not.match(await page.locator('main').innerText(), /Pending|As soon as possible/);
-    } finally {
-      await Promise.all([browser.close(), system.close()]);
-    }
+  async ({ page, open, see }) => {
+    const id = await system.book();
+    await system.http('PATCH', `/api/deliveryrequests/${id}`, { dropOffLocation: 'Bellevue Square' });
+    await open('deliveries');
+    await see('Unknown', 'tbody .badge');
+    await open(`deliveries/${id}`);
+    await see('Its status is not known');
+    assert.is(await page.getByRole('button', { name: /^(Cancel|Reschedule)$/ }).count(), 0);
+    assert.not.match(await page.locator('main').innerText(), /Pending|As soon as possible/);
   },
 );
 

@@ -1,23 +1,24 @@
+import { isAfterPickup } from '../../../../streams/delivery/failure-codes.ts';
 import {
   type ApiError,
   address,
-  Banner,
   Empty,
   get,
   Heading,
   Loaded,
   link,
   path,
-  sentence,
   Timeline,
   type Trace,
   usePoll,
   Waits,
-  withLocalTimes,
 } from '../../../console/index.ts';
 import type { DeliveryView } from '../../routes/delivery-views.ts';
-import { ChangeNotice, Changes } from './changes.tsx';
-import { isOver, Progress, StatusBadge } from './status.tsx';
+import { Book } from './book.tsx';
+import { Cancel, Reschedule } from './changes.tsx';
+import { Confirm, Erase, Resolve } from './endings.tsx';
+import { Notices, waitForDrone } from './notices.tsx';
+import { Flag, isMissing, isOver, StatusBadge } from './status.tsx';
 import { Summary } from './summary.tsx';
 
 /** Events can be about an id that no service holds as a delivery, such as that of a malformed request. */
@@ -40,24 +41,56 @@ function pollInterval({ delivery, trace }: Awaited<ReturnType<typeof load>>): nu
 const Unknown = ({ id }: { id: string }) => (
   <Empty icon="search" title="There is no such delivery">
     <p>
-      Nothing that is running has heard of this id.{' '}
-      <a href={link('deliveries', '', { owner: id })}>Look for an owner of that name</a>
+      Nothing that is running knows this id. It may have been erased.{' '}
+      <a href={link('deliveries', '', { find: id })}>Search for it as an owner, a package or a short id</a>
     </p>
   </Empty>
 );
 
+function Actions({ delivery }: { delivery: DeliveryView }) {
+  const { id, status, failure, resolution } = delivery;
+  const isChangeable = ['pending', 'scheduled', 'headedToPickup'].includes(status);
+  const wasFlown = isAfterPickup(failure?.code);
+  return (
+    <>
+      {isChangeable && <Reschedule delivery={delivery} />}
+      {isChangeable && <Cancel id={id} />}
+      {status === 'awaitingConfirmation' && <Confirm delivery={delivery} />}
+      {wasFlown && (!resolution || resolution.outcome === 'lost') && <Resolve delivery={delivery} />}
+      {(status === 'cancelled' || status === 'failed') && <Book like={delivery} />}
+      {isOver(status) && !isMissing(delivery) && <Erase id={id} />}
+    </>
+  );
+}
+
+/** A booking that waits for a drone has no flight, and a notice tells of its timer. A flight is due at its latest ETA. */
+function waitsOf(trace: Trace, delivery: DeliveryView | undefined): Trace['waits'] {
+  const forDrone = waitForDrone(trace);
+  const due = delivery?.status === 'headedToDropoff' ? delivery.deliveryETA : delivery?.pickupETA;
+  return trace.waits.flatMap((wait) => {
+    if (wait.reason !== 'mission') return wait === forDrone ? [] : wait;
+    if (forDrone) return [];
+    const isCurrent = due && wait.due && trace.status === delivery?.status;
+    return isCurrent ? { ...wait, due, explanation: wait.explanation.replace(String(wait.due), due) } : wait;
+  });
+}
+
 export function DeliveryDetail({ id }: { id: string }) {
   const poll = usePoll(id, () => load(id), pollInterval);
   const delivery = poll.data?.delivery;
-  const changeable = delivery && ['pending', 'scheduled', 'headedToPickup'].includes(delivery.status);
   return (
     <>
       <Heading
-        title={<>Delivery {delivery && <StatusBadge status={delivery.status} />}</>}
+        title={
+          <>
+            Delivery {delivery && <StatusBadge status={delivery.status} />}
+            {delivery && <Flag delivery={delivery} />}
+          </>
+        }
         about={<span class="mono">{id}</span>}
         back={{ href: link('deliveries', '', address.value.query), label: 'Deliveries' }}
       >
-        {changeable && <Changes id={id} />}
+        {delivery && <Actions delivery={delivery} />}
       </Heading>
       <Loaded poll={poll} missing={<Unknown id={id} />}>
         {({ trace }) =>
@@ -65,13 +98,13 @@ export function DeliveryDetail({ id }: { id: string }) {
             <Unknown id={id} />
           ) : (
             <>
-              {delivery && <StatusNotices delivery={delivery} />}
+              {delivery && <Notices delivery={delivery} trace={trace} />}
               <div class="split">
                 <div class="stack">
-                  <Waits waits={trace.waits} labels={{ mission: 'Flight' }} />
+                  <Waits waits={waitsOf(trace, delivery)} labels={{ mission: 'Flight' }} />
                   <Timeline hops={trace.hops} />
                 </div>
-                {delivery && <Summary delivery={delivery} />}
+                {delivery && <Summary delivery={delivery} hasPlan={!waitForDrone(trace)} />}
               </div>
             </>
           )
@@ -80,22 +113,3 @@ export function DeliveryDetail({ id }: { id: string }) {
     </>
   );
 }
-
-const StatusNotices = ({
-  delivery: { status, failure, lastChange, confirmationRequired },
-}: {
-  delivery: DeliveryView;
-}) => (
-  <>
-    <Progress status={status} confirmed={confirmationRequired !== 'None'} />
-    {status === 'unknown' && (
-      <Banner tone="info">Its status is not known until the delivery service answers. It may already be over.</Banner>
-    )}
-    {failure && (
-      <Banner tone="bad">
-        {withLocalTimes(sentence(failure.message))} <code>{failure.code}</code>
-      </Banner>
-    )}
-    <ChangeNotice change={lastChange} />
-  </>
-);

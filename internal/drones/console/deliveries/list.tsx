@@ -7,9 +7,10 @@ import {
   Heading,
   Loaded,
   link,
+  NoRows,
   navigate,
-  type Page,
   Pager,
+  path,
   Search,
   shortId,
   usePoll,
@@ -19,32 +20,38 @@ import {
 import type { DeliveryView } from '../../routes/delivery-views.ts';
 import { placeName } from '../parts.tsx';
 import { Book } from './book.tsx';
-import { STATUS_LOOKS, StatusBadge } from './status.tsx';
+import { findDeliveries } from './search.ts';
+import { Flag, STATUS_LOOKS, StatusBadge } from './status.tsx';
 
-const PAGE = 25;
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 const CHOICES = Object.entries(STATUS_LOOKS).map(([value, { label }]) => ({ value, label }));
 
 const search = (text: string) =>
-  navigate(UUID.test(text) ? link('deliveries', text.toLowerCase()) : withQuery({ owner: text }));
+  navigate(UUID.test(text) ? link('deliveries', text.toLowerCase()) : withQuery({ find: text, owner: null }));
 
 export function DeliveryList() {
-  const { owner, status, cursor } = address.value.query;
-  const query = { ownerId: owner, status, cursor, limit: PAGE };
-  const poll = usePoll(JSON.stringify(query), () => get<Page<DeliveryView>>('deliveries', query));
+  const { find, owner, status, cursor } = address.value.query;
+  const wanted = { find, owner, status, cursor };
+  const poll = usePoll(JSON.stringify(wanted), () => findDeliveries(wanted));
   return (
     <>
       <Heading title="Deliveries" about="Newest first. Open one to see each hop, and what it is waiting for.">
         <Book />
       </Heading>
       <div class="toolbar">
-        <Search label="Delivery id or owner" value={owner} onSearch={search} />
+        <Search label="Id, owner or package id" value={find ?? owner} onSearch={search} />
         <Chips name="status" choices={CHOICES} />
       </div>
       <Loaded poll={poll}>
         {({ items, next }) => (
           <div class="card">
-            {items.length > 0 ? <Table deliveries={items} /> : <Nothing filtered={!!(owner || status || cursor)} />}
+            {items.length > 0 ? (
+              <Table deliveries={items} />
+            ) : (
+              <NoRows>
+                <Nothing filtered={!!(find || owner || status)} />
+              </NoRows>
+            )}
             <Pager next={next} />
           </div>
         )}
@@ -57,7 +64,8 @@ const Nothing = ({ filtered }: { filtered: boolean }) =>
   filtered ? (
     <Empty icon="search" title="No delivery matches">
       <p>
-        The search takes a whole id, or an owner's exact name. <a href={link('deliveries')}>Show all deliveries</a>
+        The search takes a delivery's id or its last eight characters, or an exact owner or package id.{' '}
+        <a href={link('deliveries')}>Show all deliveries</a>
       </p>
     </Empty>
   ) : (
@@ -69,9 +77,9 @@ const Nothing = ({ filtered }: { filtered: boolean }) =>
   );
 
 function Table({ deliveries }: { deliveries: DeliveryView[] }) {
-  const [body, rows] = useStableRows(deliveries);
+  const [body, rows] = useStableRows(deliveries, (id) => get<DeliveryView>(path`deliveries/${id}`));
   return (
-    <table>
+    <table class="deliveries">
       <thead>
         <tr>
           <th>Delivery</th>
@@ -79,35 +87,47 @@ function Table({ deliveries }: { deliveries: DeliveryView[] }) {
           <th>Owner</th>
           <th class="wide">Route</th>
           <th class="wide">Package</th>
-          <th class="wide">Drone</th>
+          <th class="widest">Drone</th>
           <th class="number wide">Booked</th>
         </tr>
       </thead>
       <tbody ref={body}>
-        {rows.map(({ id, status, failure, ownerId, packageInfo, droneId, createdAt, ...route }) => (
-          <tr key={id}>
-            <td>
-              <a class="row-link mono" href={link('deliveries', id, address.value.query)} title={id}>
-                {shortId(id)}
-              </a>
-            </td>
-            <td>
-              <StatusBadge status={status} /> {failure && <small class="wide">{failure.code}</small>}
-            </td>
-            <td class="clip">{ownerId}</td>
-            <td class="wide clip long">
-              {placeName(route.pickupLocation)} <span class="muted">→</span> {placeName(route.dropOffLocation)}
-            </td>
-            <td class="wide clip">
-              {packageInfo.weight} kg <span class="muted">{packageInfo.tag}</span>
-            </td>
-            <td class="wide clip">{droneId}</td>
-            <td class="number muted wide">
-              <Ago time={createdAt} />
-            </td>
-          </tr>
+        {rows.map((delivery) => (
+          <Row key={delivery.id} delivery={delivery} />
         ))}
       </tbody>
     </table>
+  );
+}
+
+function Row({ delivery }: { delivery: DeliveryView & { stale?: boolean } }) {
+  const { id, stale, status, failure, ownerId, packageInfo, droneId, createdAt } = delivery;
+  return (
+    <tr class={stale ? 'stale' : ''}>
+      <td>
+        <a class="row-link mono" href={link('deliveries', id, address.value.query)} title={id}>
+          {shortId(id)}
+        </a>
+      </td>
+      <td>
+        {!stale && (
+          <div class="status">
+            <StatusBadge status={status} /> <Flag delivery={delivery} />
+            {failure && !delivery.packageLost && <small class="widest">{failure.code}</small>}
+          </div>
+        )}
+      </td>
+      <td class="clip">{ownerId}</td>
+      <td class="wide clip rest">
+        {placeName(delivery.pickupLocation)} <span class="muted">→</span> {placeName(delivery.dropOffLocation)}
+      </td>
+      <td class="wide clip">
+        {packageInfo.packageId} <span class="muted">{packageInfo.weight} kg</span>
+      </td>
+      <td class="widest clip">{!stale && droneId}</td>
+      <td class="number muted wide">
+        <Ago time={createdAt} />
+      </td>
+    </tr>
   );
 }

@@ -1,5 +1,6 @@
 import type { ShownStatus, Status } from '../../../../streams/delivery/booking.ts';
 import { Badge, type Tone } from '../../../console/index.ts';
+import type { DeliveryView } from '../../routes/delivery-views.ts';
 
 export const STATUS_LOOKS: Record<Status, { label: string; tone: Tone }> = {
   pending: { label: 'Pending', tone: 'warn' },
@@ -19,6 +20,20 @@ export function StatusBadge({ status }: { status: ShownStatus }) {
 
 export const isOver = (status: ShownStatus): boolean =>
   status === 'completed' || status === 'cancelled' || status === 'failed';
+
+const UNDER_WAY: ShownStatus[] = ['scheduled', 'headedToPickup', 'headedToDropoff'];
+
+export const isDelayed = ({ status, deadline, deliveryETA }: DeliveryView): boolean =>
+  UNDER_WAY.includes(status) && Date.parse(deliveryETA ?? '') > Date.parse(deadline ?? '');
+
+export const isMissing = ({ packageLost, resolution }: DeliveryView): boolean => Boolean(packageLost && !resolution);
+
+/** What the status does not tell. */
+export function Flag({ delivery }: { delivery: DeliveryView }) {
+  if (isMissing(delivery)) return <Badge tone="warn">Package lost</Badge>;
+  if (delivery.late) return <Badge tone="warn">Late</Badge>;
+  return isDelayed(delivery) ? <Badge tone="warn">Delayed</Badge> : null;
+}
 
 /** How far along its usual course a delivery is. */
 export function Progress({ status, confirmed }: { status: ShownStatus; confirmed: boolean }) {

@@ -1,9 +1,13 @@
 import { Card, Facts, link, moment } from '../../../console/index.ts';
 import type { DeliveryView } from '../../routes/delivery-views.ts';
-import { placeName } from '../parts.tsx';
+import { LastPosition, placeName } from '../parts.tsx';
+import { OUTCOMES } from './endings.tsx';
 
-export function Summary({ delivery }: { delivery: DeliveryView }) {
+/** Without `hasPlan`, the delivery's drone and ETAs are those of a plan that it has lost. */
+export function Summary({ delivery, hasPlan }: { delivery: DeliveryView; hasPlan: boolean }) {
   const { ownerId, droneId, packageInfo, position, distanceKm, confirmationRequired, resolution } = delivery;
+  const { confirmation, pickedUpAt, completedAt, trackingUrl, metadata } = delivery;
+  const isDroppedOff = delivery.status === 'awaitingConfirmation' || delivery.status === 'completed';
   const at = (time: string | null | undefined) => time && moment(time);
   return (
     <div class="stack">
@@ -13,12 +17,14 @@ export function Summary({ delivery }: { delivery: DeliveryView }) {
             Pickup: placeName(delivery.pickupLocation),
             'Drop-off': placeName(delivery.dropOffLocation),
             Distance: distanceKm !== undefined && `${distanceKm.toFixed(1)} km`,
-            Drone: droneId && <a href={link('fleet', droneId)}>{droneId}</a>,
-            Position: position && placeName(position),
+            Drone: hasPlan && droneId && <a href={link('fleet', droneId)}>{droneId}</a>,
+            Position: position && <LastPosition of={position} />,
             Wanted: delivery.pickupTime === null ? 'As soon as possible' : at(delivery.pickupTime),
             Deadline: at(delivery.deadline),
-            'Pickup ETA': at(delivery.pickupETA),
-            'Delivery ETA': at(delivery.deliveryETA),
+            'Pickup ETA': hasPlan && !pickedUpAt && at(delivery.pickupETA),
+            'Picked up': at(pickedUpAt),
+            [isDroppedOff ? 'Dropped off' : 'Delivery ETA']: hasPlan && at(delivery.deliveryETA),
+            Completed: at(completedAt),
             Late: delivery.late && 'Dropped off after the deadline',
           }}
         />
@@ -32,15 +38,29 @@ export function Summary({ delivery }: { delivery: DeliveryView }) {
             Size: `${packageInfo.size}, ${packageInfo.weight} kg`,
             Tag: packageInfo.tag,
             Resolution: resolution
-              ? [resolution.outcome, resolution.note].filter(Boolean).join(': ')
+              ? [OUTCOMES[resolution.outcome], resolution.note].filter(Boolean).join(': ')
               : delivery.packageLost && 'None yet: the package is lost',
             Expedited: delivery.expedited && 'Yes',
             Confirmation:
               confirmationRequired !== 'None' &&
-              `${confirmationRequired}, ${delivery.confirmation ? 'received' : 'not received'}`,
+              `${confirmationRequired}, ${confirmation ? 'received' : 'not received'}`,
+            'Confirmed on': at(confirmation?.dateTime),
+            'Confirmed at': confirmation?.geoCoordinates && placeName(confirmation.geoCoordinates),
+            Tracking: trackingUrl && (
+              <a href={trackingUrl} target="_blank" rel="noreferrer">
+                The recipient's page
+              </a>
+            ),
           }}
         />
       </Card>
+      {metadata && (
+        <Card title="Metadata">
+          <div class="padded">
+            <pre class="code">{JSON.stringify(metadata, null, 2)}</pre>
+          </div>
+        </Card>
+      )}
     </div>
   );
 }

@@ -1,24 +1,33 @@
-import { clock, day, duration, Empty } from '../../../console/index.ts';
+import { clock, day, duration } from '../../../console/index.ts';
 import type { DroneDetail } from '../../services/drone/views.ts';
+import type { Closure } from '../fleet-data.ts';
 import { DeliveryLink } from '../parts.tsx';
 
-type Reservations = DroneDetail['reservations'];
+interface CalendarProps {
+  /** One without a delivery holds the drone only for its way home. */
+  reservations: (Omit<DroneDetail['reservations'][number], 'deliveryId'> & { deliveryId: string | undefined })[];
+  closures: Closure[];
+}
 
 const HOUR = 3_600_000;
 
-export function Calendar({ reservations }: { reservations: Reservations }) {
-  if (reservations.length === 0) return <Empty icon="clock" title="Nothing is reserved" />;
+export function Calendar({ reservations, closures }: CalendarProps) {
   return (
     <>
       {[...new Set(reservations.map(({ from }) => day(from)))].map((name) => (
-        <Day key={name} name={name} reservations={reservations.filter(({ from }) => day(from) === name)} />
+        <Day
+          key={name}
+          name={name}
+          closures={closures}
+          reservations={reservations.filter(({ from }) => day(from) === name)}
+        />
       ))}
     </>
   );
 }
 
 /** The strip covers the whole hours in which the drone is busy that day. */
-function Day({ name, reservations }: { name: string; reservations: Reservations }) {
+function Day({ name, reservations, closures }: CalendarProps & { name: string }) {
   const spans = reservations.map(({ deliveryId, from, to }) => ({
     deliveryId,
     from: Date.parse(from),
@@ -28,10 +37,20 @@ function Day({ name, reservations }: { name: string; reservations: Reservations 
   const length = Math.ceil(((spans.at(-1)?.to ?? 0) - start + 1) / HOUR) * HOUR;
   const share = (ms: number) => `${(ms / length) * 100}%`;
   const elapsed = Date.now() - start;
+  const closed = closures
+    .map(({ id, from, until }) => ({
+      id,
+      from: Math.max(Date.parse(from) - start, 0),
+      to: Math.min(Date.parse(until) - start, length),
+    }))
+    .filter(({ from, to }) => from < to);
   return (
     <section class="day">
       <h3>{name}</h3>
       <div class="strip" aria-hidden="true">
+        {closed.map(({ id, from, to }) => (
+          <span key={id} class="closed" title="Closed" style={{ left: share(from), width: share(to - from) }} />
+        ))}
         {spans.map(({ from, to }) => (
           <span key={from} style={{ left: share(from - start), width: share(to - from) }} />
         ))}
@@ -48,7 +67,7 @@ function Day({ name, reservations }: { name: string; reservations: Reservations 
             <span>
               {clock(from)} – {clock(to)} <small>{duration(to - from)}</small>
             </span>
-            <DeliveryLink id={deliveryId} />
+            {deliveryId ? <DeliveryLink id={deliveryId} /> : <small>Returning</small>}
           </li>
         ))}
       </ul>

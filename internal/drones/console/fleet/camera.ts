@@ -10,7 +10,7 @@ export interface Camera {
   pixelsPerKm: number;
 }
 
-const EARTH_RADIUS_KM = 6371;
+export const EARTH_RADIUS_KM = 6371;
 const MARGIN = 56;
 const SMALLEST_VIEW_KM = 4;
 
@@ -29,10 +29,17 @@ export function fitted(points: Point[], [width, height]: Pair): Camera {
   const centre: Pair = [longitude || 0, latitude || 0];
   const inKm = projectionOf({ centre, pixelsPerKm: 1 }, [0, 0]);
   const offsets = coordinates.map((pair) => inKm(pair) ?? [0, 0]);
-  const span = (axis: 0 | 1) =>
-    offsets.reduce((widest, offset) => Math.max(widest, 2 * Math.abs(offset[axis] ?? 0)), SMALLEST_VIEW_KM);
+  const extent = (axis: 0 | 1) => {
+    const sorted = offsets.map((offset) => offset[axis] ?? 0).sort((a, b) => a - b);
+    const [low = 0, high = 0] = [sorted[0], sorted.at(-1)];
+    return { middle: (low + high) / 2, span: Math.max(high - low, SMALLEST_VIEW_KM) };
+  };
+  const [across, down] = [extent(0), extent(1)];
   const room = (pixels: number) => Math.max(pixels - 2 * MARGIN, MARGIN);
-  return { centre, pixelsPerKm: Math.min(room(width) / span(0), room(height) / span(1)) };
+  return {
+    centre: inKm.invert?.([across.middle, down.middle]) ?? centre,
+    pixelsPerKm: Math.min(room(width) / across.span, room(height) / down.span),
+  };
 }
 
 /** Moves the picture by some pixels. */

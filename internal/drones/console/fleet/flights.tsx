@@ -5,7 +5,7 @@ import { restOf } from '../../services/drone/legs.ts';
 import type { DroneSummary } from '../../services/drone/views.ts';
 import { lonLat } from './camera.ts';
 import { type Layer, spotOf } from './landmarks.tsx';
-import { DOING } from './status.tsx';
+import { doing } from './status.tsx';
 
 /** With more drones than this in view, routes would hide the map. Only the selected drone's is then drawn. */
 const MAX_ROUTES = 60;
@@ -26,8 +26,8 @@ function legAhead({ action, position }: DroneSummary, { waypoints: { toPickup, t
 /** Routes lie under the children, and drones over them. A drone that stands at its depot is only counted there. */
 export function Flights({ selected, children, ...layer }: Layer & { selected: string; children: ComponentChildren }) {
   const inView = layer.drones.flatMap((drone) => {
-    const shown = drone.status !== 'available' || drone.id === selected;
-    const spot = shown && drone.position && spotOf(drone.position, layer);
+    const shown = drone.isAway || drone.id === selected;
+    const spot = shown && drone.place && spotOf(drone.place, layer);
     return spot ? [{ drone, spot }] : [];
   });
   const others = inView.filter(({ drone }) => drone.id !== selected);
@@ -48,7 +48,7 @@ export function Flights({ selected, children, ...layer }: Layer & { selected: st
       ))}
       {children}
       {arrows.map(({ drone, spot: [x, y] }) => {
-        const { id, mission, action } = drone;
+        const { id, mission, isPositionOld } = drone;
         const target = mission && legAhead(drone, mission)[1];
         const [toX, toY] = (target && layer.projection(lonLat(target))) ?? [x, y - 1];
         const heading = (Math.atan2(toY - y, toX - x) * 180) / Math.PI;
@@ -56,11 +56,11 @@ export function Flights({ selected, children, ...layer }: Layer & { selected: st
         return (
           <a
             key={id}
-            class={`drone ${lookOf(drone)}`}
+            class={`drone ${lookOf(drone)} ${isPositionOld ? 'old' : ''}`}
             href={link('fleet', id, { ...address.value.query, after: null })}
             tabindex={-1}
           >
-            <title>{`${id}: ${DOING[action]}`}</title>
+            <title>{`${id}: ${doing(drone)}`}</title>
             {id === selected && <circle cx={x} cy={y} r={18} />}
             <path d={ARROW} transform={`translate(${x} ${y}) rotate(${heading}) scale(${scale})`} />
           </a>
@@ -78,13 +78,15 @@ function route(drone: DroneSummary, { projection }: Layer, whole: boolean) {
   const draw = geoPath(projection).pointRadius(3);
   const line = (points: Mission['depot'][]) => draw({ type: 'LineString', coordinates: points.map(lonLat) }) ?? '';
   const ahead = line(legAhead(drone, mission));
-  const [empty, loaded] = whole
-    ? [line([...waypoints.toDepot, ...waypoints.toPickup]), line(waypoints.toDropOff)]
-    : action === 'return'
-      ? [ahead, '']
-      : action === 'flyToDropOff' || action === 'pickUp'
-        ? ['', ahead]
-        : [ahead, line(waypoints.toDropOff)];
+  // A drone that has been called back will not fly the rest.
+  const [empty, loaded] =
+    whole && action !== 'return'
+      ? [line(waypoints.toPickup) + line(waypoints.toDepot), line(waypoints.toDropOff)]
+      : action === 'return'
+        ? [ahead, '']
+        : action === 'flyToDropOff' || action === 'pickUp'
+          ? ['', ahead]
+          : [ahead, line(waypoints.toDropOff)];
   return (
     <g key={id}>
       <path class="unloaded" d={empty} />

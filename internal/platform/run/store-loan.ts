@@ -73,15 +73,13 @@ async function askToRelease(service: string, directory: Directory): Promise<'ans
   }
 }
 
-const stopThisProcess = () => process.kill(process.pid, 'SIGTERM');
-
 /** For a process under `quadrille up`: stops it when the service's store is borrowed. */
 export function lendStore(service: string, folder: string, bus: Bus, log: Log): void {
   serve(bus, log, releaseSubject(service), async () => {
     if (!isLocked(loanOf(folder, service))) return;
     log.info({}, 'stopping, as another command needs its store');
     await report({ kind: 'lending' });
-    stopThisProcess();
+    process.kill(process.pid, 'SIGTERM');
   });
 }
 
@@ -93,9 +91,5 @@ export async function untilReturned(services: string[], folder: string, log: Log
   log.info({ service }, 'waiting until the command that has its store ends');
   // `up` must not wait for this process, nor hold calls for it.
   await report({ kind: 'ready', url: undefined });
-  while (borrowed()) {
-    // An orphan would take the store from the next `quadrille up`.
-    if (!process.connected) stopThisProcess();
-    await sleep(POLL_INTERVAL_MS);
-  }
+  while (borrowed()) await sleep(POLL_INTERVAL_MS);
 }

@@ -66,7 +66,7 @@ class Comparison {
     const [name, field] =
       Object.entries(shape.properties ?? {}).find(([, it]) => this.#written.of(it).length > 1) ?? [];
     if (name === undefined || field === undefined || this.#variants > MAX_VARIANTS) return undefined;
-    const required = [...(shape.required ?? []), ...(hasDefault(field) ? [name] : [])];
+    const required = [...(shape.required ?? []), ...(this.#written.hasDefault(field) ? [name] : [])];
     return this.#written.of(field).map((one) => {
       this.#variants++;
       return { ...shape, required, properties: { ...shape.properties, [name]: one } };
@@ -104,7 +104,7 @@ class Comparison {
     const named = [...new Set([...ours.keys(), ...theirs.keys(), ...(option.required ?? [])])].flatMap((name) => {
       const sent = ours.get(name) ?? (mayHave(name) && extra);
       const wanted = theirs.get(name) ?? accepted;
-      const isAlwaysSent = shape.required?.includes(name) || hasDefault(sent);
+      const isAlwaysSent = shape.required?.includes(name) || this.#written.hasDefault(sent);
       const isNeeded = option.required?.includes(name) && !this.#read.of(wanted).some((it) => it[LENIENT]);
       const absence = { field: '', sent: 'no such field', wanted: listOf(this.#read.of(wanted)) };
       return within(name, [
@@ -134,8 +134,6 @@ class Comparison {
 }
 
 const ANY_STRING: Schema = { type: 'string' };
-
-const hasDefault = (schema: Schema) => typeof schema === 'object' && 'default' in schema;
 
 const itemAt = ({ items = true, additionalItems = true }: Shape, i: number): Schema =>
   Array.isArray(items) ? (items[i] ?? additionalItems) : items;

@@ -56,6 +56,18 @@ export class Shapes {
     return shapes;
   }
 
+  /** Whether a field of this schema is filled in when it is left out. The default may lie inside a union or a reference. */
+  hasDefault(schema: Schema): boolean {
+    const parts = new Set([schema]);
+    for (const part of parts) {
+      if (typeof part === 'boolean') continue;
+      if ('default' in part) return true;
+      const { $ref, anyOf = [], allOf = [] } = part;
+      for (const inner of [...anyOf, ...allOf, ...($ref ? [this.#target($ref)] : [])]) parts.add(inner);
+    }
+    return false;
+  }
+
   #expand({ $ref, anyOf, oneOf, allOf = [], not, enum: values, type, pattern, ...rest }: Keywords): Shape[] {
     if (not) return [];
     const own = { ...rest, ...(pattern && { patterns: [pattern] }) };

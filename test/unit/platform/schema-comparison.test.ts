@@ -55,6 +55,8 @@ test('a compatible change passes', () => {
   const compatible = [
     [text, text.nullish()],
     [text.default('x'), text],
+    [text.default('x').nullable(), text.nullable()],
+    [text.default('x').meta({ id: 'named' }), text],
     [text.optional(), text.default('x')],
     [z.int(), number],
     [z.int().positive(), number.min(1)],

@@ -28,7 +28,7 @@ export async function timeViews(rig: Rig, [oldest = '', cancelled = '', ...other
   await sandbox.until('the cancel', () => listed(rig, { status: 'cancelled' }));
 
   for (const n of times(DEAD_LETTERS)) {
-    const request = { ownerId, pickupLocation: 'a', dropOffLocation: 'b', [`field${n % CAUSES}`]: n };
+    const request = { ownerId, pickupLocation: 'a', dropOffLocation: 'b', [`field${'x'.repeat(n % CAUSES)}`]: n };
     rig.publish(
       'delivery.submit',
       JSON.stringify({ ...request, packageInfo: { packageId: 'p', size: 'Small', weight: 1 } }),

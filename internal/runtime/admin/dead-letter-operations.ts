@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
+import { timeOfId } from '../api/clock.ts';
 import { isEnvelope } from '../api/cloud-event.ts';
 import { Rejection } from '../api/errors.ts';
 import { command, query } from '../api/handlers.ts';
@@ -79,6 +80,9 @@ export function presentLetter(service: string, row: DeadLetterRow & Pick<WholeDe
   };
 }
 
+/** A replay that has not ended after this long may never end, so its letter can be dropped. */
+const STALLED_REPLAY_MS = 60_000;
+
 const byId = z.object({ id: z.string() });
 const asSeen = byId.extend({ asOf: z.string().optional() });
 const filter = z.object({
@@ -113,6 +117,7 @@ export function deadLetterOperations(deps: LetterDependencies, dispatcher: Pick<
 
   function drop(letter: WholeDeadLetter): void {
     deadLetters.remove(letter.id);
+    if (letter.replaying) failures.clear(letter.asOf);
     settledLetters.add({ id: letter.id, state: 'dropped', key: letter.key, time: deps.clock.now() });
     if (letter.trigger !== UNSENDABLE) deviations.add(inboxIdOf(letter), letter.time, { kind: 'dropped' });
   }
@@ -126,8 +131,13 @@ export function deadLetterOperations(deps: LetterDependencies, dispatcher: Pick<
   const settle = ({ id, asOf }: z.infer<typeof asSeen>, act: (letter: WholeDeadLetter) => void) =>
     withLetter(id, (letter) => {
       const conflict = (what: string) => new Rejection(`dead letter ${id} ${what}`, { code: 'conflict' });
-      if (letter.replaying) throw conflict('is being replayed: wait for the outcome');
-      if (asOf && letter.asOf > asOf) throw conflict('has been replayed and has failed again since you read it');
+      const mayInterrupt = act === drop && deps.clock.now() >= timeOfId(letter.asOf) + STALLED_REPLAY_MS;
+      if (letter.replaying && !mayInterrupt) {
+        throw conflict('is being replayed: wait for the outcome, or drop it once the replay is a minute old');
+      }
+      if (asOf && letter.asOf > asOf) {
+        throw conflict(`has been replayed${letter.replaying ? '' : ' and has failed again'} since you read it`);
+      }
       act(letter);
       return { id };
     });

@@ -19,6 +19,8 @@ export function idPrefix(time: number): string {
   return `${hex.slice(0, 8)}-${hex.slice(8)}-7`;
 }
 
+export const timeOfId = (id: string): number => Number.parseInt(id.slice(0, 13).replace('-', ''), 16);
+
 /** Node fires a longer timeout at once. */
 const LONGEST_TIMEOUT = 2 ** 31 - 1;
 

@@ -45,6 +45,8 @@ export interface EventMetadata {
   idempotencyKey?: string | undefined;
   /** Who sent the command or the external event, if that is known. */
   caller?: Caller | undefined;
+  /** Whether an operator has replayed it as a dead letter. */
+  isReplay?: boolean | undefined;
   /** On a gate's answer: the event that it answers. */
   answers?: { type: string; id: string } | undefined;
 }

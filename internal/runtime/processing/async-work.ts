@@ -224,8 +224,8 @@ export class AsyncWork {
 
   async #call(task: Task, span: Span | undefined): Promise<NewRow[]> {
     const { clock, store } = this.#deps;
-    // Its key may have been erased while it waited in its lane.
-    if (isErased(store, task)) return [];
+    // While it waited in its lane, its key may have been erased, or its dead letter dropped.
+    if (isErased(store, task) || (task.replayOf && task.isDone())) return [];
     const timeout = this.handler.timeout ?? DEFAULT_TIMEOUT;
     const now = clock.now();
     const emissions = new Emissions(this.#deps, this.handler, task, now, span);

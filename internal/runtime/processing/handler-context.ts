@@ -19,7 +19,7 @@ import { toJson } from '../api/json.ts';
 import type { Span } from '../api/telemetry.ts';
 import type { Store } from '../store/store.ts';
 import type { Dependencies } from './dependencies.ts';
-import { isAboutErased } from './erasing.ts';
+import { isAboutOwnKey } from './erasing.ts';
 import { addToOutbox, noteRequest } from './gates/answering.ts';
 import { derivedId, derivedSortableId, stablePartOf } from './identity.ts';
 import { decodeParts, encodeParts } from './join-parts.ts';
@@ -123,9 +123,7 @@ export class HandlerContext implements Context {
       }
       noteUnrecorded(this.#store, this.#handler);
       const rows = this.#emissions.rows();
-      // A command that would bring an erased key back is refused, which also undoes what it has written.
-      const erased = this.#handler.kind === 'command' && rows.find((row) => isAboutErased(this.#store, row));
-      if (erased) throw new Rejection(`${JSON.stringify(erased.key)} has been erased`, { code: 'not_found' });
+      for (const row of rows) if (isAboutOwnKey(row)) this.#refuseIfErased(row.key);
       addToOutbox(this.#deps, rows, this.#emissions.identity);
       this.about = rows[0]?.event?.erases ? undefined : rows[0]?.key;
       return result;
@@ -224,9 +222,17 @@ export class HandlerContext implements Context {
     if (typeof due !== 'number' || !(Math.abs(due) <= LATEST_TIME)) {
       throw new Error(`${name} is due at ${due}, which is not a time`);
     }
+    this.#refuseIfErased(key);
     const { id, subject, correlationid, traceparent } = this.event;
     this.#store.timers.set(name, key, due, { id, subject, correlationid, traceparent, identity });
     this.#store.failures.clear(timerTaskId(name, key));
+  }
+
+  /** A command that would bring an erased key back is refused, which also undoes what it has written. */
+  #refuseIfErased(key: string): void {
+    if (this.#handler.kind === 'command' && this.#store.erasures.has(key)) {
+      throw new Rejection(`${JSON.stringify(key)} has been erased`, { code: 'not_found' });
+    }
   }
 
   #assertOpen(): void {

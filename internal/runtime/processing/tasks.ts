@@ -200,11 +200,14 @@ export function replayTask(
           data: edited,
         };
   const { subject, correlationid } = letter.key ? parsed.metadata : { subject: '', correlationid: '' };
-  const fresh = { depth: 0, chain: undefined, loop: undefined };
+  const fresh = { depth: 0, chain: undefined, loop: undefined, isReplay: true };
   parsed.metadata = { ...parsed.metadata, subject: subject || letter.key, correlationid, ...fresh };
   const isSuperseded = () => unclaimed !== undefined && store.inbox.has(unclaimed);
   const settle = (state: SettledLetter['state'], key: string) =>
     store.settledLetters.add({ id: letter.id, state, key, time: clock.now() });
+  // The letter may be dropped or erased while its replay waits.
+  const isWanted = () => store.deadLetters.has(letter.id);
+  const claimRequest = () => request.claim() && isWanted();
   let lastSeq = 0;
   const task: Task = {
     kind: 'replay',
@@ -219,9 +222,9 @@ export function replayTask(
     replayOf: letter,
     edited,
     origin: () => letter.origin,
-    isDone: () => request.isDone() || isSuperseded(),
+    isDone: () => request.isDone() || !isWanted() || isSuperseded(),
     claim() {
-      if (!request.claim()) return false;
+      if (!claimRequest()) return false;
       store.deadLetters.remove(letter.id);
       const isFresh = unclaimed === undefined || store.inbox.add(unclaimed, FOR_GOOD);
       if (!isFresh) store.deviations.add(inboxIdOf(letter), letter.time, { kind: 'dropped' });
@@ -233,7 +236,7 @@ export function replayTask(
     },
     // A message that could not be read has no key, but the events that it now causes have.
     conclude: () => settle('replayed', letter.key || (store.outbox.firstKeyAfter(lastSeq) ?? '')),
-    claimAsDead: () => (request.claim() ? letter.origin : undefined),
+    claimAsDead: () => (claimRequest() ? letter.origin : undefined),
     data: () => (event ? dataFor(event, parsed) : parsed.data),
   };
   return task;
@@ -264,9 +267,11 @@ export function releasedTask({ held }: Store, row: HeldRow, event: EventType | u
 /** Failed attempts under this id must go when the timer is moved or cancelled, or they would count against the next. */
 export const timerTaskId = (name: string, key: string): string => `${timerTrigger(name)}:${key}`;
 
-export function timerTask({ timers }: Store, row: TimerRow): Task {
+export function timerTask({ timers, erasures }: Store, row: TimerRow): Task {
   const trigger = timerTrigger(row.name);
-  const { id, subject, correlationid, traceparent } = row.cause;
+  const { id, traceparent } = row.cause;
+  // Readers skip the events of an erased key, so a timer that such a key has set starts a history of its own.
+  const { subject, correlationid } = erasures.has(row.cause.subject) ? { subject: '', correlationid: '' } : row.cause;
   const identity = derivedId(row.cause.identity, timerTaskId(row.name, stablePartOf(row.key)));
   return {
     kind: 'timer',

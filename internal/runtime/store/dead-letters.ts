@@ -124,7 +124,7 @@ export class DeadLetters {
       );
     // The plus sign keeps SQLite off the index of causes, which would make it sort every row.
     if (key) return page(`+${state} AND key = ?`, key);
-    if (cause) return page(`${state} AND cause = ?`, cause);
+    if (cause !== undefined) return page(`${state} AND cause = ?`, cause);
     return page(replaying ? state : `+${state}`);
   }
 
@@ -138,7 +138,7 @@ export class DeadLetters {
   tally(cause?: string): { count: number; asOf: string } {
     const sql = `SELECT count(*) AS count, coalesce(max(as_of), '0') AS asOf FROM runtime_dead_letters WHERE replaying = 0`;
     type Tally = { count: number; asOf: string };
-    return (cause ? this.#db.get(`${sql} AND cause = ?`, cause) : this.#db.get(sql)) as Tally;
+    return (cause === undefined ? this.#db.get(sql) : this.#db.get(`${sql} AND cause = ?`, cause)) as Tally;
   }
 
   get count(): number {
@@ -149,12 +149,21 @@ export class DeadLetters {
     return this.#db.get<{ n: number }>('SELECT count(*) AS n FROM runtime_dead_letters WHERE replaying = 1')?.n ?? 0;
   }
 
+  has(id: string): boolean {
+    return this.#db.get('SELECT 1 FROM runtime_dead_letters WHERE id = ?', id) !== undefined;
+  }
+
   markReplaying(id: string, requestId: string): void {
     this.#db.run('UPDATE runtime_dead_letters SET replaying = 1, as_of = ? WHERE id = ?', requestId, id);
   }
 
   remove(id: string): void {
     this.#db.run('DELETE FROM runtime_dead_letters WHERE id = ?', id);
+  }
+
+  /** Their events stay in the inbox, and a rebuild leaves out those of an erased key. */
+  erase(key: string): void {
+    this.#db.run('DELETE FROM runtime_dead_letters WHERE key = ?', key);
   }
 
   /** Inside a transaction: gives the letters that an older release stored their present cause, and an `asOf`. */

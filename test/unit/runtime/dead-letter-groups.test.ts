@@ -1,6 +1,15 @@
-import { deepEqual, equal } from 'node:assert/strict';
+import { deepEqual, equal, rejects } from 'node:assert/strict';
 import { test } from 'uvu';
-import { defineEvent, defineService, inGroup, onAsync, Rejection, z } from '../../../internal/runtime/index.ts';
+import {
+  defineEvent,
+  defineService,
+  inGroup,
+  onAsync,
+  Rejection,
+  RetryLater,
+  Unavailable,
+  z,
+} from '../../../internal/runtime/index.ts';
 import { causeOf } from '../../../internal/runtime/store/causes.ts';
 import { Database, SqliteDatabase } from '../../../internal/runtime/store/database.ts';
 import { migrate } from '../../../internal/runtime/store/migrations.ts';
@@ -65,5 +74,37 @@ test('letters that an older release stored are regrouped when the store opens', 
   const { deadLetters } = openRuntimeTables(db, defineService({ name: 'worker', migrations: [], handlers: [] }));
   deepEqual(deadLetters.groups(), [{ cause: 'job.due: shelf # is empty', count: 2, latestId: 'id-2', asOf: 'id-2' }]);
 });
+
+test('an empty cause, as from an unset shell variable, selects no letter', async () => {
+  const { simulation } = await lettersOf(() => new Rejection('no'));
+  const call = (name, input) => simulation.request<any>(`rpc.worker.runtime.${name}`, { cause: '', ...input });
+  equal((await call('countLetters', {})).count, 0);
+  await call('settleLetters', { action: 'drop', limit: 10 });
+  equal(simulation.deadLetters.length, 2);
+});
+
+for (const failure of [new Unavailable('down'), new RetryLater('busy', 3_600_000)]) {
+  test(`a replay that does not end (${failure.message}) can be dropped, and is then not tried again`, async () => {
+    let [error, calls]: [Error, number] = [new Rejection('no'), 0];
+    const { simulation } = await lettersOf(() => {
+      calls++;
+      return error;
+    });
+    const [{ id }] = simulation.deadLetters;
+    const call = (name) => simulation.request<any>(`rpc.worker.runtime.${name}`, { id });
+    error = failure;
+    await call('replayLetter');
+    await simulation.advance(1000);
+    await rejects(call('dropLetter'), { code: 'conflict' });
+    await simulation.advance(60_000);
+    await rejects(call('replayLetter'), { code: 'conflict' });
+    await call('dropLetter');
+
+    [error, calls] = [new Rejection('no'), 0];
+    await simulation.advance(2 * 3_600_000);
+    const { retrying } = await call('status');
+    deepEqual([calls, retrying, (await call('letterOutcome')).state], [0, 0, 'dropped']);
+  });
+}
 
 test.run();

@@ -9,6 +9,7 @@ import {
   onAsync,
   onTimer,
   Rejection,
+  Unavailable,
   z,
 } from '../../../internal/runtime/index.ts';
 import { simulate } from '../../../internal/testing/index.ts';
@@ -128,6 +129,51 @@ test('a command about an erased key is refused, and so is a repeat of its Idempo
 test('an event that erases needs a key, and can have no gate', () => {
   assert.throws(() => event('member.gone', { erases: true, key: undefined }), /needs a key/);
   assert.throws(() => event('member.gone', { erases: true, gate: Joined.gate }), /no gate/);
+});
+
+test('a command cannot store rows under an erased key with a timer, which would never fire to remove them', async () => {
+  const upload = command('upload', member, { sets: [Reminder] }, (data, context) => {
+    save(data, context);
+    context.setTimer(Reminder, data.id, context.now + 1000);
+  });
+  const expire = onTimer(Reminder, {}, (id, { db }) => db.run('DELETE FROM names WHERE id = ?', id));
+  const uploads = reader('uploads', upload, expire);
+  const simulation = await simulate([members, uploads]);
+  await run(simulation, erase, { id: 'a' });
+  const code = await simulation.call(uploads, upload, { id: 'a', name: 'Secret' }).catch(({ code }) => code);
+  await simulation.advance(60_000);
+  assert.equal([code, tablesWith(simulation.db(uploads), 'Secret')], ['not_found', []]);
+});
+
+test('a timer about something else still has its effect when the key that set it is erased', async () => {
+  const DigestDue = event('digest.due', { key: undefined, data: z.object({}) });
+  let digests = 0;
+  const digest = reader(
+    'digest',
+    on(Joined, { sets: [Reminder] }, (_, { setTimer, now }) => setTimer(Reminder, 'all', now + 60_000)),
+    onTimer(Reminder, { emits: [DigestDue] }, (_, { emit }) => emit(DigestDue, {})),
+    on(DigestDue, {}, () => digests++),
+  );
+  const simulation = await simulate([members, digest]);
+  await run(simulation, join, { id: 'a', name: 'Secret' });
+  await run(simulation, erase, { id: 'a' });
+  await simulation.advance(60_000);
+  assert.is(digests, 1);
+});
+
+test('an edited replay that is under way leaves nothing once its key is erased', async () => {
+  const caller = reader(
+    'caller',
+    onAsync(Joined, {}, (data) => fail(data.name === 'Edited' ? Unavailable : Rejection)(data)),
+  );
+  const simulation = await simulate([members, caller]);
+  await run(simulation, join, { id: 'a', name: 'Secret' });
+  const replay = { id: simulation.deadLetters[0].id, edited: { id: 'a', name: 'Edited' } };
+  await simulation.request('rpc.caller.runtime.replayLetter', replay);
+  await simulation.advance(1000);
+  await run(simulation, erase, { id: 'a' });
+  await simulation.advance(600_000);
+  assert.equal(tablesWith(simulation.db(caller), 'Edited'), []);
 });
 
 test.run();

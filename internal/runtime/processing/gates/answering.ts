@@ -5,7 +5,7 @@ import { answersTo, isGateOf } from '../../api/gates.ts';
 import type { GateRequest } from '../../store/gate-requests.ts';
 import type { NewRow } from '../../store/outbox.ts';
 import type { Dependencies } from '../dependencies.ts';
-import { eraseKey, isAboutErased } from '../erasing.ts';
+import { eraseKey, isAboutOwnKey } from '../erasing.ts';
 import type { Task } from '../tasks.ts';
 
 export type AnswerDependencies = Pick<Dependencies, 'service' | 'store' | 'clock' | 'gates'>;
@@ -23,7 +23,7 @@ export function noteRequest(deps: AnswerDependencies, task: Task): void {
 export function addToOutbox(deps: AnswerDependencies, rows: NewRow[], identity: string): void {
   const answered = deps.service.gates && new Set<string>();
   for (const row of rows) {
-    if (isAboutErased(deps.store, row)) continue;
+    if (isAboutOwnKey(row) && deps.store.erasures.has(row.key)) continue;
     const linked = answered ? linkIfAnswer(deps, row, identity, answered) : row;
     if (linked) deps.store.outbox.add(linked);
   }

@@ -161,6 +161,17 @@ test('410 disables a webhook, and enabling it sends what has waited', async () =
   await pending(0);
 });
 
+test('a 410 from a URL that has been changed meanwhile does not disable the new one', async () => {
+  const moved = await endpoint();
+  const hook = await webhookOf('moving', async (response) => {
+    await http('PATCH', hook.path, { url: moved.url });
+    response.writeHead(410).end();
+  });
+  await book({ ownerId: 'moving' });
+  await until(async () => moved.posts.length > 0 || (await get(hook.path)).disabled, 'an outcome');
+  equal((await get(hook.path)).enabled, true);
+});
+
 test('after a rotation both secrets verify, a repeat is safe, and an overlap of 0 ends the old ones', async () => {
   const hook = await webhookOf('careful');
   const rotate = async (body?, headers?) => (await http('POST', `${hook.path}/secret/rotate`, body, headers)).body;
@@ -185,8 +196,8 @@ test('each endpoint that answers 500 has its own group of dead letters, which sh
   const { url } = await endpoint((response) => response.writeHead(500).end());
   const expected = {};
   for (const ownerId of ['east', 'west']) {
-    const { body } = await register(ownerId, `${url}?token=hush`);
-    expected[`Webhook ${body.id} of ${ownerId} at ${url}`] = 2;
+    const { body } = await register(ownerId, `${url}/hush?token=hush`);
+    expected[`Webhook ${body.id} of ${ownerId} at ${new URL(url).origin}`] = 2;
     await Promise.all([book({ ownerId }), book({ ownerId })]);
   }
   const letters = await listed('/api/deadletters', 4);

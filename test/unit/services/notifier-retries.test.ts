@@ -83,7 +83,12 @@ test('a post is retried for three days with growing delays, also across a restar
   const [letter, ...others] = simulation.deadLetters;
   deepEqual(
     [letter!.reason, letter!.cause, others, (await hook.get()).pending],
-    ['still failing after three days: the webhook answered 500', `Webhook ${hook.id} of acme at ${hook.url}`, [], 0],
+    [
+      'still failing after three days: the webhook answered 500',
+      `Webhook ${hook.id} of acme at ${new URL(hook.url).origin}`,
+      [],
+      0,
+    ],
   );
 
   equal(await replay(), 'the webhook answered 500');
@@ -259,6 +264,29 @@ test('a webhook and a post in flight from 0.2 go on working', async () => {
   await outcomes();
   deepEqual([hook.posts.length, hook.posts[0].id, JSON.parse(hook.posts[0].body)], [2, 'in-flight', payload]);
   for (const post of hook.posts) signedBy(post, secret);
+});
+
+test('a refused address shows as failing, and is disabled in the end, so that its dead letters stop', async () => {
+  const { simulation, webhook, outcomes } = await start();
+  const hook = await webhook(200);
+  await simulation.restart(notifierService({ webhookAllow: [] }));
+  await outcomes();
+  match((await hook.get()).failing?.message ?? '', /private or local address/);
+  match(simulation.deadLetters[0]!.reason, /private or local address/);
+  for (let i = 0; i < 11; i++) {
+    await simulation.advance(DAY / 2);
+    await outcomes();
+  }
+  deepEqual([(await hook.get()).disabled?.code, simulation.deadLetters.length, hook.posts], ['failing', 10, []]);
+});
+
+test('a message that starts a chain of events is no replay, and is retried like any other', async () => {
+  const { simulation, webhook } = await start();
+  const hook = await webhook(500);
+  const payload = { type: 'delivery.cancelled', timestamp: at(0), data: cancelled(bookingOf('1')) };
+  simulation.publish(WebhookDue, { deliveryId: '1', webhookId: hook.id, payload });
+  await simulation.settle();
+  deepEqual([(await hook.get()).pending, simulation.deadLetters], [1, []]);
 });
 
 test.run();

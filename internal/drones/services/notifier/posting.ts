@@ -31,9 +31,6 @@ const LONGEST_MESSAGE = 500;
 
 type GiveUpContext = Context<typeof WebhookDue, typeof NextRetries>;
 
-/** A replay starts a new chain of events. */
-const isReplay = ({ event }: Pick<Context, 'event'>) => event.depth === 0;
-
 const codeOf = (error: Error) => (error instanceof Rejection ? error.code : undefined);
 const inactive = (reason: string) => new Rejection(reason, { code: 'inactive' });
 
@@ -95,7 +92,11 @@ export function postingHandlers(targets: Targets, attempts: number | undefined) 
       throw inactive('the webhook was removed, and no other of its owner has its URL and event type');
     if (webhook.disabled) throw inactive(`the webhook is disabled: ${webhook.disabled.message}`);
     const endpoint = { url: webhook.url, secrets: secretsAt(webhook, now) };
-    await post(endpoint, { id, body: JSON.stringify(payload), now, signal });
+    await post(endpoint, { id, body: JSON.stringify(payload), now, signal }).catch((error) => {
+      // What the former URL has answered, such as 410, says nothing of the new one.
+      const hasMoved = findWebhook(db, webhook.id)?.url !== webhook.url;
+      throw hasMoved ? new Error('the URL was changed during the attempt') : error;
+    });
     return webhook;
   }
 
@@ -103,7 +104,7 @@ export function postingHandlers(targets: Targets, attempts: number | undefined) 
     { deliveryId, webhookId, payload, givenUp }: Due,
     context: AsyncContext<typeof WebhookAccepted>,
   ) {
-    if (givenUp && !isReplay(context)) throw new Rejection(givenUp.reason);
+    if (givenUp && !context.event.isReplay) throw new Rejection(givenUp.reason);
     const postId = givenUp?.postId ?? context.event.id;
     const webhook = await send(context, { id: postId, webhookId, payload });
     if (webhook.failing) context.emit(WebhookAccepted, { deliveryId, webhookId: webhook.id, postId });
@@ -114,9 +115,9 @@ export function postingHandlers(targets: Targets, attempts: number | undefined) 
     const webhook = recipientOf(db, webhookId, payload.type);
     const post = newPost(givenUp?.postId ?? event.id, webhookId, payload, now);
     const code = codeOf(error);
-    const mayWait = code === undefined ? attempts === undefined : code === 'gone' || code === 'inactive';
+    const mayWait = attempts === undefined || code === 'gone' || code === 'inactive';
     // A dead letter that cannot be posted stays a dead letter, where the operator who replayed it will look.
-    const isLetter = givenUp !== undefined || isReplay(context);
+    const isLetter = givenUp !== undefined || event.isReplay;
     if (webhook && isLetter && code === 'gone') {
       noteFailure(context, webhook, error);
       makeDeadLetter(context, post, error.message);

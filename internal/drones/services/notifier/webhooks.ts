@@ -73,9 +73,8 @@ export const secretsAt = ({ secret, oldSecrets }: Webhook, now: number): string[
   ...oldSecrets.filter(({ until }) => until > now).map((old) => old.secret),
 ];
 
-/** Names a webhook for operators. The URL's query and user information are left out, as they may hold credentials. */
+/** Names a webhook for operators. Only the URL's origin is given, as its path or query may hold a token. */
 export function labelOf(db: Reader, webhookId: string, ownerId: string): string {
   const url = findWebhook(db, webhookId)?.url;
-  const { origin, pathname } = url ? new URL(url) : { origin: 'a forgotten URL', pathname: '' };
-  return `Webhook ${webhookId} of ${ownerId} at ${origin}${pathname}`;
+  return `Webhook ${webhookId} of ${ownerId} at ${url ? new URL(url).origin : 'a forgotten URL'}`;
 }

@@ -10,6 +10,7 @@ x-quadrille: &quadrille
   environment: &settings
     NATS_URL: nats://nats:4222
     QUADRILLE_PROBE_PORT: "9090"
+    QUADRILLE_PUBLIC_URL: http://127.0.0.1:8080
 
 x-service: &service
   <<: *quadrille

@@ -14,5 +14,6 @@ configMapGenerator:
       - NATS_URL=nats://nats-0.nats:4222,nats://nats-1.nats:4222,nats://nats-2.nats:4222
       - QUADRILLE_REPLICAS=3
       - QUADRILLE_PROBE_PORT=9090
+      - QUADRILLE_PUBLIC_URL=http://127.0.0.1:8080
   - name: nats
     files: [nats.conf]

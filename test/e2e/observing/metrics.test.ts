@@ -88,7 +88,7 @@ test('every service answers nats micro', async () => {
   const [gateway] = await all(client(1).info('ingestion'));
   deepEqual(
     gateway.endpoints.map(({ subject }) => subject).filter((subject) => /^(rpc\.)?delivery\./.test(subject)),
-    ['rpc.delivery.submit', 'rpc.delivery.get', 'delivery.submit'],
+    ['rpc.delivery.submit', 'rpc.delivery.get', 'delivery.submit', 'delivery.erased'],
   );
   await nats.request('rpc.package.find', '{"packageId": "p-1"}');
   nats.publish('delivery.failed', 'not JSON');

@@ -51,7 +51,7 @@ test('each cell has streams of its own, and they, their consumers and the regist
     ['EAST', 'WEST'].flatMap((cell) => ofEach.map((name) => `${cell}_${name}`)),
   );
   const readers = await consumers.list('WEST_DELIVERY').next();
-  assert.is(readers.length, 5);
+  assert.is(readers.length, 7);
   for (const group of [...found, ...readers]) assert.is(group.cluster?.replicas?.length, 2);
 });
 

@@ -95,7 +95,7 @@ const filter = z.object({
 
 /** Calls by id answer `null` for an id that this service does not have, so a caller can simply ask all services. */
 export function deadLetterOperations(deps: LetterDependencies, dispatcher: Pick<Dispatcher, 'eventOf'>) {
-  const { deadLetters, deviations, failures, ids, outbox, settledLetters } = deps.store;
+  const { deadLetters, deviations, erasures, failures, ids, outbox, settledLetters } = deps.store;
   const present = (row: DeadLetterRow) => presentLetter(deps.service.name, row);
   const Replay = replayEvent(deps.service.name);
 
@@ -117,6 +117,7 @@ export function deadLetterOperations(deps: LetterDependencies, dispatcher: Pick<
 
   function drop(letter: WholeDeadLetter): void {
     deadLetters.remove(letter.id);
+    if (!letter.key) erasures.noteKeylessDeletion();
     if (letter.replaying) failures.clear(letter.asOf);
     settledLetters.add({ id: letter.id, state: 'dropped', key: letter.key, time: deps.clock.now() });
     if (letter.trigger !== UNSENDABLE) deviations.add(inboxIdOf(letter), letter.time, { kind: 'dropped' });

@@ -1,4 +1,5 @@
 import type { Db } from '../api/context.ts';
+import type { Erasures } from './erasures.ts';
 
 /** How an event in the inbox has ended, if not by its handler running on its data. */
 export type Deviation = { kind: 'dropped' } | { kind: 'vetoed' } | { kind: 'edited'; data: unknown };
@@ -6,9 +7,11 @@ export type Deviation = { kind: 'dropped' } | { kind: 'vetoed' } | { kind: 'edit
 /** What a rebuild cannot learn from the streams. Each row is kept for as long as the inbox keeps its event. */
 export class Deviations {
   readonly #db: Db;
+  readonly #erasures: Erasures;
 
-  constructor(db: Db) {
+  constructor(db: Db, erasures: Erasures) {
     this.#db = db;
+    this.#erasures = erasures;
   }
 
   /** One that holds data needs the event's `key`, by which it is erased. */
@@ -23,9 +26,12 @@ export class Deviations {
   }
 
   prune(before: number, limit: number): number {
-    const sql =
-      'DELETE FROM runtime_deviations WHERE id IN (SELECT id FROM runtime_deviations WHERE time < ? LIMIT +?)';
-    return this.#db.run(sql, before, limit).changes;
+    const sql = `DELETE FROM runtime_deviations WHERE id IN (SELECT id FROM runtime_deviations WHERE time < ? LIMIT +?)
+                 RETURNING key`;
+    const pruned = this.#db.all<{ key: string | null }>(sql, before, limit);
+    // The edit of a letter that had no key.
+    if (pruned.some(({ key }) => key === '')) this.#erasures.noteKeylessDeletion();
+    return pruned.length;
   }
 
   erase(key: string): void {

@@ -42,6 +42,12 @@ export class Erasures {
     if (latest !== undefined && this.#db.get(sql, seq)) this.#noteDeletion(latest);
   }
 
+  /** Call when data has been deleted that no key names, as it may be about one that is erased. */
+  noteKeylessDeletion(): void {
+    const { latest } = this;
+    if (latest !== undefined) this.#noteDeletion(latest);
+  }
+
   noteWiped(deletions: number): void {
     this.#metadata.set('wiped', deletions);
   }

@@ -73,6 +73,6 @@ function tablesIn(db: Database) {
     answers: new Answers(db),
     deadLetters: new DeadLetters(db),
     settledLetters: new SettledLetters(db),
-    deviations: new Deviations(db),
+    deviations: new Deviations(db, erasures),
   };
 }

@@ -176,4 +176,26 @@ test('an edited replay that is under way leaves nothing once its key is erased',
   assert.equal(tablesWith(simulation.db(caller), 'Edited'), []);
 });
 
+test('the file is wiped again when data goes that no key names: a dropped letter, or an edit that expires', async () => {
+  const directory = reader('directory', on(Renamed, {}, save));
+  const simulation = await simulate([members, directory]);
+  const call = (name, input) => simulation.request(`rpc.directory.runtime.${name}`, input);
+  async function wipedAfter(time) {
+    await simulation.advance(time);
+    return simulation.db(directory).get("SELECT value FROM runtime_notes WHERE name = 'wiped'").value;
+  }
+  await run(simulation, erase, { id: 'a' });
+  for (const name of ['Secret', 'Other']) await simulation.publish(Renamed, { name });
+  const first = await wipedAfter(2 * 3_600_000);
+  const [dropped, edited] = simulation.deadLetters;
+  await call('dropLetter', { id: dropped.id });
+  const second = await wipedAfter(2 * 3_600_000);
+  await call('replayLetter', { id: edited.id, edited: { id: 'b', name: 'Edited' } });
+  await simulation.settle();
+  await run(simulation, erase, { id: 'b' });
+  const third = await wipedAfter(2 * 3_600_000);
+  const fourth = await wipedAfter(30 * 86_400_000);
+  assert.equal([second !== first, fourth !== third, tablesWith(simulation.db(directory), 'Edited')], [true, true, []]);
+});
+
 test.run();

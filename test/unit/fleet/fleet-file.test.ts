@@ -53,12 +53,32 @@ test('hours are read as people write them', () => {
   ]);
 });
 
+test('a later rule for some of the days replaces their hours, and one after a comma adds to them', () => {
+  assert.deepEqual(hoursOf('Mo-Fr 08:00-18:00; We 08:00-10:00, 11:00-12:00'), [
+    { days: ['Mo', 'Tu', 'Th', 'Fr'], from: '08:00', to: '18:00' },
+    { days: ['We'], from: '08:00', to: '10:00' },
+    { days: ['We'], from: '11:00', to: '12:00' },
+  ]);
+  assert.deepEqual(hoursOf('Mo-Fr 8-12, We 14-18'), [
+    { days: WEEKDAYS, from: '08:00', to: '12:00' },
+    { days: ['We'], from: '14:00', to: '18:00' },
+  ]);
+});
+
 test('hours that are unclear are refused', () => {
   const refused = [
     [[], /always or never/],
     ['Mo-Fr 9-5', /morning or afternoon/],
     ['Mo-Fr 1-5pm', /morning or afternoon/],
     [[{ from: '9:00', to: '5:00' }], /morning or afternoon/],
+    ['Mo-Fr 9-12, 2-6', /"2-6" could be morning or afternoon/],
+    ['Mo-Fr 9:00-12:00, 2:00-6:00', /morning or afternoon/],
+    ['Mo-Fr 09:00-12:00, 02:00-06:00', /morning or afternoon/],
+    ['Mo-Fr 8-10', /morning or afternoon/],
+    ['Mo-Fr 08:00-12:00; We 14:00-18:00', /for We could replace .* or add/],
+    ['We 08:00-12:00; Mo-Sa 08:00-18:00', /could replace .* or add/],
+    ['Mo-Sa 08:00-18:00, We 08:00-12:00', /could replace .* or add/],
+    [['Mo-Sa 08:00-18:00', 'We 08:00-12:00'], /could replace .* or add/],
     ['Mo-Fr', /not hours like/],
     ['T 08:00-09:00', /"t" is not a day/],
     [[{ days: [1], from: '08:00', to: '09:00' }], /are not days/],

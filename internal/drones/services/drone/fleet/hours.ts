@@ -60,6 +60,8 @@ function readClock(value: unknown, what: string): string {
   return exists ? clock : refuse(`${what} ${quoted(value)} is not a time of day like "08:00"`);
 }
 
+const hasHalf = (clock: unknown) => /[ap]/i.test(String(clock));
+
 const refuseHalves = (opens: unknown, closes: unknown) =>
   refuse(`${quoted(`${opens}-${closes}`)} could be morning or afternoon; write times like 09:00-17:00`);
 
@@ -70,9 +72,10 @@ function periodOf(days: unknown, opens: unknown, closes: unknown): Period {
   if (from === to) refuse(`from and to are both ${from}; for a whole day write 00:00 to 24:00`);
   // "9-5" and "1-5pm" would otherwise be read as twenty hours and as sixteen.
   const isBare = (clock: unknown) => /^([1-9]|1[0-2])([:.h]\d\d)?$/.test(String(clock).trim());
-  const hasHalf = (clock: unknown) => /[ap]/i.test(String(clock));
   if (isBare(opens) ? hasHalf(closes) : hasHalf(opens) && isBare(closes)) refuseHalves(opens, closes);
-  if (to < from && from < '13' && isBare(closes) && !/^\d\d:\d\d$/.test(String(closes))) refuseHalves(opens, closes);
+  // "2-6" may be in the afternoon, and "8-10" may end in the evening.
+  const isUnclear = to < from ? from < '13' : isBare(opens) && to < '12';
+  if (isUnclear && isBare(closes) && !/^\d\d:\d\d$/.test(String(closes))) refuseHalves(opens, closes);
   return { days: days === undefined ? [...DAYS] : readDays(days), from, to };
 }
 
@@ -88,19 +91,63 @@ function fromObject(value: unknown): Period {
 const CLOCK = String.raw`\d[\d:.h]{0,7}(?: ?[ap]\.?m\.?)?`;
 const RANGE = new RegExp(`(${CLOCK})-(${CLOCK})`);
 
-/** "Mo-Fr 08:00-12:00, 13:00-18:00; Sa 09:00-13:00". Times with no days before them belong to the days last named. */
-function fromText(written: string): Period[] {
-  if (written.length > 2000) refuse('is longer than 2000 characters');
-  if (written.trim() === '24/7') return [periodOf(undefined, '00:00', '24:00')];
+/** Days, and the times that follow them. */
+interface Rule {
+  days: Day[];
+  periods: Period[];
+  afterComma: boolean;
+}
+
+function rulesIn(written: string): Rule[] {
   const parts = withPlainDashes(written).split(RANGE);
   if (/[^ ,;]/.test(parts.pop() ?? ''))
     refuse(`${quoted(written)} are not hours like "Mo-Fr 08:00-18:00; Sa 09:00-13:00"`);
-  const periods: Period[] = [];
+  const rules: Rule[] = [];
   for (let i = 0; i < parts.length; i += 3) {
     const [days = '', from = '', to = ''] = parts.slice(i, i + 3);
-    periods.push(periodOf(/\p{L}|\d/u.test(days) ? days.replace(':', '') : periods.at(-1)?.days, from, to));
+    const namesDays = /\p{L}|\d/u.test(days);
+    const rule = namesDays ? undefined : rules.at(-1);
+    const period = periodOf(namesDays ? days.replace(':', '') : rule?.days, from, to);
+    const before = rule?.periods.at(-1);
+    // In "09:00-12:00, 02:00-06:00" the second is probably the afternoon.
+    if (before && period.from < before.from && before.from < '13' && period.to < '12' && !hasHalf(to)) {
+      refuseHalves(from, to);
+    }
+    if (rule) rule.periods.push(period);
+    else rules.push({ days: period.days, periods: [period], afterComma: days.trim().startsWith(',') });
   }
-  return periods;
+  return rules;
+}
+
+/** A time on the next day sorts after all others. */
+const endOf = ({ from, to }: Period) => (to < from ? `next ${to}` : to);
+
+const overlap = (a: Rule, b: Rule) =>
+  a.periods.some((one) => b.periods.some((other) => one.from < endOf(other) && other.from < endOf(one)));
+
+/**
+ * "Mo-Fr 08:00-12:00, 13:00-18:00; Sa 09:00-13:00". In OpenStreetMap's syntax a rule after a semicolon replaces earlier
+ * ones on its days, and one after a comma adds to them. Where a person could well mean the other, it is refused.
+ */
+function fromText(written: string): Period[] {
+  if (written.length > 2000) refuse('is longer than 2000 characters');
+  if (written.trim() === '24/7') return [periodOf(undefined, '00:00', '24:00')];
+  const rules = rulesIn(written);
+  for (const [i, rule] of rules.entries()) {
+    for (const earlier of rules.slice(0, i)) {
+      const shared = rule.days.filter((day) => earlier.days.includes(day));
+      if (shared.length === 0 || (rule.afterComma && !overlap(rule, earlier))) continue;
+      const isException = shared.length === rule.days.length && shared.length < earlier.days.length;
+      if (rule.afterComma || !isException || !overlap(rule, earlier)) {
+        refuse(
+          `the later hours for ${shared.join(', ')} could replace the earlier ones or add to them; ` +
+            'name each day once, like "Mo-Tu 08:00-12:00; We 08:00-12:00, 14:00-18:00"',
+        );
+      }
+      earlier.days = earlier.days.filter((day) => !shared.includes(day));
+    }
+  }
+  return rules.flatMap(({ days, periods }) => periods.map((period) => ({ ...period, days })));
 }
 
 const clockSchema = { type: 'string', examples: ['08:00'] };
@@ -117,7 +164,11 @@ export const hours = field(
   },
   (value): Period[] => {
     const items: unknown[] = Array.isArray(value) ? value : [value];
-    const periods = items.flatMap((item) => (typeof item === 'string' ? fromText(item) : fromObject(item)));
+    const texts = items.filter((item) => typeof item === 'string');
+    const periods = [
+      ...items.filter((item) => typeof item !== 'string').map(fromObject),
+      ...fromText(texts.join(', ')),
+    ];
     if (periods.length === 0) refuse('is empty, which could mean always or never; leave it out for always open');
     return periods.length <= MAX_PERIODS ? periods : refuse(`has more than ${MAX_PERIODS} periods`);
   },

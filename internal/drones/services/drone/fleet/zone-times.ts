@@ -84,8 +84,22 @@ function readTimePeriod(value: unknown): TimePeriod {
   return present({ startDateTime: from, endDateTime: until, schedule });
 }
 
+const LIKE_A_BOUND =
+  /^(valid|active|effective|date|time)?(start|begin|from|end|stop|to|till|until|expires?|expiry)s?(at|date|time|datetime)?$/;
+
+/** A zone whose times were passed over would be permanent. */
+function refuseOtherTimes(properties: Record<string, unknown>): void {
+  for (const [name, value] of Object.entries(properties)) {
+    if (LIKE_A_BOUND.test(name.replace(/[ _-]/g, '')) && typeof value !== 'object' && /^\s*\d/.test(String(value))) {
+      refuse(`${quoted(name)} looks like a time; the times of a zone are called from and until`);
+    }
+  }
+}
+
 /** Takes a feature's properties, with their names in lower case. */
 export function readTimes(properties: Record<string, unknown>): ZoneTimes {
+  const { from, until, ...others } = properties;
+  if (isBlank(properties.limitedapplicability) && (isBlank(from) || isBlank(until))) refuseOtherTimes(others);
   const limitedApplicability = readList(properties.limitedapplicability, 'limitedApplicability', readTimePeriod);
   return present({ ...readSpan(properties, 'from', 'until'), limitedApplicability });
 }

@@ -24,6 +24,7 @@ export interface Zones {
 
 const MAX_ZONES = 10_000;
 const MAX_POSITIONS = 400_000;
+const MAX_DEPTH = 10;
 /** An edge from 179 to -179 crosses the antimeridian. A longer one could go round the Earth either way. */
 const LONGEST_STEP_DEGREES = 20;
 
@@ -62,15 +63,17 @@ const readPolygon = (value: unknown): Position[][] => nonEmpty(listOf(value, 'co
 const nonEmpty = <T>(parts: T[]): T[] => (parts.length > 0 ? parts : refuse('its geometry is empty'));
 
 /** ED-318's `layer` is left out: flights are planned without altitude, so a zone counts at every height. */
-function readShapes(value: unknown): Shape[] {
+function readShapes(value: unknown, depth = 0): Shape[] {
   if (value == null) refuse('it has no geometry');
+  if (depth > MAX_DEPTH) refuse('its collections are nested too deeply');
   const { type, coordinates, geometries, extent } = fieldsOf(value, 'geometry');
   const kind = String(type).toLowerCase();
   if (kind === 'polygon') return [{ type: 'Polygon', coordinates: readPolygon(coordinates) }];
   if (kind === 'multipolygon') {
     return [{ type: 'MultiPolygon', coordinates: nonEmpty(listOf(coordinates, 'coordinates').map(readPolygon)) }];
   }
-  if (kind === 'geometrycollection') return nonEmpty(listOf(geometries, 'geometries').flatMap(readShapes));
+  if (kind === 'geometrycollection')
+    return nonEmpty(listOf(geometries, 'geometries').flatMap((part) => readShapes(part, depth + 1)));
   if (kind !== 'point' || extent == null) {
     refuse(
       `a ${quoted(type)} has no area; use a Polygon, a MultiPolygon, or a Point with "extent": {"radius": METRES}`,

@@ -48,18 +48,20 @@ function sunOn(day: number, place: Point): SunTimes {
 /** Gives the start or the end of a period on a day, which is counted from 1970. */
 type Bound = (day: number) => number;
 
+/** How far a time like 16:00:00+01:00 is ahead of UTC. */
+const offsetOf = (clock: string) => (clock.endsWith('Z') ? 0 : Number(`${clock[8]}1`) * sinceMidnight(clock.slice(9)));
+
 /** `side` is -1 for a start and 1 for an end. A period may give a time, an event, both or neither. */
 function boundsOf(
   side: -1 | 1,
   clock: string | undefined,
   event: DaylightEvent | undefined,
   place: Point,
-  timeZone: string,
+  offsetsAt: (moment: number) => number[],
 ): Bound[] {
   const bounds: Bound[] = [];
   if (clock) {
-    const ahead = clock.endsWith('Z') ? 0 : Number(`${clock[8]}1`) * sinceMidnight(clock.slice(9));
-    const time = sinceMidnight(clock.slice(0, 8)) - ahead;
+    const time = sinceMidnight(clock.slice(0, 8)) - offsetOf(clock);
     bounds.push((day) => day * DAY + time);
   }
   if (event) {
@@ -71,20 +73,21 @@ function boundsOf(
     });
   }
   if (bounds.length > 0) return bounds;
-  // Midnight in UTC or in the fleet's time zone, whichever makes the period longer.
+  // Midnight at whichever offset makes the period longest.
   return [
     (day) => {
       const midnight = (day + (side + 1) / 2) * DAY;
-      return midnight + side * Math.max(0, -side * offsetAt(timeZone, midnight));
+      return midnight + side * Math.max(...offsetsAt(midnight).map((offset) => -side * offset));
     },
   ];
 }
 
-function daily(days: DailyPeriod['day'], start: Bound, end: Bound): Activity {
+/** An end that only the `margins` put after the start is one of the next day. */
+function daily(days: DailyPeriod['day'], start: Bound, end: Bound, margins: number): Activity {
   const spans = new Map<number, Span>();
   const spanOn = (day: number): Span => {
     const from = start(day);
-    const until = [day, day + 1].map(end).find((moment) => moment > from) ?? end(day + 2);
+    const until = [day, day + 1].map(end).find((moment) => moment > from + margins) ?? end(day + 2);
     return { from, until };
   };
   return (moment) => {
@@ -103,11 +106,13 @@ export function activityOf(times: ZoneTimes, place: Point, timeZone: string): Ac
   const { from, until, limitedApplicability } = times;
   if (!isTimed(times)) return undefined;
   const periods = limitedApplicability?.map(({ startDateTime, endDateTime, schedule }) => {
-    const days = schedule?.flatMap(({ day, startTime, startEvent, endTime, endEvent }) =>
-      boundsOf(-1, startTime, startEvent, place, timeZone).flatMap((start) =>
-        boundsOf(1, endTime, endEvent, place, timeZone).map((end) => daily(day, start, end)),
-      ),
-    );
+    const days = schedule?.flatMap(({ day, startTime, startEvent, endTime, endEvent }) => {
+      const offsetsAt = (moment: number) => [0, offsetAt(timeZone, moment), offsetOf(startTime ?? endTime ?? 'Z')];
+      const margins = [startEvent, endEvent].filter(Boolean).length * DAYLIGHT_MARGIN;
+      return boundsOf(-1, startTime, startEvent, place, offsetsAt).flatMap((start) =>
+        boundsOf(1, endTime, endEvent, place, offsetsAt).map((end) => daily(day, start, end, margins)),
+      );
+    });
     return limited(days && earliest(days), startDateTime, endDateTime);
   });
   return limited(periods && earliest(periods), from, until);

@@ -1,11 +1,11 @@
-import { createHash } from 'node:crypto';
 import type { Point } from '../../../../../../streams/delivery/place.ts';
 import type { Fleet } from '../fleet.ts';
 import { type Cartesian, kilometres, toCartesian, toPoint } from '../geodesy.ts';
 import type { Span } from '../timetable.ts';
 import { activityOf } from './activity.ts';
-import { areaOf, type Figure } from './areas.ts';
-import { Graph, type Site } from './graph.ts';
+import type { Figure } from './areas.ts';
+import type { Graph, Site } from './graph.ts';
+import { graphOf } from './prepared.ts';
 import { longestRangeOf, type ZoneInReach, zonesInReach } from './reach.ts';
 import { shortestPath } from './search.ts';
 import { alongDegrees, between } from './sphere.ts';
@@ -27,8 +27,7 @@ interface End {
 
 const CACHED_ENDS = 1000;
 
-/** The two last asked for: the one in use, and one from a dry run. */
-const prepared = new Map<string, Airspace>();
+const byFleet = new WeakMap<Fleet, Airspace>();
 
 /** A fleet's no-fly zones, prepared for finding paths. Every answer depends only on the fleet and the question. */
 export class Airspace {
@@ -43,12 +42,9 @@ export class Airspace {
 
   /** Does all the slow work, so that no later question waits for it. Throws a `Rejection` past the limits. */
   static of(fleet: Fleet): Airspace {
-    const parts = [zonesInReach(fleet), longestRangeOf(fleet), fleet.timeZone ?? 'UTC'] as const;
-    const key = createHash('sha256').update(JSON.stringify(parts)).digest('hex');
-    const airspace = prepared.get(key) ?? new Airspace(...parts);
-    prepared.delete(key);
-    prepared.set(key, airspace);
-    for (const old of [...prepared.keys()].slice(0, -2)) prepared.delete(old);
+    const airspace =
+      byFleet.get(fleet) ?? new Airspace(zonesInReach(fleet), longestRangeOf(fleet), fleet.timeZone ?? 'UTC');
+    byFleet.set(fleet, airspace);
     return airspace;
   }
 
@@ -59,8 +55,7 @@ export class Airspace {
       activityOf(zone.properties, toPoint((figures[0] as Figure).ball.centre), timeZone),
     );
     this.#timeline = new Timeline(activities);
-    const areas = zones.flatMap(({ figures }, zone) => figures.map((figure) => areaOf(figure, zone)));
-    this.#graph = new Graph(areas, activities.map(Boolean), longestKm);
+    this.#graph = graphOf(zones, longestKm);
   }
 
   /** The zones that are active at any moment of the span, or at its start if it is empty. */

@@ -1,11 +1,12 @@
 // Turns the shapes of a zone into areas with simple outlines, which keep a margin from the zone on every side.
-import { difference, EndType, FillRule, inflatePaths, JoinType, type Paths64, union } from 'clipper2-ts';
+import { EndType, FillRule, inflatePaths, JoinType, type Paths64, union, xor } from 'clipper2-ts';
 import simplify from 'simplify-js';
 import { match } from 'ts-pattern';
 import type { Point } from '../../../../../../streams/delivery/place.ts';
 import { type Cartesian, MEAN_RADIUS, toCartesian, toPoint } from '../geodesy.ts';
 import type { Position, Shape } from '../zones.ts';
 import { alongDegrees, type Ball, ballAround, type Flat, Plane } from './sphere.ts';
+import { isTangled } from './tangles.ts';
 
 /** Clipper works in whole numbers, which here are decimetres. */
 const UNITS_PER_KM = 10_000;
@@ -36,6 +37,7 @@ export interface Area {
   readonly outline: Vertex[][];
   /** Rings that no path crosses. They lie a metre inside the outline, so rounding never decides whether one does. */
   readonly walls: Cartesian[][];
+  readonly flatWalls: Flat[][];
 }
 
 const pointAt = ([longitude, latitude]: Position): Point => ({ latitude, longitude });
@@ -68,22 +70,33 @@ function readingsOf(figure: Figure, plane: Plane): Paths64[] {
   if (!figure.rings) return [circle(figure.ball.radius)];
   const inDegrees = figure.rings.map((ring) => ring.flatMap((to, i) => [...alongDegrees(ring[i - 1] ?? to, to), to]));
   const differ = inDegrees.some((ring, i) => ring.length !== figure.rings?.[i]?.length);
-  const simplified = (ring: Point[]) =>
-    simplify(
+  const simplified = (ring: Point[]) => {
+    const corners = simplify(
       ring.map((point) => inUnits(plane.project(toCartesian(point)))),
       TOLERANCE,
       true,
     ).slice(1);
+    // A ring within the tolerance shrinks to a point, and Clipper draws a margin only along a line.
+    return corners.length > 1
+      ? corners
+      : corners.flatMap(({ x, y }) => [
+          { x, y },
+          { x: x + 1, y },
+        ]);
+  };
   return (differ ? [figure.rings, inDegrees] : [figure.rings]).map((rings) => rings.map(simplified));
 }
 
-export function areaOf(figure: Figure, zone: number): Area {
+/** Undefined if its rings are too tangled. */
+export function areaOf(figure: Figure, zone: number): Area | undefined {
   const plane = new Plane(toCartesian(toPoint(figure.ball.centre)));
   const readings = readingsOf(figure, plane);
+  if (readings.some(isTangled)) return undefined;
   // Each ring is filled by itself, so that its direction does not matter, nor whether it crosses itself.
   const filled = (ring: Paths64[number]) => union([ring], FillRule.NonZero);
+  // What a further ring covers outside the first is no hole, but more of the zone.
   const inside = readings.flatMap(([outer = [], ...holes]) =>
-    difference(filled(outer), holes.flatMap(filled), FillRule.NonZero),
+    xor(filled(outer), holes.flatMap(filled), FillRule.NonZero),
   );
   // The margin is drawn along the rings, and so also covers a spike or a sliver that has no area.
   const grown = (offset: number): Flat[][] => {
@@ -100,6 +113,7 @@ export function areaOf(figure: Figure, zone: number): Area {
     return { at, point, flat: plane.project(at) };
   };
   const outline = grown(OUTLINE_OFFSET).map((ring) => ring.map(vertexAt));
-  const walls = grown(WALL_OFFSET).map((ring) => ring.map((flat) => toCartesian(toPoint(plane.unproject(flat)))));
-  return { zone, plane, ball: ballAround(outline.flat().map(({ at }) => at)), outline, walls };
+  const flatWalls = grown(WALL_OFFSET);
+  const walls = flatWalls.map((ring) => ring.map((flat) => toCartesian(toPoint(plane.unproject(flat)))));
+  return { zone, plane, ball: ballAround(outline.flat().map(({ at }) => at)), outline, walls, flatWalls };
 }

@@ -6,7 +6,7 @@ import { Rejection } from '../../../../../runtime/index.ts';
 import { type Cartesian, chord } from '../geodesy.ts';
 import type { Area, Vertex } from './areas.ts';
 import { type Ball, ballAround, dot, type Flat, normalTo } from './sphere.ts';
-import { halves, Walls } from './walls.ts';
+import { halves, packedBalls, Walls } from './walls.ts';
 
 const MAX_CORNERS = 25_000;
 /** A search links the corners of a pocket by itself, which takes too long for a larger one. */
@@ -104,11 +104,13 @@ export class Graph {
   readonly everyZone: readonly boolean[];
   readonly cornerCount: number;
   readonly #obstacles: Obstacle[];
+  readonly #balls: Float64Array;
 
   /** No edge is longer than `longestKm`, as no drone could fly it. */
   constructor(areas: Area[], isTimed: readonly boolean[], longestKm: number) {
     this.everyZone = isTimed.map(() => true);
     this.walls = new Walls(areas);
+    this.#balls = packedBalls(areas);
     this.#obstacles = areas.map((area) => {
       const rings = area.outline.map((ring) => ring.map(({ flat }) => flat));
       return { ...area, rings, corners: [], pockets: [] };
@@ -129,14 +131,20 @@ export class Graph {
     }
     this.cornerCount = count;
     this.root = clusterOf(clusters);
-    this.#link(clusters, new Walls(permanent), new Walls(areas.filter(({ zone }) => isTimed[zone])), longestKm);
+    const timed = areas.filter(({ zone }) => isTimed[zone]);
+    this.#link(clusters, timed.length > 0 ? new Walls(permanent) : this.walls, new Walls(timed), longestKm);
   }
 
   siteOf(at: Cartesian, point: Point): Site {
     const zones: number[] = [];
     const corners: Corner[] = [];
-    for (const { ball, plane, rings, pockets, zone } of this.#obstacles) {
-      if (chord(ball.centre, at) > ball.radius) continue;
+    const balls = this.#balls;
+    const { x, y, z } = at;
+    for (let i = 0; i < balls.length; i += 4) {
+      const squared =
+        ((balls[i] as number) - x) ** 2 + ((balls[i + 1] as number) - y) ** 2 + ((balls[i + 2] as number) - z) ** 2;
+      if (squared > (balls[i + 3] as number) ** 2) continue;
+      const { plane, rings, pockets, zone } = this.#obstacles[i / 4] as Obstacle;
       const flat = plane.project(at);
       if (isInside(rings, flat)) zones.push(zone);
       else for (const pocket of pockets) if (polygonContains(pocket.ring, flat)) corners.push(...pocket.corners);
@@ -148,9 +156,10 @@ export class Graph {
   #findCorners(obstacle: Obstacle, ring: Vertex[], overlapping: Obstacle[]): void {
     const vertex = (i: number) => ring.at(i % ring.length) as Vertex;
     const place = (i: number) => vertex(i).at;
+    // By the walls, as a corner lies on the outline of any zone that shares it.
     const isCovered = (at: Cartesian) =>
       overlapping.some(
-        ({ ball, plane, rings }) => chord(ball.centre, at) < ball.radius && isInside(rings, plane.project(at)),
+        ({ ball, plane, flatWalls }) => chord(ball.centre, at) < ball.radius && isInside(flatWalls, plane.project(at)),
       );
     const range = (from: number, until: number) => Array.from({ length: until - from }, (_, i) => from + i);
     const cornersAt = (indexes: number[]) =>

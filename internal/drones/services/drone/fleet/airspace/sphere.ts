@@ -28,14 +28,18 @@ export interface Ball {
 
 /** Holds the points, and the ground between them. */
 export function ballAround(points: readonly Cartesian[]): Ball {
-  const middle = (values: number[]) =>
-    (values.reduce((a, b) => Math.min(a, b)) + values.reduce((a, b) => Math.max(a, b))) / 2;
-  const centre = {
-    x: middle(points.map(({ x }) => x)),
-    y: middle(points.map(({ y }) => y)),
-    z: middle(points.map(({ z }) => z)),
-  };
-  const radius = points.reduce((most, point) => Math.max(most, chord(centre, point)), 0);
+  const least = { x: Number.POSITIVE_INFINITY, y: Number.POSITIVE_INFINITY, z: Number.POSITIVE_INFINITY };
+  const most = { x: Number.NEGATIVE_INFINITY, y: Number.NEGATIVE_INFINITY, z: Number.NEGATIVE_INFINITY };
+  for (const { x, y, z } of points) {
+    least.x = Math.min(least.x, x);
+    least.y = Math.min(least.y, y);
+    least.z = Math.min(least.z, z);
+    most.x = Math.max(most.x, x);
+    most.y = Math.max(most.y, y);
+    most.z = Math.max(most.z, z);
+  }
+  const centre = between(least, most, 0.5);
+  const radius = points.reduce((km, point) => Math.max(km, chord(centre, point)), 0);
   return { centre, radius: radius + (radius * radius) / MEAN_RADIUS + 0.001 };
 }
 

@@ -17,6 +17,10 @@ export function halves<Item extends { ball: Ball }>(items: readonly Item[]): [It
   return [sorted.slice(0, sorted.length >> 1), sorted.slice(sorted.length >> 1)];
 }
 
+/** For each: x, y, z and radius. */
+export const packedBalls = (items: readonly { ball: Ball }[]): Float64Array =>
+  Float64Array.from(items.flatMap(({ ball: { centre, radius } }) => [centre.x, centre.y, centre.z, radius]));
+
 interface Node {
   ball: Ball;
   /** The zone of all walls below, or -1 if they are of several areas. */
@@ -67,7 +71,6 @@ function flightOf(from: Cartesian, to: Cartesian): Flight {
 
 /** The tree is packed into arrays of numbers, which makes a walk several times as fast as one over objects. */
 export class Walls {
-  /** For each node: x, y, z and radius. */
   readonly #balls: Float64Array;
   readonly #zones: Int32Array;
   readonly #sizes: Int32Array;
@@ -80,9 +83,7 @@ export class Walls {
 
   constructor(areas: readonly Area[]) {
     const nodes = overAreas(areas);
-    this.#balls = Float64Array.from(
-      nodes.flatMap(({ ball: { centre, radius } }) => [centre.x, centre.y, centre.z, radius]),
-    );
+    this.#balls = packedBalls(nodes);
     this.#zones = Int32Array.from(nodes, ({ zone }) => zone);
     this.#sizes = Int32Array.from(nodes, ({ size }) => size);
     this.#points = Float64Array.from(nodes.flatMap(({ chain }) => chain.flatMap(({ x, y, z }) => [x, y, z])));

@@ -27,4 +27,5 @@ export { pageOf } from './inspect/page.ts';
 export { predecessorsOf, readTimeline } from './inspect/timeline.ts';
 export { type Findings, type Standing, trace, type Wait } from './inspect/trace.ts';
 export { counted } from './inspect/words.ts';
+export { supervisorPid } from './run/supervision.ts';
 export { createLog } from './telemetry/logger.ts';

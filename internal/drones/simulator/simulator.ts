@@ -1,17 +1,19 @@
-import { anyDrone, type Orders, orders, ROLL_CALL } from '../../../streams/delivery/drone-link.ts';
+import { anyDrone, type Mission, type Orders, orders, ROLL_CALL } from '../../../streams/delivery/drone-link.ts';
 import { type Bus, type Clock, isRejection, parseJson, validate } from '../../platform/index.ts';
 import { Pilot } from './pilot.ts';
 
-/** Flies every drone that gets orders. It knows only what a real drone would be told, and it stores nothing. */
+/** Flies the drones that get orders. It knows only what a real drone would be told, and it stores nothing. */
 export class Simulator {
   readonly #bus: Bus;
   readonly #clock: Clock;
   readonly #positionEvery: number;
+  readonly #flies: (droneId: string, mission: Mission) => boolean;
   readonly #pilots = new Map<string, Pilot>();
   readonly #stops: (() => void)[];
   #lastLanding: number;
 
-  constructor(bus: Bus, clock: Clock, positionEvery = 1000) {
+  constructor(bus: Bus, clock: Clock, positionEvery = 1000, flies = (_droneId: string, _mission: Mission) => true) {
+    this.#flies = flies;
     this.#bus = bus;
     this.#clock = clock;
     this.#positionEvery = positionEvery;
@@ -46,7 +48,7 @@ export class Simulator {
       this.#lastLanding = this.#clock.now();
       pilot = undefined;
     }
-    if (!mission) return;
+    if (!mission || !this.#flies(droneId, mission)) return;
     // After a restart, a flight goes on from where the drone service last heard of it.
     const from = action === 'prepare' ? mission.depot : (position ?? mission.depot);
     const link = { bus: this.#bus, droneId, positionEvery: this.#positionEvery, onOrders: this.#onOrders };

@@ -15,7 +15,7 @@ import { explains } from './support.ts';
 const folder = tempDir();
 const [port, natsPort] = [await freePort(), await freePort()];
 const ports = ['--port', String(port), '--nats-port', String(natsPort)];
-const { get, book, reaches } = httpClient(`http://127.0.0.1:${port}`);
+const { http, get, book, reaches } = httpClient(`http://127.0.0.1:${port}`);
 const fleetFile = join(folder, 'fleet.json');
 
 let running: Awaited<ReturnType<typeof up>> | undefined;
@@ -118,6 +118,22 @@ test('without the flag that fleet stays, and it is simulated only on request', a
     ok((await get('/api/drones')).items.every(({ id }) => id.startsWith('d-')));
     await started.interrupt();
   }
+});
+
+test('real drones that are imported into the running demo are not simulated', async () => {
+  const data = ['--data', tempDir()];
+  const started = await up(...data);
+  const { depots, models, drones, places } = await get('/api/fleet');
+  const quick = { ...models[0], id: 'quick', maxWeightKg: 30, maxSize: 'Large' };
+  const real = { id: 'real', model: 'quick', depot: 'redmond' };
+  const mixed = { depots, places, models: [...models, quick], drones: [...drones, real] };
+  equal((await http('PUT', '/api/fleet', mixed)).status, 200);
+  const heavy = await book({ packageInfo: { packageId: 'p-2', size: 'Large', weight: 29 } });
+  await until(async () => (await get('/api/drones/real')).action === 'prepare', 'its orders');
+  // The simulator takes orders in turn, so by now it has passed over those of the real drone.
+  await reaches(await book(), 'headedToPickup');
+  equal((await get(`/api/deliveries/${heavy}`)).status, 'scheduled');
+  await started.interrupt();
 });
 
 test.run();

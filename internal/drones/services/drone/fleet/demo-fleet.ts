@@ -1,3 +1,4 @@
+import type { Point } from '../../../../../streams/delivery/place.ts';
 import type { Fleet } from './fleet.ts';
 
 const depots = [
@@ -29,3 +30,9 @@ export const DEMO_FLEET: Fleet = {
     { name: 'Kirkland Marina', latitude: 47.6757, longitude: -122.2088 },
   ],
 };
+
+/** Whether it has the id of one of the demo's drones, and flies from just where that one does. */
+export function isDemoDrone(droneId: string, { latitude, longitude }: Point): boolean {
+  const depot = depots.find((one) => one.latitude === latitude && one.longitude === longitude);
+  return DEMO_FLEET.drones.some((drone) => drone.id === droneId && drone.depot === depot?.id);
+}

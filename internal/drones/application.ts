@@ -69,6 +69,7 @@ export const droneDelivery = defineApp({
       flags: {
         '--dry-run': 'only tell what would change',
         '--time-zone <name>': "set the fleet's time zone, like Europe/Paris",
+        '--remove-zones': 'let it remove the no-fly zones that the files lack',
         '--json': 'print the result as JSON',
       },
       run: async (files, flags, settings) =>

@@ -1,9 +1,11 @@
 // Which fleet a system runs on, and whether its drones are simulated.
 import { createLog, parseJson, peek, readTextFile, storePath, UserError, validate } from '../platform/index.ts';
+import { removedZones } from './fleet-files/removed-zones.ts';
 import { Airspace } from './services/drone/fleet/airspace/airspace.ts';
 import { type Fleet, fleetFile } from './services/drone/fleet/fleet.ts';
+import { versionOf } from './services/drone/fleet/intake.ts';
 import { sampleRequest } from './services/drone/fleet/sample-request.ts';
-import { loadFleet } from './services/drone/records.ts';
+import { lastFileVersion, loadFleet } from './services/drone/records.ts';
 import type { DroneSettings } from './services/drone/service.ts';
 import type { DroneAppSettings } from './settings.ts';
 
@@ -17,10 +19,24 @@ export const readFleetFile = (path: string): Fleet =>
 
 const storedFleet = ({ data }: DroneAppSettings) => peek(storePath(data, 'drone'), loadFleet);
 
+/** An edited file replaces the fleet, but must not take with it zones that were added while the system ran. */
+function requireImportedZones(path: string, file: Fleet, settings: DroneAppSettings): void {
+  const stored = storedFleet(settings)?.fleet;
+  const removed = stored && removedZones(stored, file);
+  if (!removed) return;
+  const lastFile = peek(storePath(settings.data, 'drone'), lastFileVersion);
+  if (lastFile === versionOf(file) || lastFile === versionOf(stored)) return;
+  throw new UserError(
+    `The fleet file ${path} would remove ${removed}. Import it with your zone files, or with --remove-zones.`,
+  );
+}
+
 /** Drones may be in the air, so a mistake in the file stops the service only if it has no earlier fleet of the user's. */
 export function fleetAtStart(path: string, settings: DroneAppSettings): Pick<DroneSettings, 'fleet' | 'fleetProblem'> {
   try {
-    return { fleet: readFleetFile(path) };
+    const fleet = readFleetFile(path);
+    requireImportedZones(path, fleet, settings);
+    return { fleet };
   } catch (error) {
     if (!(error instanceof UserError) || storedFleet(settings)?.demo !== false) throw error;
     const fleetProblem = `The drone service runs on the last good fleet. ${error.message}`;

@@ -2,7 +2,7 @@
 import { CsvError, parse } from 'csv-parse/sync';
 import { Rejection } from '../../runtime/index.ts';
 import { FIELDS, MAX_ENTRIES } from '../services/drone/fleet/fleet.ts';
-import { bestColumns, fit } from './columns.ts';
+import { bestColumns, fieldsOf, fit } from './columns.ts';
 import { type Table, tableOf } from './table.ts';
 
 const SEPARATORS = [',', ';', '\t', '|'];
@@ -76,12 +76,42 @@ function allRowsOf(text: string, separator: string): string[][] {
   }
 }
 
+const looksLikeHeadings = (cells: string[]) =>
+  bestColumns(cells.slice(0, MAX_COLUMNS)).fields.filter(Boolean).length >= 2;
+
+const isFilled = (cells: string[] = []) => cells.filter(Boolean).length >= 2;
+
+/** Refuses a second table, and entries above the headings, as these would be taken for a title and lost. */
+function requireOneTable(all: string[][], index: number): void {
+  const headings = all[index] ?? [];
+  const { list, fields, missing } = bestColumns(headings);
+  if (missing.length > 0) return;
+  const startsTable = (cells: string[], i: number) =>
+    i < index
+      ? looksLikeHeadings(cells) && all.slice(i + 1, index).some(isFilled)
+      : isFilled(cells) && !isFilled(all[i - 1]) && String(cells) !== String(headings) && looksLikeHeadings(cells);
+  const other = all.findIndex(startsTable);
+  if (other >= 0) {
+    const rows = `rows ${Math.min(other, index) + 1} and ${Math.max(other, index) + 1}`;
+    throw new Rejection(`${rows} both have headings; save each table in a file of its own`);
+  }
+  const required = fieldsOf(list, { required: true }).map((field) => fields.indexOf(field));
+  const below = all.slice(index + 1, index + 1 + MAX_ENTRIES);
+  const isValue = (cell: string, column: number) =>
+    /^[+−-]?[\d.,]+$/.test(cell) || below.some((cells) => cells[column] === cell);
+  const isEntry = (cells: string[]) =>
+    required.every((column) => cells[column]) && required.some((column) => isValue(cells[column] ?? '', column));
+  const stray = all.slice(0, index).findIndex(isEntry);
+  if (stray >= 0) throw new Rejection(`row ${stray + 1}: it looks like an entry, but is above the headings`);
+}
+
 export function readCsv(text: string, path: string): Table {
   const { separator, index } = findHeadings(text.slice(0, 2 ** 16));
   const all = allRowsOf(text, separator);
   const named = all[index] ?? [];
   const headings = named.slice(0, named.findLastIndex(Boolean) + 1);
   if (headings.length > MAX_COLUMNS) throw new Rejection(`it has more than ${MAX_COLUMNS} columns`);
+  requireOneTable(all, index);
   const isComment = ([first = '', ...rest]: string[]) => first.startsWith('#') && !rest.some(Boolean);
   const isData = (cells: string[]) =>
     cells.some(Boolean) && !isComment(cells) && headings.some((heading, i) => cells[i] !== heading);

@@ -5,6 +5,7 @@ import { isFleetChanged, readFleet, replaceFleet } from '../routes/fleet-calls.t
 import { describeChanges } from '../services/drone/fleet/change-summary.ts';
 import { changesBetween } from '../services/drone/fleet/changes.ts';
 import { type Input, merge, partsIn } from './merge.ts';
+import { removedZones } from './removed-zones.ts';
 import { describeImpact, notesOn } from './report.ts';
 import { readSource } from './sources.ts';
 
@@ -16,6 +17,12 @@ export async function applyImport(directory: Directory, input: Input, dryRun: bo
   for (let [running, attempt] = [first, 1]; ; attempt++) {
     const fleet = merge(running, input);
     const notes = notesOn(input.sources, fleet);
+    const removed = input.removeZones ? undefined : removedZones(running.fleet, fleet);
+    if (removed) {
+      const warning = `This would remove ${removed}. Name all your zone files, or add --remove-zones.`;
+      if (!dryRun) throw new UserError(`Nothing was imported. ${warning}`);
+      notes.push(warning);
+    }
     try {
       const impact = await replaceFleet(directory, fleet, { dryRun, replaces: [running.version] });
       return { changes: changesBetween(running.fleet, fleet), impact, notes, wasDemo: running.demo };
@@ -38,12 +45,13 @@ export async function applyImport(directory: Directory, input: Input, dryRun: bo
 interface Flags {
   dryRun?: boolean;
   timeZone?: string;
+  removeZones?: boolean;
   json?: boolean;
 }
 
 export async function importFleet(paths: string[], flags: Flags, settings: Settings): Promise<void> {
-  const { dryRun = false, timeZone, json } = flags;
-  const input = { sources: [...new Set(paths)].map(readSource), timeZone };
+  const { dryRun = false, timeZone, removeZones, json } = flags;
+  const input = { sources: [...new Set(paths)].map(readSource), timeZone, removeZones };
   const { changes, impact, notes, wasDemo } = await withDirectory(settings, (directory) =>
     applyImport(directory, input, dryRun),
   );
@@ -53,5 +61,5 @@ export async function importFleet(paths: string[], flags: Flags, settings: Setti
   for (const line of [...notes, ...lines, ...describeImpact(impact)]) print(line);
   if (dryRun) print('This was a dry run: nothing has changed.');
   else if (wasDemo)
-    print('The fleet is no longer the demo. From the next start, only --simulate simulates its drones.');
+    print('The fleet is no longer the demo. Simulating drones of your own, or any after a restart, takes --simulate.');
 }

@@ -14,6 +14,8 @@ const keyOf = (entry: Fields): string => nameKey(String(entry.id ?? entry.name))
 export interface Input {
   sources: Source[];
   timeZone: string | undefined;
+  /** Whether zones that the files lack may go. */
+  removeZones?: boolean | undefined;
 }
 
 const tablesOf = (sources: Source[], list: List) =>

@@ -15,9 +15,12 @@ export interface Table {
   ignored: string[];
 }
 
+export const noRows = (list: List) =>
+  new Rejection(`it has no rows; to have no ${list}, import a fleet file without them`);
+
 export function tableOf(path: string, headings: string[], rows: Row[]): Table {
   const { list, fields } = columnsOf(headings, path);
-  if (rows.length === 0) throw new Rejection(`it has no rows; to have no ${list}, import a fleet file without them`);
+  if (rows.length === 0) throw noRows(list);
   if (rows.length > MAX_ENTRIES) throw new Rejection(`it has more than ${MAX_ENTRIES} rows`);
   // The user's own columns go along, so that one that is a misspelt field is refused as in a fleet file.
   const names = headings.map((heading, i) => fields[i] ?? heading);

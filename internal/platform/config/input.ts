@@ -14,7 +14,9 @@ function decode(bytes: Buffer): string {
     .decode(bytes)
     .split('\n')
     .findIndex((text) => text.includes('\ufffd') || text.includes('\0'));
-  throw new Rejection(`line ${line + 1} is not text in UTF-8; save the file as text, with that encoding`);
+  throw new Rejection(
+    `line ${line + 1} is not text in UTF-8; save the file as text with that encoding, which spreadsheets call "CSV UTF-8"`,
+  );
 }
 
 /**

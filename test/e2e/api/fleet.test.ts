@@ -110,6 +110,15 @@ test('an export is the whole fleet, and importing it changes nothing', async () 
   deepEqual(again, { dryRun: false, changes: {}, moved: [], waiting: [], failed: [], notes: [] });
 });
 
+test('an edited fleet file does not remove the zones that were imported', async () => {
+  const before = await get('/api/fleet');
+  writeFileSync(system.fleetFile, JSON.stringify({ ...testFleet(), timeZone: 'Europe/Paris' }));
+  await drone.stop();
+  drone = await system.run(['drone']);
+  deepEqual(await get('/api/fleet'), before);
+  match((await cli(['status'])).stdout, /would remove 41 no-fly zones/);
+});
+
 test('after a typo in the file, check fails, and a restart runs on the last good fleet and says so', async () => {
   const before = await get('/api/fleet');
   writeFileSync(system.fleetFile, JSON.stringify(testFleet()).replace('"light"', '"ligth"'));

@@ -64,6 +64,11 @@ test('a bad table is refused with its row and cause', () => {
     ['id,lat,lon,hours\nhome,1,2,Mo 08:00-10:00', /--time-zone is required/],
     ['a,b\n1,2', /no row has the headings of a table/],
     ['', /it is empty/],
+    [`id,model,depot\nd-1,light,home\n\n${MODELS}\nlight,2,Small,30,60,5`, /rows 1 and 4 both have headings/],
+    [`id,model\nd-1,light\n\n${PLACES}`, /rows 1 and 4 both have headings/],
+    [`${PLACES}\nMore\nid,model,depot\nd-1,light,home`, /rows 1 and 6 both have headings/],
+    [`Pier,1,2\n${PLACES}`, /row 1: it looks like an entry, but is above the headings/],
+    ['d-1,light,home\nid,model,depot\nd-2,light,home', /row 1: it looks like an entry/],
   ] as const;
   for (const [content, cause] of refused) assert.throws(() => imported({ 'sheet.csv': content }), cause);
 });
@@ -111,10 +116,43 @@ test('files of one kind add up, and a whole new fleet drops the places of the de
   assert.throws(() => imported({ 'zones.geojson': files['depots.geojson'] }), /its points have no area/);
 });
 
+const zoneAt = (east: number, name?: string) => ({
+  properties: { name },
+  geometry: { type: 'Polygon', coordinates: [box(east, 40, east + 1, 41)] },
+});
+const zoned = (...features) => imported({ 'zones.json': { features } });
+
+test('a file that is named after a list is never taken for zones', () => {
+  assert.throws(() => imported({ 'places.geojson': { features: [] } }), /it has no rows/);
+  assert.throws(() => imported({ 'depots.geojson': { features: [zoneAt(1)] } }), /depots must be points/);
+  assert.equal(imported({ 'depot-zones.geojson': { features: [zoneAt(1)] } }).zones!.features.length, 1);
+});
+
+test('an import removes zones only if it is told to', async () => {
+  const fleet = zoned(zoneAt(1), zoneAt(3, 'Park'), zoneAt(5, 'Park'));
+  const removing = [
+    { features: [] },
+    running,
+    { features: [zoneAt(7), zoneAt(3, 'Park'), zoneAt(5, 'Park')] },
+    { features: [zoneAt(1), zoneAt(3, 'Park')] },
+  ];
+  for (const content of removing) {
+    const { service, directory } = overtakenBy({}, fleet);
+    const input = inputOf({ 'a.json': content });
+    await assert.rejects(applyImport(directory, input, false), /remove \d no-fly zones? .*--remove-zones/);
+    assert.equal(service.fleet, fleet);
+    assert.match((await applyImport(overtakenBy({}, fleet).directory, input, true)).notes.join(), /--remove-zones/);
+    await applyImport(directory, { ...input, removeZones: true }, false);
+    assert.notDeepEqual(service.fleet.zones, fleet.zones);
+  }
+  const edited = { features: [zoneAt(1, 'Now named'), zoneAt(3, 'Park'), zoneAt(6, 'Park')] };
+  await applyImport(overtakenBy({}, fleet).directory, inputOf({ 'a.json': edited }), false);
+});
+
 /** A drone service whose fleet someone else changes just before the first attempt to replace it. */
-function overtakenBy(theirs) {
+function overtakenBy(theirs, fleet = running) {
   const intake = new FleetIntake();
-  const service = { fleet: running, upload: '' };
+  const service = { fleet, upload: '' };
   const answers = {
     fleet: () => ({ fleet: service.fleet, demo: false }),
     stageFleet: ({ text }) => Object.assign(service, { upload: text, fleet: { ...service.fleet, ...theirs } }),

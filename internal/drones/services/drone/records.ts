@@ -98,6 +98,10 @@ export function loadFleet(db: Reader): { fleet: Fleet; demo: boolean } | undefin
   return row && { fleet: JSON.parse(row.file), demo: row.demo === 1 };
 }
 
+/** The version of the fleet file that the service was last given. */
+export const lastFileVersion = (db: Reader): string | undefined =>
+  db.get<{ version: string }>('SELECT version FROM fleet_file')?.version;
+
 export const loadFormer = (db: Reader): Former =>
   JSON.parse(db.get<{ former: string }>('SELECT former FROM fleet')?.former ?? '{"places":[],"drones":[]}');
 

@@ -3,7 +3,8 @@ const MAX_NAMES = 5;
 
 export type Changes = Record<'added' | 'changed' | 'removed', string[]>;
 
-const some = (names: string[]) => [...names.slice(0, MAX_NAMES), ...(names.length > MAX_NAMES ? ['…'] : [])].join(', ');
+export const some = (names: string[]) =>
+  [...names.slice(0, MAX_NAMES), ...(names.length > MAX_NAMES ? ['…'] : [])].join(', ');
 
 export const describeChanges = (changes: Record<string, Changes>): string[] =>
   Object.entries(changes).map(([part, kinds]) => {

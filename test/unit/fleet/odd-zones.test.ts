@@ -41,6 +41,12 @@ test('a path keeps clear of specks, slivers, and rings with repeated or collinea
   }
 });
 
+test('a ring with very many fine teeth is flown round', () => {
+  const teeth = Array.from({ length: 12_000 }, (_, i): XY => [(i % 2) * 30, i / 10]);
+  const airspace = map.airspace([map.zone([[...teeth, [-500, 9000], [-500, 0]]])]);
+  assert.ok(routeOn(airspace, [-2000, 500], [2000, 500]).km > 4.1);
+});
+
 test('a further ring that is not within the first is an area, and no hole', () => {
   const [apart, around] = [box(2000, -500, 3000, 500), box(-4000, -4000, 4000, 4000)];
   for (const second of [apart, around]) {

@@ -12,6 +12,8 @@ import { isTangled } from './tangles.ts';
 const UNITS_PER_KM = 10_000;
 /** Finer detail is dropped. With half a metre each for the bend of an edge and of a leg, the walls keep 5 m clear. */
 const TOLERANCE = 40;
+/** A ring is simplified this many edges at a time, as that may recurse once for each. */
+const PIECE = 1000;
 const WALL_OFFSET = 100;
 const OUTLINE_OFFSET = 110;
 /** Keeps a right angle as one corner, and cuts off sharper ones. */
@@ -71,11 +73,10 @@ function readingsOf(figure: Figure, plane: Plane): Paths64[] {
   const inDegrees = figure.rings.map((ring) => ring.flatMap((to, i) => [...alongDegrees(ring[i - 1] ?? to, to), to]));
   const differ = inDegrees.some((ring, i) => ring.length !== figure.rings?.[i]?.length);
   const simplified = (ring: Point[]) => {
-    const corners = simplify(
-      ring.map((point) => inUnits(plane.project(toCartesian(point)))),
-      TOLERANCE,
-      true,
-    ).slice(1);
+    const spots = ring.map((point) => inUnits(plane.project(toCartesian(point))));
+    const corners = Array.from({ length: Math.ceil((spots.length - 1) / PIECE) }, (_, i) =>
+      simplify(spots.slice(i * PIECE, (i + 1) * PIECE + 1), TOLERANCE, true).slice(1),
+    ).flat();
     // A ring within the tolerance shrinks to a point, and Clipper draws a margin only along a line.
     return corners.length > 1
       ? corners

@@ -116,10 +116,15 @@ export class Graph {
       return { ...area, rings, corners: [], pockets: [] };
     });
     const permanent = this.#obstacles.filter(({ zone }) => !isTimed[zone]);
+    const outlines = new Set<string>();
     for (const obstacle of this.#obstacles) {
-      const { ball } = obstacle;
+      const { ball, zone, outline } = obstacle;
+      // Of permanent zones with one shape, the first gives the corners.
+      const shape = JSON.stringify(outline.map((ring) => ring.map(({ point }) => point)));
+      if (outlines.has(shape)) continue;
+      if (!isTimed[zone]) outlines.add(shape);
       const overlapping = permanent.filter((other) => other !== obstacle && gapBetween(other.ball, ball) < 0);
-      for (const ring of obstacle.outline) this.#findCorners(obstacle, ring, overlapping);
+      for (const ring of outline) this.#findCorners(obstacle, ring, overlapping);
     }
     const clusters = this.#obstacles
       .filter(({ corners }) => corners.length > 0)

@@ -112,23 +112,22 @@ function Letter({ letter, outcome, back }: LetterProps) {
   return (
     <>
       <Heading title={subject} about={`Given up on by ${service}`} back={back}>
+        <DialogButton
+          frozen
+          danger
+          icon="close"
+          label="Drop"
+          title="Drop this dead letter?"
+          confirm="Drop it"
+          act={drop}
+        >
+          <p>It is deleted for good, and {service} will never handle it.</p>
+          {outcome && <p>This ends its replay, which must be at least a minute old.</p>}
+        </DialogButton>
         {!outcome && (
-          <>
-            <DialogButton
-              frozen
-              danger
-              icon="close"
-              label="Drop"
-              title="Drop this dead letter?"
-              confirm="Drop it"
-              act={drop}
-            >
-              <p>It is deleted for good, and {service} will never handle it.</p>
-            </DialogButton>
-            <button type="button" class="primary" aria-busy={busy} onClick={() => run(replay)}>
-              <Icon name="replay" /> {editing ? 'Replay the edit' : 'Replay'}
-            </button>
-          </>
+          <button type="button" class="primary" aria-busy={busy} onClick={() => run(replay)}>
+            <Icon name="replay" /> {editing ? 'Replay the edit' : 'Replay'}
+          </button>
         )}
       </Heading>
       {outcome && <Outcome {...outcome} />}

@@ -88,14 +88,17 @@ inChromium('a letter that failed again while its drop was being confirmed stays'
   await see('It was dropped');
 });
 
-inChromium('shows a letter while it is being replayed', async ({ page, open, see, follow }) => {
+inChromium('shows a letter while it is being replayed', async ({ page, open, see, follow, press }) => {
   const { id, key } = await fail(1, () => ({ fault: 'no ink' }));
   await http('POST', `/api/deadletters/${id}/replay`, { data: { jobId: key, fault: 'busy today' } });
   await open('deadletters');
   await follow('Being replayed');
   await page.locator('.row-link').click();
   await see('worker will try again. Busy today.');
-  assert.is(await page.getByRole('button', { name: /Replay|Drop/ }).count(), 0);
+  assert.is(await page.getByRole('button', { name: /Replay/ }).count(), 0);
+  await press('Drop');
+  await press('Drop it');
+  await see('once the replay is a minute old', 'dialog');
   assert.is((await http('DELETE', `/api/deadletters/${id}`)).status, 409);
   await call('worker.mend', 'busy today');
   await see('The replay succeeded');

@@ -29,7 +29,9 @@ const requestFrom = (value: Values) => ({
 /** With `like`, the form starts as that booking, so one that fails later need not be typed again. */
 export function Book({ like }: { like?: DeliveryView }) {
   async function book(values: Values, { idempotencyKey }: Submission) {
-    const request = { ...requestFrom(values), metadata: like?.metadata };
+    // The form does not show the metadata, which must not pass to another owner unseen.
+    const metadata = values('ownerId') === like?.ownerId ? like.metadata : undefined;
+    const request = { ...requestFrom(values), metadata };
     const headers = { 'idempotency-key': idempotencyKey, prefer: `wait=${DECISION_SECONDS}` };
     const { deliveryId, status, failure } = await send<DeliveryView>('POST', 'deliveryrequests', request, headers);
     if (failure) throw refusal(`It cannot be served. ${failure.message}`);

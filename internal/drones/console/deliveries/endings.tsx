@@ -36,7 +36,7 @@ export function Confirm({ delivery: { id, confirmationRequired } }: { delivery: 
     const text = value('confirmationBlob');
     if (Boolean(file.name) === Boolean(text)) throw refusal('give either a file or a text', 'file');
     if (file.name && file.size === 0) throw refusal('the file is empty', 'file');
-    if (file.size > MAX_FILE_MB * 1e6) throw refusal(`the file is larger than ${MAX_FILE_MB} MB`, 'file');
+    if (file.size > MAX_FILE_MB * 2 ** 20) throw refusal(`the file is larger than ${MAX_FILE_MB} MB`, 'file');
     const confirmation = { confirmationType: confirmationRequired, confirmationBlob: text || (await dataUrlOf(file)) };
     await send('POST', path`deliveries/${id}/confirmations`, confirmation);
     return 'The confirmation is stored.';

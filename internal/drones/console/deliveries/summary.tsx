@@ -8,6 +8,8 @@ export function Summary({ delivery, hasPlan }: { delivery: DeliveryView; hasPlan
   const { ownerId, droneId, packageInfo, position, distanceKm, confirmationRequired, resolution } = delivery;
   const { confirmation, pickedUpAt, completedAt, trackingUrl, metadata } = delivery;
   const isDroppedOff = delivery.status === 'awaitingConfirmation' || delivery.status === 'completed';
+  // A confirmation that comes early shows on the delivery only after the drop-off.
+  const receipt = confirmation ? ', received' : isDroppedOff ? ', not received' : '';
   const at = (time: string | null | undefined) => time && moment(time);
   return (
     <div class="stack">
@@ -41,9 +43,7 @@ export function Summary({ delivery, hasPlan }: { delivery: DeliveryView; hasPlan
               ? [OUTCOMES[resolution.outcome], resolution.note].filter(Boolean).join(': ')
               : delivery.packageLost && 'None yet: the package is lost',
             Expedited: delivery.expedited && 'Yes',
-            Confirmation:
-              confirmationRequired !== 'None' &&
-              `${confirmationRequired}, ${confirmation ? 'received' : 'not received'}`,
+            Confirmation: confirmationRequired !== 'None' && confirmationRequired + receipt,
             'Confirmed on': at(confirmation?.dateTime),
             'Confirmed at': confirmation?.geoCoordinates && placeName(confirmation.geoCoordinates),
             Tracking: trackingUrl && (

@@ -20,6 +20,7 @@ import { deliveryView } from './delivery-views.ts';
 import { streamEvents } from './event-stream.ts';
 import { standingOf } from './explain.ts';
 import { delivery as deliveryService } from './services.ts';
+import { withWhereabouts } from './whereabouts.ts';
 
 export function deliveryRoutes(gateway: ApiContext) {
   const { deliveries, directory } = gateway;
@@ -74,8 +75,8 @@ export function deliveryRoutes(gateway: ApiContext) {
       audience: 'operator',
       answer: trace,
       async handle({ id, caller }) {
-        const { delivery } = await gateway.deliveries.find(id, caller);
-        return gateway.trace(id, (findings) => standingOf(findings, delivery));
+        const { delivery } = await deliveries.find(id, caller);
+        return gateway.trace(id, async (findings) => standingOf(findings, await withWhereabouts(directory, delivery)));
       },
     }),
     route({

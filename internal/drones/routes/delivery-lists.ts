@@ -1,17 +1,19 @@
-import type { Status } from '../../../streams/delivery/booking.ts';
 import { type Directory, type Host, type InputOf, pageOf, partial } from '../../platform/index.ts';
 import { listDeliveries } from '../services/delivery/sagas.ts';
 import type { StoredRequest } from '../services/ingestion/requests.ts';
 import { findMetadata, findSpan, listRequests } from '../services/ingestion/search.ts';
-import { completed, type DeliveryView, orMissing, viewOf, viewOfRequest } from './delivery-views.ts';
+import { completed, type DeliveryView, viewOf, viewOfRequest } from './delivery-views.ts';
+import { orMissing } from './or-missing.ts';
 import { delivery as deliveryService } from './services.ts';
 import type { TrackingLinkSource } from './tracking-links.ts';
 
 type Filter = InputOf<typeof listRequests>;
 type Search = Filter & { after: string };
+/** What only the delivery service knows. */
+type State = Pick<InputOf<typeof listDeliveries>, 'status' | 'lost'>;
 
 /** `limit` is the size of a page, and `before` its cursor. */
-export type ListFilter = Filter & { status?: Status | undefined };
+export type ListFilter = Filter & State;
 
 const MAX_CANDIDATES = 250;
 
@@ -33,14 +35,14 @@ export class DeliveryLists {
   }
 
   /** Newest first. Requests that the delivery service has yet to hear of are listed as pending. */
-  async page({ status, limit, ...filter }: ListFilter) {
+  async page({ lost, status = lost ? 'failed' : undefined, limit, ...filter }: ListFilter) {
     const unavailable: string[] = [];
     const { from = 0, to = Number.POSITIVE_INFINITY } = filter;
     const span = await this.#ingestion.call(findSpan, { ...filter, limit });
     const search = { ...filter, ...span, limit: limit + 1 };
     const [links, views] = await Promise.all([
       this.#links(),
-      status ? this.#withStatus(status, search) : this.#withAnyStatus(search, unavailable),
+      status ? this.#inState({ status, lost }, search) : this.#withAnyStatus(search, unavailable),
     ]);
     // A request at either end of the span may have been created just outside it. The newest must not end the paging.
     const { items: found, next } = pageOf(
@@ -66,22 +68,22 @@ export class DeliveryLists {
     return isKeyed(search) || rest.length > 0 ? [...known, ...(await this.#among(rest))] : known;
   }
 
-  async #withStatus(status: Status, search: Search): Promise<DeliveryView[]> {
+  async #inState(state: State, search: Search): Promise<DeliveryView[]> {
     const [unheard, known] = await Promise.all([
-      status === 'pending' ? this.#unheard(search) : [],
-      isKeyed(search) ? this.#keyed(search, status) : this.#matching(search, status),
+      state.status === 'pending' && !state.lost ? this.#unheard(search) : [],
+      isKeyed(search) ? this.#keyed(search, state) : this.#matching(search, state),
     ]);
     return [...unheard, ...known];
   }
 
   /** Only ingestion can search by such a key, and only the delivery service by status, so each skips ahead in turn. */
-  async #keyed(search: Search, status: Status): Promise<DeliveryView[]> {
+  async #keyed(search: Search, state: State): Promise<DeliveryView[]> {
     const found: DeliveryView[] = [];
     for (let { before } = search; ; ) {
       const requests = await this.#ingestion.call(listRequests, { ...search, before, limit: MAX_CANDIDATES });
-      found.push(...(await this.#among(requests)).filter((view) => view.status === status));
+      found.push(...(await this.#among(requests, state)));
       if (found.length >= search.limit || requests.length < MAX_CANDIDATES) return found;
-      const [next] = await this.#matching({ ...search, before: requests.map(idOf).at(-1), limit: 1 }, status);
+      const [next] = await this.#matching({ ...search, before: requests.map(idOf).at(-1), limit: 1 }, state);
       if (!next) return found;
       before = `${next.id}~`;
     }
@@ -101,12 +103,12 @@ export class DeliveryLists {
     return found;
   }
 
-  #matching({ ownerId, from, to, after, before, limit }: Search, status?: Status): Promise<DeliveryView[]> {
-    return this.#known({ ownerId, status, from, to, after, before, limit });
+  #matching({ ownerId, from, to, after, before, limit }: Search, state?: State): Promise<DeliveryView[]> {
+    return this.#known({ ...state, ownerId, from, to, after, before, limit });
   }
 
-  #among(requests: StoredRequest[]): Promise<DeliveryView[]> {
-    return this.#known({ among: requests.map(idOf), limit: Math.max(requests.length, 1) });
+  #among(requests: StoredRequest[], state?: State): Promise<DeliveryView[]> {
+    return this.#known({ ...state, among: requests.map(idOf), limit: Math.max(requests.length, 1) });
   }
 
   async #known(filter: InputOf<typeof listDeliveries>): Promise<DeliveryView[]> {

@@ -16,7 +16,6 @@ import {
   type Directory,
   deadLetter,
   type Host,
-  isUnavailable,
   maySee,
   partial,
   readTimeline,
@@ -27,9 +26,11 @@ import { findDelivery } from '../services/delivery/sagas.ts';
 import type { TrackingLinks } from '../services/delivery/tracking-links.ts';
 import type { StoredRequest } from '../services/ingestion/requests.ts';
 import { findRequest } from '../services/ingestion/service.ts';
-import { delivery as deliveryService, drone } from './services.ts';
+import { orMissing } from './or-missing.ts';
+import { delivery as deliveryService } from './services.ts';
 import { sharedReads } from './shared-reads.ts';
 import type { TrackingLinkSource } from './tracking-links.ts';
+import { withWhereabouts } from './whereabouts.ts';
 
 const TRIP = { pickupLocation: true, dropOffLocation: true, pickupTime: true, deadline: true } as const;
 
@@ -114,14 +115,12 @@ export class Deliveries {
   /** With its drone's latest position, and any dead letter that holds it up. */
   async view(deliveryId: string, caller: Caller): Promise<DeliveryView> {
     const { delivery, unavailable } = await this.find(deliveryId, caller);
-    const isOverdue = delivery.status === 'scheduled' && Date.parse(delivery.pickupETA ?? '') < Date.now();
-    const flying = isOverdue || delivery.status === 'headedToPickup' || delivery.status === 'headedToDropoff';
     const mayBeHeldUp = !isFinal(delivery.status) || delivery.failure?.code === FailureCode.timedOut;
-    const [whereabouts, deadLetters] = await Promise.all([
-      flying ? this.whereabouts(deliveryId, unavailable) : undefined,
+    const [current, deadLetters] = await Promise.all([
+      withWhereabouts(this.#directory, delivery, unavailable),
       mayBeHeldUp ? this.#deadLetters(deliveryId, caller, unavailable) : undefined,
     ]);
-    return partial({ ...delivery, ...whereabouts, deadLetters, unavailable });
+    return partial({ ...current, deadLetters, unavailable });
   }
 
   /** The `delivery.*` events. Other flows' events under the same key show only in the operator's trace. */
@@ -133,14 +132,6 @@ export class Deliveries {
     const { events, unavailable } = await readTimeline(this.#directory, deliveryId, asked);
     return { items: events.filter(({ type }) => isOfDeliveryFlow(type)), unavailable };
   });
-
-  whereabouts(deliveryId: string, unavailable: string[]) {
-    const asked = this.#directory.call(drone, drone.calls.whereabouts, {
-      deliveryId,
-      now: Date.now(),
-    });
-    return orMissing(asked, 'drone', unavailable);
-  }
 
   async #deadLetters(key: string, caller: Caller, unavailable: string[]): Promise<DeliveryView['deadLetters']> {
     // Only the booking's own services can hold it up, and an added service that is down must not slow its reads.
@@ -167,13 +158,3 @@ function noSuchDelivery(caller: Caller, unavailable: string[]): Error {
 }
 
 const isOfDeliveryFlow = (type: string) => type.startsWith('delivery.');
-
-export async function orMissing<T>(asked: Promise<T>, service: string, unavailable: string[]): Promise<T | undefined> {
-  try {
-    return await asked;
-  } catch (error) {
-    if (!isUnavailable(error)) throw error;
-    unavailable.push(service);
-    return undefined;
-  }
-}

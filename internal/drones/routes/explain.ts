@@ -4,12 +4,13 @@ import { DroneArrived, DroneDeparted, PackageDroppedOff } from '../../../streams
 import type { Directory, Findings, Standing, Wait } from '../../platform/index.ts';
 import { findDelivery } from '../services/delivery/sagas.ts';
 import { delivery as deliveryService } from './services.ts';
+import { withWhereabouts } from './whereabouts.ts';
 
 type Known = Pick<Delivery, 'createdAt' | 'droneId' | 'pickupETA' | 'deliveryETA'> & { status: ShownStatus };
 
 export async function explainDelivery(findings: Findings, directory: Directory): Promise<Standing> {
   const found = await directory.call(deliveryService, findDelivery, { deliveryId: findings.key }).catch(() => null);
-  return standingOf(findings, found?.delivery);
+  return standingOf(findings, found ? await withWhereabouts(directory, found.delivery) : undefined);
 }
 
 /** `stored` is the delivery's record in a store, which is kept after its events have expired. */

@@ -14,6 +14,9 @@ import { sendParts } from './streaming.ts';
 /** Few enough that a booking which arrives meanwhile waits only some milliseconds. */
 const EXPORT_PAGE = 200;
 
+/** Each holds a page in memory for as long as its client takes to read it. */
+const MAX_EXPORTS = 16;
+
 const CSV_HEADERS = {
   'content-type': 'text/csv; charset=utf-8',
   'content-disposition': 'attachment; filename="deliveries.csv"',
@@ -27,7 +30,8 @@ const shortId = field({ type: 'string', description: "The last eight characters 
 
 export function searchRoutes(gateway: ApiContext) {
   const { lists } = gateway;
-  const inTurn = turns('exports', { all: 2, each: 1, queued: Number.POSITIVE_INFINITY });
+  const admitted = turns('exports', { all: Number.POSITIVE_INFINITY, each: MAX_EXPORTS, queued: MAX_EXPORTS });
+  const inTurn = turns('pages', { all: 2, each: 1, queued: MAX_EXPORTS });
 
   /** Without a filter, there is only the header. */
   async function* csvOf(caller: Caller, filter: ListFilter | null): AsyncIterable<string> {
@@ -52,6 +56,7 @@ export function searchRoutes(gateway: ApiContext) {
       query: looseKeys({
         ownerId: optional(ownerId),
         status: optional(oneOf(STATUSES)),
+        lost: optional(oneOf(['true'])).describe('Only those whose package is lost, with no resolution yet'),
         packageId: optional(text(128)),
         shortId: optional(shortId),
         from: timeInQuery.optional().describe('Booked at this time or later: ISO 8601 with an offset'),
@@ -66,9 +71,9 @@ export function searchRoutes(gateway: ApiContext) {
           throw new Rejection('to: is earlier than from', { field: 'to' });
         }
         const scope = scopeOf(caller, query.ownerId);
-        const filter = scope && { ...query, ...scope, before: cursor };
+        const filter = scope && { ...query, ...scope, lost: query.lost !== undefined, before: cursor };
         if (preferred(request, ['application/json', 'text/csv']) === 'text/csv') {
-          return sendParts(gateway, reply, CSV_HEADERS, csvOf(caller, filter));
+          return admitted(caller, () => sendParts(gateway, reply, CSV_HEADERS, csvOf(caller, filter)));
         }
         reply.header('vary', 'Accept');
         return filter ? lists.page(filter) : { items: [], next: null };

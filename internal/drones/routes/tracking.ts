@@ -15,8 +15,9 @@ import type { ApiContext } from './context.ts';
 import { preferred } from './formats.ts';
 import { sharedReads } from './shared-reads.ts';
 import { PAGE_HEADERS, type Tracking, tracking, trackingPage } from './tracking-page.ts';
+import { withWhereabouts } from './whereabouts.ts';
 
-export function trackingRoutes({ deliveries, links }: ApiContext) {
+export function trackingRoutes({ deliveries, directory, links }: ApiContext) {
   // However many ask, they keep the services busy with only this many reads, and one link with only one.
   const inTurn = turns('tracking requests', { all: 4, each: 4, queued: 1000 });
   const read = sharedReads((deliveryId) => inTurn(ANONYMOUS, () => trackingOf(deliveryId)));
@@ -27,12 +28,7 @@ export function trackingRoutes({ deliveries, links }: ApiContext) {
       if (!isRejection(error) || error.code !== 'not_found') throw error;
     });
     if (!found) return undefined;
-    const { status } = found.delivery;
-    const isFlying = status === 'headedToPickup' || status === 'headedToDropoff';
-    const { deliveryETA, position } = {
-      ...found.delivery,
-      ...(isFlying && (await deliveries.whereabouts(deliveryId, []))),
-    };
+    const { status, deliveryETA, position } = await withWhereabouts(directory, found.delivery);
     if (status === 'failed' || status === 'cancelled') return { status };
     return { status, deliveryETA, position: status === 'headedToDropoff' ? position : undefined };
   }

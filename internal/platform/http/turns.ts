@@ -19,7 +19,7 @@ export function turns(what: string, { all, each, queued }: Limits) {
     const name = writeCaller(caller);
     const line = callers.get(name) ?? { own: semaphore(each), tasks: 0 };
     if (line.tasks >= queued)
-      throw new HttpProblem(429, `${queued} ${what} are already waiting`, { 'retry-after': '2' });
+      throw new HttpProblem(429, `${queued} ${what} are already running or waiting`, { 'retry-after': '2' });
     callers.set(name, line);
     line.tasks++;
     try {

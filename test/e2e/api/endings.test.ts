@@ -4,11 +4,12 @@ import { until } from '../../support/wait.ts';
 import { scatteredFleet, scenariosOn } from './drone.ts';
 import { isProblem, sharedSystem } from './support.ts';
 
-const system = await sharedSystem({ fleet: scatteredFleet(3), env: { QUADRILLE_LOG_LEVEL: 'info' } });
+const system = await sharedSystem({ fleet: scatteredFleet(4), env: { QUADRILLE_LOG_LEVEL: 'info' } });
 const { http, get, reaches } = system;
 const scenario = scenariosOn(system);
 
 const resolve = (id, body, headers = {}) => http('POST', `/api/deliveries/${id}/resolution`, body, headers);
+const listedAsLost = async (also = '') => (await get(`/api/deliveries?lost=true&${also}`)).items.map(({ id }) => id);
 const lostPackages = (count) =>
   until(
     async () => (await get('/metrics')).includes(`\nquadrille_app_lost_packages{service="delivery"} ${count}\n`),
@@ -22,6 +23,9 @@ scenario('a lost package needs attention until an operator resolves it', async (
   const { droneId, position, deliveryETA } = await reaches(id, 'failed');
   deepEqual([droneId, position.latitude, deliveryETA], [drone.id, drone.position.latitude, undefined]);
   await lostPackages(1);
+  await reaches(await system.book({ pickupLocation: 'Atlantis' }), 'failed');
+  for (const also of ['', 'ownerId=acme', 'packageId=p-1', 'status=failed']) deepEqual(await listedAsLost(also), [id]);
+  for (const also of ['ownerId=other', 'packageId=p-2', 'status=pending']) deepEqual(await listedAsLost(also), []);
   const { code, stdout } = await system.cli(['status']);
   equal(code, 1);
   ok(stdout.includes(`The package of delivery ${id} is lost with drone ${drone.id}.`), stdout);
@@ -33,6 +37,7 @@ scenario('a lost package needs attention until an operator resolves it', async (
   deepEqual((await resolve(id, { outcome: 'returned' })).body, first.body);
   isProblem(await resolve(id, { outcome: 'delivered' }), 409, /already resolved/);
   await lostPackages(0);
+  deepEqual(await listedAsLost(), []);
   equal((await get('/api/status')).healthy, true);
   deepEqual((await system.typesOf(id)).slice(-3), ['delivery.failed', 'delivery.package.lost', 'delivery.resolved']);
 });
@@ -48,6 +53,18 @@ scenario('a package that comes back from a blocked drop-off stays on record', as
   const ids = items.filter(({ type }) => type === 'delivery.failed').map((event) => event.id);
   await until(async () => (await system.ask('rpc.package.runtime.handled', { ids })).length === 1, 'it to be heard');
   equal((await http('GET', '/api/packages/came-back')).status, 200);
+});
+
+scenario('the trace of a flight that is late gives its latest ETA', async ({ fly, north }) => {
+  const { id, drone } = await fly('flyToDropOff');
+  const stored = Date.parse((await reaches(id, 'headedToDropoff')).deliveryETA);
+  const isLater = (time) => Date.parse(time) > stored + 600_000;
+  drone.position = north(0.3);
+  await until(async () => isLater((await get(`/api/deliveries/${id}`)).deliveryETA), 'the later ETA');
+  const { stdout } = await system.cli(['trace', id, '--json']);
+  for (const { waits } of [await get(`/api/deliveries/${id}/trace`), JSON.parse(stdout)]) {
+    ok(isLater(waits.find(({ reason }) => reason === 'mission').due));
+  }
 });
 
 scenario('a bad position is logged, once', async ({ droneIds: [first, second] }) => {

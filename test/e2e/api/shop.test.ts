@@ -89,6 +89,7 @@ scenario('a photo of 5 MiB is kept whole, and goes in no message', async ({ book
     `data:image/jpeg;base64,${photo(5 * MIB)}`,
     photo(5 * MIB).replace(/.{76}/g, '$&\r\n'),
     `x${'😀'.repeat(300_000)}`,
+    `x${'\n'.repeat(300_000)}y`,
     photo(MIB),
     photo(MIB),
   ];
@@ -248,6 +249,19 @@ test('an export has every row, keeps text from becoming a formula, and leaves nu
     deepEqual([JSON.parse(rows[i].metadata), rows[i].metadata.includes(';')], [metadata, false]);
   }
   match(await get('/api/deliveries?ownerId=nobody', CSV), /^deliveryId,[^\n]*\n$/);
+});
+
+test('a caller can have only so many exports open', async () => {
+  const held: any[] = [];
+  await deliveryService.stop();
+  const slow = system.connection.subscribe('rpc.delivery.list', { callback: (_, message) => void held.push(message) });
+  await system.connection.flush();
+  const exports = Array.from({ length: 17 }, () => http('GET', '/api/deliveries?ownerId=nobody', undefined, CSV));
+  isProblem(await Promise.race(exports), 429, /16 exports/);
+  slow.unsubscribe();
+  for (const message of held) message.respond('[]');
+  await Promise.all(exports);
+  deliveryService = await system.run(['delivery']);
 });
 
 test('an export breaks off if the delivery service stops answering, and links outlive its restart', async () => {

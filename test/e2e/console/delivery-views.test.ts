@@ -53,6 +53,23 @@ inChromium('a booking that cannot be served keeps its form, with Book in sight o
   assert.is(await typed(page, 'size'), 'Medium');
 });
 
+inChromium('booking again passes no metadata to another owner', async ({ page, open, see, press, fill }) => {
+  const id = await scheduled({ metadata: { order: 'A-17' }, confirmationRequired: 'Voice' });
+  await system.http('POST', `/api/deliveries/${id}/confirmations`, {
+    confirmationType: 'Voice',
+    confirmationBlob: 'a',
+  });
+  await open(`deliveries/${id}`);
+  await see('Voice', '.facts');
+  assert.not.match(await page.locator('main').innerText(), 'not received');
+  await system.http('DELETE', `/api/deliveryrequests/${id}`);
+  await press('Book again');
+  await fill({ ownerId: 'rival' });
+  await press('Book');
+  await see('Scheduled', 'h1');
+  assert.is((await deliveriesOf('rival'))[0].metadata, undefined);
+});
+
 inChromium('asks before it books a pickup time that has passed', async ({ page, open, see, press, fill }) => {
   await open('deliveries');
   await press('Book a delivery');
@@ -162,6 +179,11 @@ inChromium("leads from a lost drone to its delivery, and records the package's f
   await open(`fleet/${flight.droneId}`);
   await see('Out of service', '.facts');
   await see('bird strike', '.facts');
+  await follow(flight.id.slice(-8));
+  await see('Package lost', 'h1');
+  await open('deliveries');
+  await follow(/^Lost$/);
+  await tab.rows(1);
   await follow(flight.id.slice(-8));
   await see('Package lost', 'h1');
   assert.is(await page.getByRole('button', { name: 'Erase' }).count(), 0);

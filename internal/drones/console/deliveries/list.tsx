@@ -24,7 +24,10 @@ import { findDeliveries } from './search.ts';
 import { Flag, STATUS_LOOKS, StatusBadge } from './status.tsx';
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
-const CHOICES = Object.entries(STATUS_LOOKS).map(([value, { label }]) => ({ value, label }));
+const CHOICES = [
+  ...Object.entries(STATUS_LOOKS).map(([value, { label }]) => ({ value, label })),
+  { value: 'lost', label: 'Lost' },
+];
 
 const search = (text: string) =>
   navigate(UUID.test(text) ? link('deliveries', text.toLowerCase()) : withQuery({ find: text, owner: null }));

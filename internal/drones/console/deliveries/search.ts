@@ -15,7 +15,7 @@ function readingsOf(text: string | undefined) {
 
 /** A text may be an owner, a package id or a short id, so the page has the newest matches of all three. */
 export async function findDeliveries({ find, owner, status, cursor }: Wanted): Promise<Page<DeliveryView>> {
-  const common = { ownerId: owner, status, cursor, limit: PAGE };
+  const common = { ownerId: owner, ...(status === 'lost' ? { lost: 'true' } : { status }), cursor, limit: PAGE };
   const pages = await Promise.all(
     readingsOf(find).map((reading) => get<Page<DeliveryView>>('deliveries', { ...common, ...reading })),
   );

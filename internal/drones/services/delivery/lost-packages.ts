@@ -83,6 +83,7 @@ export function lostPackages(db: Reader): Health {
       `The package of delivery ${id} is lost with drone ${load(db, id)?.delivery.droneId}. ` +
       `Find it, and record what became of it with POST /api/deliveries/${id}/resolution.`,
   );
-  if (count > oldest.length) attention.push(`${count} packages are lost in all.`);
+  if (count > oldest.length)
+    attention.push(`${count} packages are lost in all. GET /api/deliveries?lost=true lists them.`);
   return { attention, gauges: [{ name: 'lost_packages', help: 'Lost packages with no resolution', value: count }] };
 }

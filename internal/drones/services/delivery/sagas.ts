@@ -76,6 +76,7 @@ export const findDelivery = query('find', z.object({ deliveryId: id }), ({ deliv
 const filter = z.object({
   ownerId: id.optional(),
   status: z.enum(STATUSES).optional(),
+  lost: z.boolean().optional().describe('Only those whose package is lost, with no resolution'),
   after: z.string().optional(),
   before: z.string().optional(),
   from: z.number().optional().describe('Created at this time or later. Bound the ids too, as no index has the time'),
@@ -98,11 +99,12 @@ const OWNERS_PAST_BOOKING = "owner_id = ? AND status = ? AND status != 'pending'
 
 /** Newest first, as ids sort by time. */
 export const listDeliveries = query('list', filter, (wanted, db): Delivery[] => {
-  const { ownerId, status, among, after = '', before = '~', limit } = wanted;
+  const { ownerId, status, lost, among, after = '', before = '~', limit } = wanted;
   const [from, to] = [wanted.from, wanted.to].map((time) => (time === undefined ? time : new Date(time).toISOString()));
   const conditions = [
     ownerId && (status ? (OWNERS_WITH[status] ?? OWNERS_PAST_BOOKING) : 'owner_id = ?'),
     status && !ownerId && 'status = ?',
+    lost && 'id IN lost_packages',
     among && 'id IN (SELECT value FROM json_each(?))',
     from && `${CREATED_AT} >= ?`,
     to && `${CREATED_AT} < ?`,

@@ -27,6 +27,12 @@ const BROWSERS = {
 export const DESKTOP = { width: 1280, height: 800 };
 export const PHONE = { width: 375, height: 667 };
 
+/** Shortens the pauses between polls, in which a test would otherwise spend much of its time. Other timers stay. */
+const QUICK_POLLS = `{
+  const after = setTimeout;
+  window.setTimeout = (act, ms, ...rest) => after(act, ms >= 500 && ms <= 3000 ? ms / 4 : ms, ...rest);
+}`;
+
 /** A page of the console at `url`, and what a user does there. */
 function tabOf(page: Page, url: string) {
   const complaints: string[] = [];
@@ -48,6 +54,11 @@ function tabOf(page: Page, url: string) {
     see: (text: string | RegExp, within = 'main') => page.locator(within).getByText(text).first().waitFor(),
     press: (name: string) => page.getByRole('button', { name, exact: true }).click(),
     follow: (name: string | RegExp) => page.getByRole('link', { name }).first().click(),
+    /** Closes the open dialog with Escape. It leaves the page only a moment later. */
+    async escape() {
+      await page.keyboard.press('Escape');
+      await page.locator('dialog').waitFor({ state: 'detached' });
+    },
     /** Fills in the open dialog's fields, by name. */
     async fill(fields: Record<string, string>) {
       for (const [name, value] of Object.entries(fields)) await page.locator(`dialog [name=${name}]`).fill(value);
@@ -79,6 +90,7 @@ export function browserTests(url: () => string) {
         timezoneId: 'Asia/Tokyo',
       });
       try {
+        await page.addInitScript(QUICK_POLLS);
         const tab = tabOf(page, url());
         await job({ ...tab, browser });
         assert.equal(tab.complaints, []);

@@ -39,7 +39,7 @@ inChromium('a booking that cannot be served keeps its form, with Book in sight o
   const { y, height } = await page.getByRole('button', { name: 'Book', exact: true }).boundingBox();
   assert.ok(y + height <= PHONE.height);
 
-  await page.keyboard.press('Escape');
+  await tab.escape();
   await press('Book a delivery');
   assert.is(await typed(page, 'weight'), '50');
   await page.locator('[name=size]').press('1');
@@ -98,7 +98,7 @@ inChromium('reschedules from the current values, keeps a refused change, and cle
   await fill({ deadline: tooSoon });
   await press('Request the change');
   await see('The reschedule was refused', 'dialog');
-  await page.keyboard.press('Escape');
+  await tab.escape();
   const banner = page.locator('main .banner', { hasText: 'was refused' });
   assert.match(await banner.innerText(), /\d\d:\d\d:\d\d/);
   assert.not.match(await banner.innerText(), /\dT\d/);

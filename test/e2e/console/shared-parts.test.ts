@@ -30,8 +30,7 @@ inChromium('keeps a form through Escape, a digit and a reload, until it is sent 
   await page.getByRole('checkbox').check();
   await page.evaluate('document.activeElement.blur()');
   await page.keyboard.press('1');
-  await page.keyboard.press('Escape');
-  await page.locator('dialog').waitFor({ state: 'detached' });
+  await tab.escape();
   assert.match(page.url(), /orders$/);
   await page.reload();
   await press('Order');

@@ -29,6 +29,10 @@ export const mission = z.object({
   pickup: point,
   dropOff: point,
   waypoints: z.object({ toPickup: leg, toDropOff: leg, toDepot: leg }),
+  reroutes: z
+    .number()
+    .optional()
+    .describe('How often its path has changed in the air. When it grows, take the current leg anew'),
   speedKmh: z.number(),
   pickupMinutes: z.number().describe('The time that the plan allows on the ground at the pickup'),
   dropOffMinutes: z.number().describe('The same at the drop-off'),

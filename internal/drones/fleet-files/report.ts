@@ -5,13 +5,19 @@ import type { Fleet } from '../services/drone/fleet/fleet.ts';
 import type { Impact } from '../services/drone/scheduling/impact.ts';
 import type { Source } from './sources.ts';
 
-export const describeImpact = ({ moved, waiting, failed }: Impact): string[] => [
+const IN_FLIGHT = { recalled: 'turns back', rerouted: 'flies on', bringsBack: 'takes the package to its depot' };
+
+export const describeImpact = ({ moved, waiting, failed, flights = [] }: Impact): string[] => [
   `Bookings: ${moved.length} moved, ${waiting.length} waiting for a drone, ${failed.length} failed.`,
   ...moved.map(
     ({ deliveryId, droneId, pickupETA }) => `  moved    ${deliveryId}  drone ${droneId}, pickup ${pickupETA}`,
   ),
   ...waiting.map(({ deliveryId, until }) => `  waiting  ${deliveryId}  until ${until}`),
   ...failed.map(({ deliveryId, failure }) => `  failed   ${deliveryId}  ${failure.code}: ${failure.message}`),
+  ...flights.map(
+    ({ deliveryId, droneId, change, hazard }) =>
+      `  in flight ${deliveryId}  drone ${droneId} ${IN_FLIGHT[change]}${hazard ? `, and has no lawful way home: ${hazard}` : ''}`,
+  ),
 ];
 
 /** What was in the files and has no effect. Zones that are all out of range often have their coordinates swapped. */

@@ -6,6 +6,7 @@ import { isFinal, position, SHOWN_STATUSES, type ShownStatus } from '../../../st
 export const tracking = z.object({
   status: z.enum(SHOWN_STATUSES),
   deliveryETA: z.iso.datetime({ offset: true }).optional().describe('After the drop-off, when that was'),
+  waitingForDrone: z.literal(true).optional().describe('It has lost its drone, and waits for another'),
   position: position.optional().describe('Only while the drone carries the package'),
 });
 
@@ -26,6 +27,8 @@ const WORDS: Record<ShownStatus, { title: string; note?: string; step?: number }
   failed: { title: 'This delivery could not be completed', note: 'Please contact the sender.' },
   unknown: { title: 'Tracking is not available right now', note: 'This page keeps trying.' },
 };
+
+const WAITING = { title: 'Your delivery is waiting for a drone', note: 'A new time will be shown here.' };
 
 const NOT_FOUND = {
   title: 'This tracking link is not valid',
@@ -114,7 +117,7 @@ function detailsOf({ status, deliveryETA, position }: Tracking): string {
 
 /** Without a delivery, it is the page for a link that leads to none. */
 export function trackingPage(found: Tracking | undefined): string {
-  const { title, note } = found ? WORDS[found.status] : NOT_FOUND;
+  const { title, note } = found?.waitingForDrone ? WAITING : found ? WORDS[found.status] : NOT_FOUND;
   const isLive = found !== undefined && !isFinal(found.status);
   return `<!doctype html>
 <html lang="en">

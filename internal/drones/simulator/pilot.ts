@@ -24,6 +24,7 @@ export class Pilot {
   readonly #link: Link;
   #position: () => Point;
   #action: Orders['action'] = 'standBy';
+  #reroutes = 0;
   #cancelStep = () => {};
   #cancelBeacon = () => {};
 
@@ -36,8 +37,11 @@ export class Pilot {
   }
 
   /** Within a mission orders only move forward, so an earlier one is a late copy. */
-  follow(action: Orders['action'], { waypoints, pickupMinutes, dropOffMinutes }: Mission): void {
-    if (ACTIONS.indexOf(action) <= ACTIONS.indexOf(this.#action)) return;
+  follow(action: Orders['action'], { waypoints, pickupMinutes, dropOffMinutes, reroutes = 0 }: Mission): void {
+    const hasNewLeg =
+      action === this.#action && reroutes > this.#reroutes && (action === 'flyToDropOff' || action === 'return');
+    if (ACTIONS.indexOf(action) <= ACTIONS.indexOf(this.#action) && !hasNewLeg) return;
+    this.#reroutes = reroutes;
     this.#action = action;
     this.#hold();
     const after = (minutes: number, event: Report['event']) => () => {
@@ -48,8 +52,12 @@ export class Pilot {
       .with('prepare', () => this.#report('ready'))
       .with('flyToPickup', () => this.#fly(waypoints.toPickup, after(0, 'arrived')))
       .with('pickUp', after(pickupMinutes, 'pickedUp'))
-      .with('flyToDropOff', () => this.#fly(waypoints.toDropOff, after(dropOffMinutes, 'droppedOff')))
-      .with('return', () => this.#return(waypoints.toDepot))
+      .with('flyToDropOff', () => {
+        const then = after(dropOffMinutes, 'droppedOff');
+        if (reroutes > 0) this.#flyFromHere(waypoints, 'toDropOff', then);
+        else this.#fly(waypoints.toDropOff, then);
+      })
+      .with('return', () => this.#flyFromHere(waypoints, 'toDepot', after(0, 'returned')))
       .with('wait', 'standBy', () => {})
       .exhaustive();
   }
@@ -65,13 +73,14 @@ export class Pilot {
     this.#position = () => here;
   }
 
-  /** A way home that starts elsewhere was planned from an old position, so the drone asks for one from where it is. */
-  #return(leg: Point[]): void {
-    const fly = (leg: Point[]) => this.#fly(leg, () => this.#report('returned'));
-    if (leg[0] && kmBetween(leg[0], this.#position()) <= SAME_PLACE_KM) fly(leg);
+  /** A leg that starts elsewhere was planned from an old position, so the drone asks for one from where it is. */
+  #flyFromHere(waypoints: Mission['waypoints'], name: 'toDropOff' | 'toDepot', then: () => void): void {
+    const [start] = waypoints[name];
+    if (start && kmBetween(start, this.#position()) <= SAME_PLACE_KM) this.#fly(waypoints[name], then);
     else {
       this.#report(undefined, (orders) => {
-        if (orders.mission?.id === this.mission.id && orders.action === 'return') fly(orders.mission.waypoints.toDepot);
+        const { mission, action } = orders;
+        if (mission?.id === this.mission.id && action === this.#action) this.#fly(mission.waypoints[name], then);
         else this.#link.onOrders(orders);
       });
     }

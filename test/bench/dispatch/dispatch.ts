@@ -15,6 +15,7 @@ import { bookAll } from './in-process.ts';
 import { outsideZones, ZONES, zones } from './zones.ts';
 
 const HOUR = 3_600_000;
+const LEAST_SERVED = { urgent: 0.98, all: 0.99 };
 
 export interface DispatchOptions {
   /** Of the first day. */
@@ -42,6 +43,14 @@ async function served({ seed, days }: Required<DispatchOptions>) {
     }
     const share = (some: typeof orders) => percent(some.filter(({ isServed }) => isServed).length, some.length);
     const urgent = orders.filter((order) => order.urgent);
+    const isBelow = (some: typeof orders, least: number) =>
+      some.filter(({ isServed }) => isServed).length < least * some.length;
+    if (isBelow(urgent, LEAST_SERVED.urgent) || isBelow(orders, LEAST_SERVED.all)) {
+      progress(
+        `${name}: too few orders were served. The least is ${100 * LEAST_SERVED.urgent}% of the urgent ones and ${100 * LEAST_SERVED.all}% of all`,
+      );
+      process.exitCode = 1;
+    }
     rows.push([name, share(urgent), share(orders), sum(moves) / orders.length, Math.max(...longest)]);
   }
   printTable(

@@ -58,9 +58,11 @@ export const reservations: Invariant = {
     }
     for (const [id, { delivery }] of sagas) {
       const isLive = NEEDS_A_DRONE.includes(delivery.status);
-      if (waiting.includes(id) && !isLive) throw new Violation(`is ${delivery.status}, and waits for a drone`, id);
+      if (waiting.includes(id) !== (delivery.status === 'pending' && delivery.waitingUntil !== undefined)) {
+        throw new Violation(`is ${delivery.status}, and is wrong about whether it waits for a drone`, id);
+      }
       const drones = held.filter(({ deliveryId }) => deliveryId === id).map(({ droneId }) => droneId);
-      if (!isDeepStrictEqual(drones, isLive && !waiting.includes(id) ? [delivery.droneId] : [])) {
+      if (!isDeepStrictEqual(drones, isLive ? [delivery.droneId] : [])) {
         throw new Violation(`is ${delivery.status}, with reservations on [${drones}]`, id);
       }
     }

@@ -34,7 +34,7 @@ function bid({ model, depot, calendar, standing }: Drone, fleet: Drone[], bookin
   const size = SIZES.indexOf(model.maxSize);
   const loads = new Set(fleet.map((one) => one.model.maxWeightKg * 10 + SIZES.indexOf(one.model.maxSize)));
   const smallerLoads = [...loads].filter((load) => load < model.maxWeightKg * 10 + size).length;
-  const score = booking.expedited ? dropOffAt : pickupAt + smallerLoads * MINUTE;
+  const score = (booking.expedited ? dropOffAt : pickupAt) + smallerLoads * MINUTE;
   const rank = [score, model.maxWeightKg, size, model.rangeKm, legs[0]!];
   const to = Math.max(from + 1, Math.ceil((dropOffAt + home + model.turnaroundMinutes * MINUTE) / 1000));
   return { rank, from, to, pickupAt, dropOffAt };

@@ -20,6 +20,7 @@ import {
   DeliveryProgressed,
   DeliveryRescheduled,
   DeliveryScheduled,
+  type DroneAwaited,
   PickupCleared,
   type RescheduleRefused,
 } from '../../../../streams/delivery/index.ts';
@@ -53,6 +54,7 @@ const noteChange = <S extends Saga>(saga: S, lastChange: LastChange): S =>
 const once = ({ delivery }: Saga) => ({ identity: delivery.deliveryId });
 
 const tooLate = (message: string): Failure => ({ code: FailureCode.tooLate, message });
+const ALREADY_OVER = tooLate('The delivery is already over.');
 
 /** The request only starts the saga. */
 export const wait = (saga: Saga): Saga => saga;
@@ -93,9 +95,36 @@ export function adopt(saga: Saga, plan: Plan, emitter: PlanEmitter): Saga {
     return noteDelay(next, emitter);
   };
   return match(saga)
-    .with(pending, () => announce(DeliveryScheduled, anew, once(saga)))
+    .with(pending, ({ told }) => {
+      if (told === undefined) return announce(DeliveryScheduled, anew, once(saga));
+      return told === termsOf(anew) ? anew : announce(DeliveryRescheduled, anew);
+    })
     .with(active, (current) => announce(DeliveryRescheduled, assignment > saga.assignment ? anew : revised(current)))
-    .with(ended, () => noteRefusal(saga, { revision, failure: tooLate('The delivery is already over.') }))
+    .with(ended, () => noteRefusal(saga, { revision, failure: ALREADY_OVER }))
+    .exhaustive();
+}
+
+const termsOf = ({ revision = 0, delivery: { status, droneId, pickupETA, deliveryETA, distanceKm } }: Saga) =>
+  JSON.stringify([revision, status, droneId, pickupETA, deliveryETA, distanceKm]);
+
+/** The delivery is pending again, with no drone and no ETAs. If it gets the same ones back, its owner gets no event. */
+export function awaitDrone(saga: Saga, awaited: DataOf<typeof DroneAwaited>): Saga {
+  const { assignment, revision, until } = awaited;
+  if (assignment <= saga.assignment) return saga;
+  const waiting = (told: string | undefined): Saga => {
+    const { createdAt, lastChange, metadata } = noteChange(saga, {
+      type: 'reschedule',
+      revision,
+      status: 'applied',
+    }).delivery;
+    const booking = bookingIn({ ...awaited, ...(metadata && { metadata }) });
+    const delivery = { ...booking, status: 'pending' as const, createdAt, lastChange, waitingUntil: until };
+    return { delivery, assignment, revision, cleared: false, misses: saga.misses, told };
+  };
+  return match(saga)
+    .with(pending, ({ told }) => waiting(told))
+    .with(active, (current) => waiting(termsOf(current)))
+    .with(ended, () => noteRefusal(saga, { revision, failure: ALREADY_OVER }))
     .exhaustive();
 }
 
@@ -157,6 +186,7 @@ export function clear({ clearanceDeferred: _, ...saga }: ActiveSaga, { emit }: E
  */
 function withoutPlan<D extends Delivery>(delivery: D): D {
   const shown = { ...delivery };
+  delete shown.waitingUntil;
   if (!delivery.packageLost) {
     delete shown.droneId;
     delete shown.position;

@@ -49,7 +49,7 @@ function record(saga: Saga, found: Omit<Resolution, 'time'>, { db, emit, now }: 
 /** A package that was given up as lost may still turn up. Any other resolution is final. */
 const isOpen = ({ resolution }: Delivery) => resolution === undefined || resolution.outcome === 'lost';
 
-/** A drone that was given up as lost has reported its drop-off after all. */
+/** A drone that was given up as lost, or ordered to bring the package back, has reported its drop-off after all. */
 export const noteLateDropOff = (saga: Saga, context: Resolving): Saga =>
   isOpen(saga.delivery)
     ? record(saga, { outcome: 'delivered', note: 'Its drone has reported the drop-off.' }, context)

@@ -8,6 +8,8 @@ interface SagaOf<State extends Delivery> {
   assignment: number;
   /** The latest reschedule that its plan includes. Absent from what earlier versions stored. */
   revision?: number;
+  /** While it waits for a drone: its owner has had `delivery.scheduled`, and this is what it was last told. */
+  told?: string | undefined;
   /** The deadline that it has announced it will miss. */
   misses?: string | undefined;
   /** The drone has been told that it may pick up, so a cancel is too late. */
@@ -19,7 +21,7 @@ interface SagaOf<State extends Delivery> {
 type FinalStatus = (typeof FINAL_STATUSES)[number];
 export type ActiveStatus = Exclude<Status, 'pending' | FinalStatus>;
 
-/** Waits for a drone. */
+/** Waits for its first drone or, with `waitingUntil`, for another. */
 type PendingSaga = SagaOf<Delivery & { status: 'pending' }>;
 /** Has a drone and ETAs. */
 export type ActiveSaga = SagaOf<DataOf<typeof DeliveryScheduled> & { status: ActiveStatus }>;

@@ -14,6 +14,7 @@ import {
   DeliveryVetoed,
   DroneArrived,
   DroneAssigned,
+  DroneAwaited,
   DroneDelayed,
   DroneDeparted,
   DroneRefused,
@@ -24,7 +25,7 @@ import {
   RescheduleRefused,
 } from '../../../../streams/delivery/index.ts';
 import { type Context, type DataOf, defineService, on, onDeadline, onTimer } from '../../../runtime/index.ts';
-import { adopt, cancel, delay, depart, fail, noteRefusal, pickUp, wait } from './decisions.ts';
+import { adopt, awaitDrone, cancel, delay, depart, fail, noteRefusal, pickUp, wait } from './decisions.ts';
 import { eraseDelivery, eraseExpired } from './erasure.ts';
 import { failOrLose, lostPackages, resolveDelivery } from './lost-packages.ts';
 import { findDelivery, listDeliveries, migrations } from './sagas.ts';
@@ -51,6 +52,7 @@ export function deliveryService(settings: DeliverySettings) {
     handlers: withTrackingLinks(settings.publicUrl, [
       on(DeliveryRequested, { sets, awaits: [DroneAssigned, DroneRefused] }, step(wait)),
       on(DroneAssigned, { sets, emits: planned }, step(adopt)),
+      on(DroneAwaited, { sets }, step(awaitDrone)),
       on(DroneRefused, { sets, emits: [DeliveryFailed, PackageLost] }, step(failOrLose)),
       // The drone service refuses a change that is vetoed, and the booking then stands.
       on(DeliveryVetoed, { sets, emits: [DeliveryFailed] }, (veto, context) => {

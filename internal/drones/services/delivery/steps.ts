@@ -5,7 +5,7 @@ import { withDetails } from './decisions.ts';
 import { noteEnding } from './endings.ts';
 import { load, type Saga, save } from './sagas.ts';
 
-/** Runs while a delivery is pending. */
+/** Runs until the drone service has accepted the booking. */
 export const BookingTimeout = defineTimer('booking-timeout');
 
 /** Runs while a saga's `clearanceDeferred` is set. */
@@ -17,6 +17,8 @@ export const Handover = defineJoin('handover', {
   confirmation: confirmation.describe("the recipient's confirmation"),
 });
 
+const isUndecided = ({ delivery }: Saga) => delivery.status === 'pending' && !delivery.waitingUntil;
+
 /** Wraps a decision as an event handler. Whichever event comes first starts the saga and its booking timeout. */
 export const stepsWith =
   (bookingTimeout: number) =>
@@ -27,7 +29,7 @@ export const stepsWith =
     const before = load(context.db, data.deliveryId);
     const after = decide(before ? withMetadataOf(data, before) : begin(data, context.event.time), data, context);
     store(before, after, context);
-    if (!before && after.delivery.status === 'pending') {
+    if (!before && isUndecided(after)) {
       context.setTimer(BookingTimeout, data.deliveryId, context.now + bookingTimeout);
     }
   };
@@ -53,7 +55,7 @@ function store(before: Saga | undefined, after: Saga, { db, cancel, now }: Conte
   const { deliveryId, status, confirmationRequired } = after.delivery;
   save(db, after);
   if (isFinal(status)) noteEnding(db, after.delivery, now);
-  if (before?.delivery.status === 'pending' && status !== 'pending') cancel(BookingTimeout, deliveryId);
+  if (before && isUndecided(before) && !isUndecided(after)) cancel(BookingTimeout, deliveryId);
   if (before?.clearanceDeferred && !after.clearanceDeferred) cancel(PickupClearance, deliveryId);
   if (isFinal(status) && confirmationRequired !== 'None') cancel(Handover, deliveryId);
 }

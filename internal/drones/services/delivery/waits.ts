@@ -74,7 +74,7 @@ export const clearDeferred = (saga: Saga, context: Context<typeof PickupCleared,
 
 export const waits = ({ bookingTimeout, confirmationTimeout }: DeliverySettings) => ({
   timeOut(saga: Saga, context: Context<typeof DeliveryFailed, typeof BookingTimeout>): Saga {
-    if (saga.delivery.status !== 'pending') return saga;
+    if (saga.delivery.status !== 'pending' || saga.delivery.waitingUntil) return saga;
     const earliest = context.listeningSince + Math.min(bookingTimeout, RECOVERY_MS);
     if (context.now >= earliest) return fail(saga, { failure: TIMED_OUT }, context);
     context.setTimer(BookingTimeout, saga.delivery.deliveryId, earliest);
@@ -86,7 +86,8 @@ export const waits = ({ bookingTimeout, confirmationTimeout }: DeliverySettings)
     flight: Flight,
     context: Context<typeof DeliveryProgressed | typeof DeliveryCompleted | typeof DeliveryResolved, typeof Handover>,
   ): Saga {
-    if (before.delivery.packageLost) return noteLateDropOff(before, context);
+    const { packageLost, failure } = before.delivery;
+    if (packageLost || failure?.code === FailureCode.dropOffFailed) return noteLateDropOff(before, context);
     // At the drop-off, the ETAs are the times of the two steps. The report of the pickup may still be on its way.
     const { pickedUpAt = flight.pickupETA } = before.delivery;
     const late = isPastDeadline(flight) && { late: true };

@@ -2,19 +2,23 @@ import type { Position } from '../../../../streams/delivery/booking.ts';
 import { droneSubject, type Orders } from '../../../../streams/delivery/drone-link.ts';
 import type { Point } from '../../../../streams/delivery/place.ts';
 import type { Context, Reader } from '../../../runtime/index.ts';
-import { homeward } from './detours.ts';
-import type { Airspace } from './fleet/airspace/airspace.ts';
+import { homeward, type Situation } from './detours.ts';
 import { type Flight, loadDrone, updateDrone } from './flight-records.ts';
+import type { Roster } from './scheduling/roster.ts';
+
+type Moment = { db: Reader; now: number };
+
+const UNKNOWN_RANGE = { rangeKm: Number.POSITIVE_INFINITY };
 
 /**
  * Sends drones their orders, and keeps each drone's last contact and position in memory. Positions arrive too often to
  * store each one, so the flight monitor saves the latest periodically.
  */
 export class DroneLink {
-  readonly #roster: { readonly airspace: Airspace };
+  readonly #roster: Roster;
   readonly #contacts = new Map<string, { at: number; position: Position | undefined }>();
 
-  constructor(roster: { readonly airspace: Airspace }) {
+  constructor(roster: Roster) {
     this.#roster = roster;
   }
 
@@ -44,14 +48,22 @@ export class DroneLink {
     notify(droneSubject(droneId, 'orders'), this.orders(db, droneId));
   }
 
-  /** The flight with a way home from the drone's last position, if it has sent one in the flight's stage. */
-  homeward({ db, now }: Context<never, never>, droneId: string, flight: Flight): Flight {
-    const position = this.position(db, droneId);
-    if (!position || Date.parse(position.time) < (flight.stageSince ?? flight.since)) {
-      return homeward(this.#roster.airspace, flight, undefined, now);
+  /** With the drone's last position, if it has sent one in the flight's stage. */
+  situation({ db, now }: Moment, droneId: string, flight: Flight): Situation {
+    const { airspace } = this.#roster;
+    // A drone that was lost may since have been removed.
+    const model = this.#roster.find(droneId)?.model ?? UNKNOWN_RANGE;
+    const seen = this.position(db, droneId);
+    if (!seen || Date.parse(seen.time) < (flight.stageSince ?? flight.since)) {
+      return { airspace, model, position: undefined, now };
     }
-    const { time: _, ...point } = position;
-    return homeward(this.#roster.airspace, flight, point, now);
+    const { time: _, ...position } = seen;
+    return { airspace, model, position, now };
+  }
+
+  /** The flight with a way home from where the drone is. */
+  homeward(moment: Moment, droneId: string, flight: Flight): Flight {
+    return homeward(flight, this.situation(moment, droneId, flight));
   }
 
   /** Orders a drone that is in the air to fly home. For one that already does, it plans the way anew. */

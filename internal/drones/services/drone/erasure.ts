@@ -1,6 +1,7 @@
 import type { Point } from '../../../../streams/delivery/place.ts';
 import type { DroneLink } from './drone-link.ts';
 import { type Flight, loadDrone, updateDrone } from './flight-records.ts';
+import { homeOnly } from './legs.ts';
 import { loadJob } from './records.ts';
 import type { CalendarContext } from './scheduling/effects.ts';
 import type { Jobs } from './scheduling/jobs.ts';
@@ -16,7 +17,6 @@ export const eraser =
     const job = loadJob(db, deliveryId);
     // The delivery's end may have become a dead letter, or be published again after this.
     if (job?.state === 'booked' || job?.state === 'waiting') jobs.vacate(context, job);
-    if (job?.state === 'booked') jobs.wake(context, job.slot);
     db.run('DELETE FROM jobs WHERE delivery_id = ?', deliveryId);
 
     for (const { id } of db.all<{ id: string }>(ON_MISSION, deliveryId, deliveryId)) {
@@ -35,10 +35,7 @@ export const eraser =
   };
 
 function withOnly(toDepot: Point[], { mission, stage, slot, since, stageSince = since }: Flight): Flight {
-  const { depot } = mission;
-  const waypoints = { toPickup: [depot, depot], toDropOff: [depot, depot], toDepot };
-  const packageInfo = { packageId: 'erased', size: 'Small', weight: 1, tag: null } as const;
-  const emptied = { ...mission, pickup: depot, dropOff: depot, waypoints, packageInfo };
+  const emptied = { ...mission, ...homeOnly(mission.depot, toDepot, 'erased') };
   return { mission: emptied, stage, slot, since, stageSince };
 }
 

@@ -9,6 +9,10 @@ export type FleetEvent = (typeof FLEET_EVENTS)[number];
 /** Why a drone is grounded for as long as it is silent with a package. It is restored when it is heard again. */
 export const RADIO_GAP = 'it has gone silent with a package';
 
+export const UNKNOWN_FLIGHT = 'its flight was ahead of the store, as after a restore from a backup';
+
+const HAZARDS = "SELECT id, state ->> '$.flight.hazard' AS hazard FROM drones WHERE hazard NOT NULL";
+
 interface Fleet {
   readonly drones: ReadonlyMap<string, unknown>;
 }
@@ -28,9 +32,14 @@ export function announce({ db, emit }: Context<FleetEvent, never>, fleet: Fleet,
 export function fleetHealth(db: Reader, fleet: Fleet): Required<Health> {
   const [grounded, passedOver] = [dronesWith(db, fleet, 'grounded'), dronesWith(db, fleet, 'passedOver')];
   const { size } = fleet.drones;
-  const attention = grounded
-    .filter(({ value }) => value === RADIO_GAP)
-    .map(({ id }) => `Drone ${id} has gone silent, and may be carrying a package.`);
+  const attention = grounded.flatMap(({ id, value }) => {
+    if (value === RADIO_GAP) return `Drone ${id} has gone silent, and may be carrying a package.`;
+    if (value !== UNKNOWN_FLIGHT) return [];
+    return `Drone ${id} was on a flight that the store does not have, and has been called home. Check it for a package, and restore it.`;
+  });
+  for (const { id, hazard } of db.all<{ id: string; hazard: string }>(HAZARDS)) {
+    attention.unshift(`Drone ${id} has no lawful way home: ${hazard}. Have its pilot land it safely.`);
+  }
   if (grounded.length > size / 2) {
     attention.unshift(
       `Most drones are grounded: ${grounded.length} of ${size}. GET /api/drones says why. ` +

@@ -20,7 +20,16 @@ export interface Flight {
   misses?: string;
   /** The delivery that has failed while the drone had its package, or may have. */
   aboard?: Plan | undefined;
+  /** It was ordered to bring its package back, and had not itself asked to. */
+  isTurnedBack?: boolean;
+  /** From take-off to landing, once a leg has been planned anew. Until then, it is the length of the mission's legs. */
+  totalKm?: number;
+  /** What is wrong with its way home, if no lawful one is left. */
+  hazard?: string | undefined;
 }
+
+/** It has been told to pick up, and has not yet turned for home. */
+export const isCleared = ({ stage }: Flight): boolean => stage === 'pickUp' || stage === 'flyToDropOff';
 
 export interface DroneState {
   /** Why it is out of service. */

@@ -1,8 +1,9 @@
 import { match } from 'ts-pattern';
 import type { Position } from '../../../../streams/delivery/booking.ts';
 import type { Point } from '../../../../streams/delivery/place.ts';
+import { flightTime } from './fleet/geodesy.ts';
 import type { Flight } from './flight-records.ts';
-import { kmAlong, restOf, timeAlong } from './legs.ts';
+import { kmAlong, kmOf, restOf, timeAlong } from './legs.ts';
 
 /** A drone this near the end of a leg has reached it. */
 const ARRIVED_KM = 0.03;
@@ -49,5 +50,9 @@ export function forecast(flight: Flight, position: Position | undefined, now: nu
     .exhaustive();
 }
 
-/** How long a flight takes by its plan, from take-off to landing. */
-export const durationOf = (flight: Flight): number => forecast({ ...flight, stage: 'prepare' }, undefined, 0).homeAt;
+/** How long a flight takes by its plan, from take-off to landing. A leg that was planned anew lacks what had been flown. */
+export function durationOf(flight: Flight): number {
+  const { mission, totalKm = 0 } = flight;
+  const beyondLegs = flightTime(Math.max(0, totalKm - kmOf(mission)), mission.speedKmh);
+  return forecast({ ...flight, stage: 'prepare' }, undefined, 0).homeAt + beyondLegs;
+}

@@ -19,9 +19,22 @@ export function restOf(leg: Point[], position: Point): Point[] {
   return [position, ...leg.slice(detours.lastIndexOf(Math.min(...detours)))];
 }
 
+/** From take-off to landing, by the mission's legs as they stand. */
+export const kmOf = ({ waypoints }: Mission): number =>
+  Object.values(waypoints).reduce((km, leg) => km + kmAlong(leg), 0);
+
 /** The legs of a mission that meets no zone. */
 export const straightLegs = ({ depot, pickup, dropOff }: Pick<Mission, 'depot' | 'pickup' | 'dropOff'>) => ({
   toPickup: [depot, pickup],
   toDropOff: [pickup, dropOff],
   toDepot: [dropOff, depot],
+});
+
+/** The places, legs and package of a mission of which only the way home is known. */
+export const homeOnly = (depot: Point, toDepot: Point[], packageId: string) => ({
+  depot,
+  pickup: depot,
+  dropOff: depot,
+  waypoints: { toPickup: [depot, depot], toDropOff: [depot, depot], toDepot },
+  packageInfo: { packageId, size: 'Small', weight: 1, tag: null } as const,
 });

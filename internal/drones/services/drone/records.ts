@@ -18,6 +18,14 @@ export const migrations = [
 
   `CREATE INDEX drones_by_mission ON drones (state ->> '$.flight.mission.deliveryId');
    CREATE INDEX drones_by_lost_mission ON drones (state ->> '$.lost.mission.deliveryId')`,
+
+  `ALTER TABLE waiting ADD COLUMN drone_id TEXT;
+   ALTER TABLE waiting ADD COLUMN woken INTEGER NOT NULL DEFAULT 0;
+   UPDATE waiting SET drone_id = (SELECT job ->> '$.plan.droneId' FROM jobs WHERE delivery_id = waiting.delivery_id);
+   CREATE INDEX waiting_by_drone ON waiting (drone_id);
+   CREATE INDEX waiting_woken ON waiting (to_second, delivery_id) WHERE woken;
+   CREATE INDEX linked_drones ON drones (id) WHERE state ->> 'linked';
+   ALTER TABLE fleet_file ADD COLUMN file TEXT`,
 ];
 
 /** A reservation, in whole seconds. */
@@ -52,6 +60,8 @@ export interface Booked extends Planned {
 /** Its drone is out of service, and no other can take it. `plan` and `slot` are those that it had last. */
 export interface Waiting extends Planned {
   state: 'waiting';
+  /** The end of the wait, as it was last announced. */
+  until?: number | undefined;
 }
 
 export type Accepted = Booked | Waiting;
@@ -85,11 +95,6 @@ export const deliveryIn = (db: Reader, slot: Slot): string =>
 export function jobIn(db: Reader, slot: Slot): Booked | undefined {
   const job = loadJob(db, deliveryIn(db, slot));
   return job?.state === 'booked' && job.slot.id === slot.id ? job : undefined;
-}
-
-export function waitingJobs(db: Reader): Waiting[] {
-  const sql = 'SELECT job FROM waiting JOIN jobs USING (delivery_id) ORDER BY delivery_id';
-  return db.all<{ job: string }>(sql).map(({ job }) => JSON.parse(job));
 }
 
 /** The fleet that the service last ran with. */

@@ -20,7 +20,7 @@ import { loadFleet, migrations } from './records.ts';
 import { Assignments } from './scheduling/assignments.ts';
 import { Bookings } from './scheduling/bookings.ts';
 import { Closures, closureRequest, listClosures } from './scheduling/closures.ts';
-import { changesCalendar, plans, WaitTimer } from './scheduling/effects.ts';
+import { changesCalendar, plans, RetryTimer, WaitTimer } from './scheduling/effects.ts';
 import { replaceFleet } from './scheduling/fleet-change.ts';
 import { noImpact } from './scheduling/impact.ts';
 import { Jobs } from './scheduling/jobs.ts';
@@ -58,6 +58,9 @@ export function droneService({ fleet, fleetProblem, droneSilence }: DroneSetting
   const groundings = new Groundings(roster, assignments);
   const flight = flightControl({ roster, link, assignments, groundings, droneSilence });
 
+  /** Why the fleet file was refused at this start, until the fleet is next changed. */
+  let refusedFile: string | undefined;
+
   const calls = {
     ground: command('ground', grounding, grounds, ({ droneId, reason }, context) => {
       const drone = roster.drone(droneId);
@@ -83,7 +86,9 @@ export function droneService({ fleet, fleetProblem, droneSilence }: DroneSetting
     replaceFleet: command('replaceFleet', fleetChange, plans, (change, context) => {
       const next = intake.take(change, roster.fleet);
       if (versionOf(next) === versionOf(roster.fleet)) return noImpact();
-      return replaceFleet(planner, context, next, { dryRun: change.dryRun });
+      const impact = replaceFleet(planner, context, next, { dryRun: change.dryRun });
+      if (!change.dryRun) refusedFile = undefined;
+      return impact;
     }),
     addClosure: command('addClosure', closureRequest, plans, closures.add),
     removeClosure: command('removeClosure', z.object({ id: z.string() }), plans, closures.remove),
@@ -98,10 +103,13 @@ export function droneService({ fleet, fleetProblem, droneSilence }: DroneSetting
     ...flight.traits,
     health(db) {
       const { attention, gauges } = flight.traits.health(db);
-      return { attention: [...intake.attention(), ...attention], gauges };
+      return { attention: [...intake.attention(), ...(refusedFile ? [refusedFile] : []), ...attention], gauges };
     },
     handlers: [
-      onStart(plans, (context) => start(planner, context, fleet)),
+      onStart(plans, (context) => {
+        flight.noteStart(context.db);
+        refusedFile = start(planner, context, fleet);
+      }),
 
       on(
         PackageCreated,
@@ -117,6 +125,7 @@ export function droneService({ fleet, fleetProblem, droneSilence }: DroneSetting
       on(DeliveryCancelled, undoes, bookings.undo),
       on(DeliveryErased, { ...changesCalendar, startFrom: 'history' }, eraser(planner.jobs, link)),
       onTimer(WaitTimer, { ...plans, bounded: 'a booking waits only until it can no longer be met' }, bookings.retry),
+      onTimer(RetryTimer, { ...plans, bounded: 'each batch leaves fewer bookings woken' }, bookings.retryWoken),
 
       ...flight.handlers,
       ...Object.values(calls),

@@ -1,4 +1,5 @@
 import type { Db } from '../../../runtime/index.ts';
+import { withEdit } from './file-edits.ts';
 import { DEMO_FLEET } from './fleet/demo-fleet.ts';
 import type { Fleet } from './fleet/fleet.ts';
 import { versionOf } from './fleet/intake.ts';
@@ -6,28 +7,37 @@ import { loadFleet, loadFormer, type Slot, saveFleet } from './records.ts';
 import type { PlanningContext } from './scheduling/effects.ts';
 import { replaceFleet, rosterOf } from './scheduling/fleet-change.ts';
 import type { Planner } from './scheduling/planner.ts';
+import { DoubtfulRename } from './scheduling/renames.ts';
 
-/** Fills the calendars from the store, and then changes to the fleet file if that has been edited. */
-export function start(planner: Planner, context: PlanningContext, file: Fleet | undefined): void {
+/**
+ * Fills the calendars from the store, and then changes to the fleet file if that has been edited. Returns why it could
+ * not, if the change was refused.
+ */
+export function start(planner: Planner, context: PlanningContext, file: Fleet | undefined): string | undefined {
   const { db } = context;
   const stored = loadFleet(db);
+  const version = file && versionOf(file);
+  const last = db.get<{ version: string; file: string | null }>('SELECT version, file FROM fleet_file');
+  const isEdited = file !== undefined && version !== last?.version;
+  const running = stored?.demo ? undefined : stored?.fleet;
   // The last change wins: a file that is as it was does not undo a change made while running, nor does its absence.
-  const own = file && noteFile(db, file) ? file : stored?.demo ? undefined : stored?.fleet;
+  const base = isEdited && last?.file ? JSON.parse(last.file) : undefined;
+  const own = isEdited ? (running ? withEdit(running, base, file) : file) : running;
   const [fleet, demo] = [own ?? DEMO_FLEET, !own];
   const [former, slots] = [loadFormer(db), slotsByDrone(db)];
   planner.roster.become(rosterOf(context, stored?.fleet ?? fleet, former, (droneId) => slots.get(droneId) ?? []));
   if (stored && fleet !== stored.fleet && versionOf(fleet) !== versionOf(stored.fleet)) {
-    replaceFleet(planner, context, fleet, { demo });
+    try {
+      replaceFleet(planner, context, fleet, { demo });
+    } catch (error) {
+      if (!(error instanceof DoubtfulRename)) throw error;
+      return `The fleet file has not been applied, and the last fleet stays in use: ${error.message}.`;
+    }
   } else if (stored?.demo !== demo) {
     saveFleet(db, fleet, demo, former);
   }
-}
-
-/** Remembers the file, and says whether it differs from the one given last. */
-function noteFile(db: Db, file: Fleet): boolean {
-  const sql = `INSERT INTO fleet_file VALUES (1, ?)
-               ON CONFLICT DO UPDATE SET version = excluded.version WHERE version != excluded.version`;
-  return db.run(sql, versionOf(file)).changes > 0;
+  if (isEdited) db.run('INSERT OR REPLACE INTO fleet_file VALUES (1, ?, ?)', version ?? '', JSON.stringify(file));
+  return undefined;
 }
 
 function slotsByDrone(db: Db): Map<string, Slot[]> {

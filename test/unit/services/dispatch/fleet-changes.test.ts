@@ -4,6 +4,7 @@ import { fleetFile } from '../../../../internal/drones/services/drone/fleet/flee
 import {
   DeliveryCancelled,
   DroneAssigned,
+  DroneAwaited,
   DroneGrounded,
   DroneRefused,
   DroneRestored,
@@ -32,7 +33,7 @@ async function rigOf(...drones: string[]) {
   };
 }
 
-test('bookings outlast a short grounding and a restart, and their owners hear nothing', async () => {
+test('bookings outlast a short grounding and a restart, and get their places back', async () => {
   const { service, ground, restore, restart, held } = await rigOf('d1');
   await service.given(PackageCreated, ahead('today', 5 * HOUR, HOUR));
   await service.given(PackageCreated, ahead('next week', 7 * DAY));
@@ -40,7 +41,8 @@ test('bookings outlast a short grounding and a restart, and their owners hear no
   assert.deepEqual([idsIn(waiting), failed, await held('d1')], [['today', 'next week'], [], []]);
   await restart();
   await restore('d1');
-  service.thenEmitted(DroneGrounded, DroneRestored);
+  const back = (time: number) => [DroneAssigned, { pickupETA: at(time) }] as const;
+  service.thenEmitted(DroneGrounded, DroneAwaited, DroneAwaited, DroneRestored, back(5 * HOUR), back(7 * DAY));
   assert.deepEqual(await held('d1'), ['today', 'next week']);
 });
 
@@ -53,7 +55,7 @@ for (const [what, slack, patience] of [
     await service.given(PackageCreated, ahead('1', HOUR, slack));
     await ground('d1');
     await service.whenTimePasses(HOUR + patience - MINUTE);
-    service.thenEmitted(DroneGrounded);
+    service.thenEmitted(DroneGrounded, DroneAwaited);
     await service.whenTimePasses(MINUTE);
     service.thenEmitted([DroneRefused, { failure: { code: 'no_capacity' } }]);
   });
@@ -66,10 +68,8 @@ test('a booking that waits after its drone was called back has a new assignment,
   await ground('d1');
   await report('d1', 'returned');
   await restore('d1');
-  assert.deepEqual(
-    service.simulation.emitted(DroneAssigned).map(({ assignment }) => assignment),
-    [1, 2, 3],
-  );
+  const numbersOf = (type) => service.simulation.emitted(type).map(({ assignment }: any) => assignment);
+  assert.deepEqual([numbersOf(DroneAssigned), numbersOf(DroneAwaited)], [[1, 3], [2]]);
 });
 
 test('a waiting booking takes a slot that a cancel frees, and can itself be cancelled or given more time', async () => {
@@ -79,11 +79,11 @@ test('a waiting booking takes a slot that a cancel frees, and can itself be canc
   await ground('d1');
   await service.when(DeliveryCancelled, cancelled(second));
   await service.whenTimePasses(1000);
-  service.thenEmitted(DroneGrounded, [DroneAssigned, { deliveryId: '1', droneId: 'd2' }]);
+  service.thenEmitted(DroneGrounded, DroneAwaited, [DroneAssigned, { deliveryId: '1', droneId: 'd2' }]);
   await ground('d2');
   await service.when(RescheduleRequested, { ...first, changes: [{ revision: 1, deadline: at(DAY) }] });
   await service.whenTimePasses(5 * HOUR);
-  service.thenEmitted(DroneGrounded, [DroneAssigned, { revision: 1, deadline: at(DAY) }]);
+  service.thenEmitted(DroneGrounded, DroneAwaited, [DroneAwaited, { revision: 1, deadline: at(DAY) }]);
   await service.when(DeliveryCancelled, cancelled(first));
   assert.deepEqual(service.db.all('SELECT delivery_id FROM waiting UNION ALL SELECT key FROM runtime_timers'), []);
   assert.deepEqual(await held('d2'), []);

@@ -1,25 +1,27 @@
-// The drone service with punctual drones, and a record of all that its owners and its operator have been told.
+// The drone service with its drones, and a record of all that its owners and its operator have been told.
 import assert from 'node:assert/strict';
 import type { Fleet } from '../../../../internal/drones/services/drone/fleet/fleet.ts';
+import { loadDrone } from '../../../../internal/drones/services/drone/flight-records.ts';
 import { droneService } from '../../../../internal/drones/services/drone/service.ts';
 import { Rejection } from '../../../../internal/runtime/index.ts';
 import { type ServiceTest, testService } from '../../../../internal/testing/index.ts';
 import { droneSubject, type Orders, type Report } from '../../../../streams/delivery/drone-link.ts';
-import { DroneAssigned, DroneRefused, PickupCleared, type Plan } from '../../../../streams/delivery/index.ts';
-import { DAY, HOUR } from '../samples.ts';
-import { checkMission, ROUNDING, timesOf } from './rules.ts';
+import {
+  DroneAssigned,
+  DroneAwaited,
+  DroneRefused,
+  PickupCleared,
+  type Plan,
+} from '../../../../streams/delivery/index.ts';
+import { DAY, HOUR, MINUTE } from '../samples.ts';
+import { Aircraft } from './aircraft.ts';
+import { checkLeg, checkMission, kmAlong, ROUNDING, timesOf } from './rules.ts';
 
 export const { calls } = droneService({ droneSilence: DAY });
 export const SABOTAGE = 'the handler fails at its end';
 
-interface Flight {
-  deliveryId: string;
-  missionId: string;
-  /** Its drone has been grounded, which calls it back. */
-  isRecalled?: boolean;
-  /** The reports that it has yet to make. */
-  steps: [NonNullable<Report['event']>, number][];
-}
+/** A booking that is further off than this has not been offered to its drone. */
+const NOT_DUE = 20 * MINUTE;
 
 export class Operation {
   service!: ServiceTest;
@@ -28,12 +30,17 @@ export class Operation {
   fleet: Fleet;
   /** The latest plan of each delivery that has not ended. */
   readonly plans = new Map<string, Plan>();
-  readonly flights = new Map<string, Flight>();
+  readonly flights = new Map<string, Aircraft>();
   readonly grounded = new Set<string>();
   closures: { id: string; droneId?: string | undefined; depotId?: string | undefined; from: string; until: string }[] =
     [];
   readonly seen = new Set<string>();
   isSabotaged = false;
+  /** The share of their planned speed that drones make. */
+  pace = 1;
+  /** Drones have been late or not ready, or the service has been down, so flights may be behind their slots. */
+  isBehind = false;
+  readonly waiting = new Set<string>();
   readonly #firstETAs = new Map<string, number>();
   #eventsRead = 0;
 
@@ -74,7 +81,34 @@ export class Operation {
   /** Timers rest for a few seconds after a start. */
   async restart() {
     await this.service.simulation.restart(this.source);
-    await this.service.whenTimePasses(6000);
+    await this.service.whenTimePasses(8000);
+  }
+
+  /** Does what may cost no booking its window, unless that is due or was already waiting. */
+  async harmlessly(act: () => Promise<unknown>) {
+    const isSafe = ({ deliveryId, pickupETA }: Plan) =>
+      Date.parse(pickupETA) > this.now + NOT_DUE && !this.waiting.has(deliveryId);
+    const safe = [...this.plans.values()].filter(isSafe);
+    await act();
+    this.#read();
+    for (const { deliveryId, deadline, deliveryETA } of safe) {
+      const plan = this.plans.get(deliveryId) ?? assert.fail(`${deliveryId} has failed needlessly`);
+      const latest = Math.max(Date.parse(deliveryETA), this.#firstETAs.get(deliveryId)! + HOUR);
+      assert.ok(deadline || Date.parse(plan.deliveryETA) <= latest, `${deliveryId} has left its hour needlessly`);
+    }
+  }
+
+  /** The drones wait with their reports until the service is back. */
+  async outage(milliseconds: number) {
+    this.isBehind = true;
+    this.disturbFlights();
+    this.service.simulation.stop('drone');
+    await this.service.whenTimePasses(milliseconds);
+    await this.restart();
+  }
+
+  disturbFlights() {
+    for (const aircraft of this.flights.values()) aircraft.isDisturbed = true;
   }
 
   /** Lets time pass, with the drones flying their missions as ordered. */
@@ -82,12 +116,13 @@ export class Operation {
     const end = this.now + milliseconds;
     for (;;) {
       const due = this.slots.filter(({ droneId, deliveryId }) => deliveryId !== '' && !this.flights.has(droneId));
-      for (const { droneId, from, to } of due) if (from <= this.now) await this.#takeOff(droneId, from, to);
-      for (const [droneId, flight] of this.flights) await this.#fly(droneId, flight);
+      for (const { droneId, from } of due) if (from <= this.now) await this.#takeOff(droneId);
+      for (const [droneId, aircraft] of this.flights) await this.#fly(droneId, aircraft);
       this.#read();
       if (this.now >= end) return;
-      const steps = [...this.flights.values()].map(({ steps }) => steps[0][1]);
+      const steps = [...this.flights.values()].map(({ doneAt }) => doneAt);
       const starts = this.slots.flatMap(({ from, to }) => [from, to]);
+      if (this.isBehind && this.slots.some(({ from }) => from <= this.now)) steps.push(this.now + 30_000);
       const next = Math.min(end, ...[...steps, ...starts].filter((time) => time > this.now));
       await this.service.whenTimePasses(next - this.now);
     }
@@ -97,6 +132,9 @@ export class Operation {
   async check(newcomer = '') {
     this.#read(newcomer);
     await this.pass(0);
+    while (this.service.db.get('SELECT 1 FROM waiting WHERE woken')) await this.pass(100);
+    await this.service.simulation.settle();
+    this.#read();
     const { slots } = this;
     const inTheAir = new Set(slots.filter(({ from }) => from <= this.now).map(({ id }) => id));
     for (const [i, { id, droneId, from, to }] of slots.entries()) {
@@ -113,6 +151,11 @@ export class Operation {
       const isHeld = slots.some((slot) => slot.deliveryId === deliveryId && slot.droneId === droneId);
       assert.ok(isHeld || waiting.includes(deliveryId), `${deliveryId} has lost its slot`);
     }
+    assert.deepEqual(
+      waiting.sort(),
+      [...this.waiting].filter((id) => this.plans.has(id)).sort(),
+      'a wait was not announced',
+    );
     if (waiting.length > 0) this.seen.add('waiting');
     for (const { id: droneId } of this.fleet.drones) {
       const { reservations } = await this.service.call(calls.find, { droneId, after: 0, limit: 1000 });
@@ -128,24 +171,36 @@ export class Operation {
   #read(newcomer = '') {
     const { events, deadLetters } = this.service.simulation;
     for (const { reason } of deadLetters) assert.match(reason, new RegExp(SABOTAGE));
-    const missions = [...this.flights.values()].map(({ missionId, isRecalled }) => !isRecalled && missionId);
-    for (const { type, data } of events.slice(this.#eventsRead) as { type: string; data: any }[]) {
-      if (type !== DroneAssigned.type && type !== DroneRefused.type) continue;
+    const undisturbed = [...this.flights.values()].filter(({ isDisturbed }) => !isDisturbed);
+    const types: string[] = [DroneAssigned.type, DroneAwaited.type, DroneRefused.type];
+    for (const { type, data, time } of events.slice(this.#eventsRead) as { type: string; data: any; time: any }[]) {
+      if (!types.includes(type)) continue;
       const { deliveryId, pickupTime, pickupETA, deliveryETA, deadline, assignment, failure } = data;
       const before = this.plans.get(deliveryId);
       const isOther = deliveryId !== newcomer;
-      const isFlying = missions.includes(`${deliveryId}/${before?.assignment}`);
+      const isFlying = undisturbed.some(({ mission }) => mission.id === `${deliveryId}/${before?.assignment}`);
       assert.ok(!isOther || !isFlying, 'a flight under way was touched');
+      if (type === DroneAwaited.type) {
+        this.waiting.add(deliveryId);
+        this.plans.set(deliveryId, { ...before, ...data });
+        continue;
+      }
+      this.waiting.delete(deliveryId);
       if (failure) {
         assert.ok(!newcomer || !before, 'an accepted booking was dropped');
         this.seen.add(failure.code);
         this.plans.delete(deliveryId);
         continue;
       }
-      assert.ok(pickupETA >= (pickupTime ?? '') && deliveryETA <= (deadline ?? '~'), 'broken window');
+      assert.ok(
+        pickupETA >= (pickupTime ?? '') && (this.isBehind || deliveryETA <= (deadline ?? '~')),
+        'broken window',
+      );
+      const lapsesAt = Math.max(Date.parse(deadline) || 0, Date.parse(before?.deliveryETA ?? deliveryETA)) + 2 * HOUR;
+      assert.ok(!isOther || new Date(time).getTime() <= lapsesAt, 'a booking that had lapsed has a new plan');
       if (!isOther) this.#firstETAs.set(deliveryId, Date.parse(deliveryETA));
       else assert.ok(before && assignment > before.assignment, 'a new plan under an old number');
-      if (isOther && newcomer) {
+      if (isOther && newcomer && !this.isBehind) {
         assert.ok(deadline || Date.parse(deliveryETA) <= this.#firstETAs.get(deliveryId)! + HOUR, 'slid too far');
         this.seen.add(before?.droneId === data.droneId ? 'slid' : 'changed drone');
       }
@@ -154,37 +209,65 @@ export class Operation {
     this.#eventsRead = events.length;
   }
 
-  #report(droneId: string, report: Report) {
+  report(droneId: string, report: Report) {
     return this.service.simulation.request<Orders>(droneSubject(droneId, 'report'), report);
   }
 
-  async #takeOff(droneId: string, slotStart: number, slotEnd: number) {
-    const { mission, action } = await this.#report(droneId, {});
+  async #takeOff(droneId: string) {
+    if (this.flights.has(droneId)) return;
+    const { mission, action } = await this.report(droneId, {});
     if (!mission || action !== 'prepare') return;
-    const { deliveryId, id: missionId } = mission;
-    const times = timesOf(mission, slotStart);
-    const { readyAt } = checkMission(this.fleet, droneId, mission, slotStart);
+    const slot = this.slots.find((one) => one.droneId === droneId)!;
     this.#read();
-    const plan = this.plans.get(deliveryId)!;
-    assert.ok(readyAt <= slotEnd + 2 * ROUNDING, `the slot is ${readyAt - slotEnd} ms too short`);
-    assert.ok(Math.abs(times.droppedOff - Date.parse(plan.deliveryETA)) <= 2 * ROUNDING, 'an untrue ETA');
+    if (!this.isBehind) {
+      const { readyAt } = checkMission(this.fleet, droneId, mission, slot.from);
+      const told = Date.parse(this.plans.get(mission.deliveryId)!.deliveryETA);
+      assert.ok(readyAt <= slot.to + 2 * ROUNDING, `the slot is ${readyAt - slot.to} ms too short`);
+      assert.ok(Math.abs(timesOf(mission, slot.from).droppedOff - told) <= 2 * ROUNDING, 'an untrue ETA');
+    }
     if (Object.values(mission.waypoints).some((leg) => leg.length > 2)) this.seen.add('detour');
-    await this.#report(droneId, { missionId, event: 'ready' });
-    this.flights.set(droneId, { deliveryId, missionId, steps: Object.entries(times) as Flight['steps'] });
+    const orders = await this.report(droneId, { missionId: mission.id, event: 'ready' });
+    if (orders.action !== 'flyToPickup') return;
+    const aircraft = new Aircraft(mission, this.pace);
+    aircraft.isDisturbed ||= this.isBehind;
+    aircraft.obey(orders.action, orders.mission!, this.isBehind ? this.now : slot.from);
+    this.flights.set(droneId, aircraft);
   }
 
-  async #fly(droneId: string, { deliveryId, missionId, steps }: Flight) {
-    while (steps.length > 0 && steps[0][1] <= this.now) {
-      const [event] = steps.shift()!;
-      const { action: ordered } = await this.#report(droneId, {});
-      await this.#report(droneId, { missionId, event });
-      const assignment = Number(missionId.split('/')[1]);
-      if (event === 'arrived') await this.service.when(PickupCleared, { deliveryId, assignment });
-      if (event === 'droppedOff' && ordered === 'flyToDropOff') {
+  async #fly(droneId: string, aircraft: Aircraft) {
+    const { id, deliveryId } = aircraft.mission;
+    do {
+      const report = aircraft.moveTo(this.now);
+      const { action, mission } = await this.report(droneId, report);
+      if (report.event === 'droppedOff') {
+        this.#read();
         this.plans.delete(deliveryId);
         this.seen.add('delivered');
       }
-    }
-    if (steps.length === 0) this.flights.delete(droneId);
+      if (mission?.id !== id) {
+        this.flights.delete(droneId);
+        return;
+      }
+      if (mission.reroutes) this.seen.add('rerouted');
+      aircraft.obey(action, mission, this.now);
+      if (action !== 'wait') continue;
+      await this.service.when(PickupCleared, { deliveryId, assignment: Number(id.split('/')[1]) });
+      const cleared = await this.report(droneId, { missionId: id, position: report.position });
+      aircraft.obey(cleared.action, cleared.mission!, this.now);
+    } while (aircraft.doneAt <= this.now);
+    this.#checkOrders(droneId, aircraft);
+  }
+
+  /** What a drone is told to fly keeps out of the zones and within its range, or else the operator has been warned. */
+  #checkOrders(droneId: string, { action, leg, mission, flownKm }: Aircraft) {
+    const { flight, lost } = loadDrone(this.service.db, droneId);
+    if ((flight ?? lost)?.hazard) this.seen.add('hazard');
+    if ((flight ?? lost)?.hazard || !['flyToPickup', 'flyToDropOff', 'return'].includes(action)) return;
+    const { toDropOff, toDepot } = mission.waypoints;
+    const legs = [leg, ...(action === 'flyToPickup' ? [toDropOff] : []), ...(action === 'return' ? [] : [toDepot])];
+    for (const one of legs) checkLeg(this.fleet, one, this.now - MINUTE, this.now);
+    const model = this.fleet.models.find(({ id }) => id === this.fleet.drones.find((one) => one.id === droneId)?.model);
+    const km = legs.reduce((sum, one) => sum + kmAlong(one), flownKm);
+    assert.ok(!model || km <= model.rangeKm + 0.05, `ordered to fly ${km} km`);
   }
 }

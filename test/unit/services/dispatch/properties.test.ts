@@ -5,6 +5,8 @@ import { bookingIn } from '../../../../streams/delivery/booking.ts';
 import {
   DeliveryCancelled,
   DroneAssigned,
+  DroneAwaited,
+  DroneRefused,
   PackageCreated,
   RescheduleRequested,
 } from '../../../../streams/delivery/index.ts';
@@ -30,8 +32,16 @@ async function foretold(operation: Operation, call, input: object): Promise<any>
   assert.deepEqual([storeOf(operation), service.simulation.events.length], [store, events], 'a dry run changed things');
   const done: any = await service.call(call, { ...input, dryRun: false });
   assert.deepEqual({ ...done, id: '' }, { ...told, id: '' }, 'the dry run was wrong');
-  const emitted = service.simulation.events.slice(events).map(({ subject }) => subject);
-  assert.deepEqual(emitted.sort(), [...done.moved, ...done.failed].map(({ deliveryId }) => deliveryId).sort());
+  const since = service.simulation.events.slice(events);
+  const about = ({ type }: { type: string }) =>
+    since.filter((event) => event.type === type).map(({ subject }) => subject);
+  const idsIn = (list: { deliveryId: string }[]) => list.map(({ deliveryId }) => deliveryId);
+  const hadPlace = (id: string) => !operation.waiting.has(id);
+  assert.deepEqual(about(DroneRefused).sort(), idsIn(done.failed).sort());
+  assert.deepEqual(about(DroneAssigned).filter(hadPlace).sort(), idsIn(done.moved).filter(hadPlace).sort());
+  assert.deepEqual(about(DroneAwaited).filter(hadPlace).sort(), idsIn(done.waiting).filter(hadPlace).sort());
+  for (const { droneId } of done.flights ?? [])
+    Object.assign(operation.flights.get(droneId) ?? {}, { isDisturbed: true });
   return done;
 }
 
@@ -80,22 +90,53 @@ const reopen: Act = async (operation, chance) => {
   operation.closures = operation.closures.filter((one) => one !== closure);
 };
 
-const groundOrRestore: Act = async ({ service, fleet, grounded, flights }, chance) => {
+async function ground({ service, flights }: Operation, droneId: string) {
+  await service.call(calls.ground, { droneId, reason: 'rust' });
+  Object.assign(flights.get(droneId) ?? {}, { isDisturbed: true });
+}
+
+const groundOrRestore: Act = async (operation, chance) => {
+  const { service, fleet, grounded } = operation;
   const droneId = [...grounded].find(() => chance.happens(0.7)) ?? chance.pick(fleet.drones)?.id;
   if (!droneId || !fleet.drones.some(({ id }) => id === droneId)) return;
-  await service.call(grounded.has(droneId) ? calls.restore : calls.ground, { droneId, reason: 'rust' });
+  if (grounded.has(droneId)) await service.call(calls.restore, { droneId });
+  else await operation.harmlessly(() => ground(operation, droneId));
   if (!grounded.delete(droneId)) grounded.add(droneId);
-  Object.assign(flights.get(droneId) ?? {}, { isRecalled: true });
 };
 
+const groundAllBriefly: Act = (operation) =>
+  operation.harmlessly(async () => {
+    const ids = operation.fleet.drones.map(({ id }) => id).filter((id) => !operation.grounded.has(id));
+    for (const droneId of ids) await ground(operation, droneId);
+    for (const droneId of ids) await operation.service.call(calls.restore, { droneId });
+  });
+
+const declineOnce: Act = async (operation, chance) => {
+  const droneId = chance.pick(operation.fleet.drones)?.id;
+  if (!droneId) return;
+  await operation.harmlessly(() => operation.report(droneId, { event: 'notReady' }));
+  await operation.report(droneId, {});
+};
+
+const slowDown: Act = async (operation, chance) => {
+  operation.isBehind = true;
+  operation.pace = chance.pick([0.4, 0.8, 1]);
+};
+
+const outage: Act = (operation, chance) => operation.outage(chance.pick([10 * MINUTE, 6 * HOUR]));
+
 const changeFleet: Act = async (operation, chance) => {
-  const fleet = edited(operation.fleet, chance);
-  // A file that is as it was changes nothing.
-  if (chance.happens(0.3) && !operation.isSabotaged && JSON.stringify(fleet) !== JSON.stringify(operation.file)) {
-    operation.file = fleet;
+  if (chance.happens(0.3) && !operation.isSabotaged) {
+    operation.file = edited(operation.file, chance);
+    operation.disturbFlights();
     await operation.restart();
-  } else await foretold(operation, calls.replaceFleet, { fleet });
-  operation.fleet = fleet;
+  } else {
+    await foretold(operation, calls.replaceFleet, { fleet: edited(operation.fleet, chance) }).catch((error) => {
+      if (!/^drone .* would be back in service/.test(error.message)) throw error;
+    });
+  }
+  operation.fleet = (await operation.service.call(calls.fleet, {}))!.fleet;
+  const { fleet } = operation;
   const { grounded, slots } = operation;
   const stays = (id: string) => fleet.drones.some((one) => one.id === id) || slots.some((one) => one.droneId === id);
   for (const droneId of grounded) if (!stays(droneId)) grounded.delete(droneId);
@@ -124,14 +165,17 @@ async function run(seed: number, isTroubled: boolean) {
       await doomed.catch((error) => assert.equal(error.message, SABOTAGE));
       operation.isSabotaged = false;
     }
-    await operation.check((await chance.pick([...CHANGES, wait, wait])(operation, chance, step)) ?? '');
+    // Drones are punctual at first, as only then can each flight be held to its slot.
+    const mishaps = step < 0.7 * STEPS ? [] : [slowDown, slowDown, outage];
+    const acts = [...CHANGES, changeFleet, groundAllBriefly, declineOnce, wait, wait, wait, ...mishaps];
+    await operation.check((await chance.pick(acts)(operation, chance, step)) ?? '');
   }
   await operation.pass(2 * DAY);
   assert.deepEqual([[...operation.plans.keys()], operation.slots], [[], []], 'not every delivery has ended');
   return operation;
 }
 
-test('no mix of bookings, cancels, closures, fleet changes and restarts breaks a rule, and rollbacks leave no trace', async () => {
+test('no mix of bookings, cancels, closures, fleet changes, late drones and outages breaks a rule, and rollbacks leave no trace', async () => {
   const seen = new Set<string>();
   for (let seed = FIRST_SEED; seed <= LAST_SEED; seed++) {
     try {

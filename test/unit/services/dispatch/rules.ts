@@ -8,10 +8,10 @@ import { HOUR, MINUTE } from '../samples.ts';
 type Hours = Fleet['depots'][number]['hours'];
 
 /** At the equator, where the town lies. */
-const km = (from: Point, to: Point) =>
+export const km = (from: Point, to: Point) =>
   Math.hypot(110.574 * (to.latitude - from.latitude), 111.3195 * (to.longitude - from.longitude));
 
-const kmAlong = (leg: Point[]) => leg.reduce((sum, to, i) => sum + km(leg[i - 1] ?? to, to), 0);
+export const kmAlong = (leg: Point[]) => leg.reduce((sum, to, i) => sum + km(leg[i - 1] ?? to, to), 0);
 
 /** When a mission that leaves now reaches each of its steps. */
 export function timesOf({ waypoints, speedKmh, pickupMinutes, dropOffMinutes }: Mission, now: number) {
@@ -54,6 +54,14 @@ function enters(leg: Point[], ring: number[][]): boolean {
       return west < x && x < east && south < y && y < north;
     }),
   );
+}
+
+/** A leg that is being flown keeps out of the zones that have been active since the given time. */
+export function checkLeg(fleet: Fleet, leg: Point[], since: number, now: number) {
+  for (const { properties, geometry } of (fleet.zones?.features ?? []) as any[]) {
+    const isOver = Date.parse(properties.until) <= now + HOUR / 4 || Date.parse(properties.from) >= since;
+    assert.ok(isOver || !enters(leg, geometry.coordinates[0]), `ordered through zone ${properties.name}`);
+  }
 }
 
 export function checkMission(fleet: Fleet, droneId: string, mission: Mission, now: number) {

@@ -3,7 +3,7 @@ import { forecast } from '../forecast.ts';
 import { jobIn } from '../records.ts';
 import { DroneTimer } from '../scheduling/effects.ts';
 import * as refusals from '../scheduling/refusals.ts';
-import type { Drone } from '../scheduling/roster.ts';
+import { type Drone, turnaroundMs } from '../scheduling/roster.ts';
 import { allowForDelay, setMissionTimer } from '../scheduling/slots.ts';
 import { isOverdue, missionFor } from './missions.ts';
 import type { FlightContext, Parts } from './parts.ts';
@@ -121,6 +121,6 @@ export class Departures {
     // It may stand still until the next check, which counts only once it is behind.
     const leavesAt = context.now > flight.since ? nextCheck : context.now;
     const { homeAt } = forecast(flight, undefined, leavesAt);
-    allowForDelay(context, drone, homeAt + drone.model.turnaroundMinutes * 60_000);
+    allowForDelay(context, drone, homeAt + turnaroundMs(drone.model));
   }
 }

@@ -1,12 +1,13 @@
 import { match, P } from 'ts-pattern';
 import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
+import { durationOf, forecast } from '../forecast.ts';
 import { jobIn } from '../records.ts';
 import { DroneTimer } from '../scheduling/effects.ts';
 import * as refusals from '../scheduling/refusals.ts';
 import type { Drone } from '../scheduling/roster.ts';
 import type { Departures } from './departures.ts';
 import type { Losses } from './losses.ts';
-import { hasLapsed, isOverdue } from './missions.ts';
+import { isOverdue, isStale } from './missions.ts';
 import type { FlightContext, Parts } from './parts.ts';
 import { noteProgress } from './progress.ts';
 
@@ -39,7 +40,7 @@ export class FlightMonitor {
     const { assignments } = this.#parts;
     if (this.#losses.checkSilence(context, drone, flight)) return;
     const uncleared = flight.stage === 'flyToPickup' || flight.stage === 'wait' ? jobIn(db, flight.slot) : undefined;
-    if (uncleared && hasLapsed(flight, uncleared.plan, now)) {
+    if (uncleared && isStale(flight, uncleared.plan, now)) {
       assignments.abandon(context, uncleared, refusals.notFlown(drone.id));
     } else if (uncleared && flight.stage === 'wait' && isOverdue(flight, context)) {
       // A drone that has waited this long for clearance is not at fault. It gets time to come home, and another tries.
@@ -48,8 +49,15 @@ export class FlightMonitor {
     } else if (isOverdue(flight, context)) {
       this.#losses.giveUp(context, drone, flight, 'it is long overdue');
       return;
-    }
+    } else if (this.#isSeenLate(context, drone, flight)) assignments.review(context, drone.id);
     this.#repeatOrders(context, drone);
+  }
+
+  /** A late flight may meet a zone that its plan did not. Of a silent drone, it is not known where it is. */
+  #isSeenLate({ db, now }: FlightContext, drone: Drone, flight: Flight): boolean {
+    const { link, roster, droneSilence } = this.#parts;
+    if (roster.airspace.isEmpty || now - (link.lastHeard(drone.id) ?? 0) > droneSilence) return false;
+    return forecast(flight, link.position(db, drone.id), now).homeAt > flight.since + durationOf(flight) + 1000;
   }
 
   /** Orders can be lost, so they are repeated. */

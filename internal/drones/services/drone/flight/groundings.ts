@@ -1,5 +1,5 @@
 import { announce, type FleetEvent } from '../fleet-health.ts';
-import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
+import { isCleared, loadDrone, updateDrone } from '../flight-records.ts';
 import { jobIn } from '../records.ts';
 import type { Assignments } from '../scheduling/assignments.ts';
 import type { CalendarContext, PlanningContext } from '../scheduling/effects.ts';
@@ -8,8 +8,6 @@ import * as refusals from '../scheduling/refusals.ts';
 import type { Drone, Roster } from '../scheduling/roster.ts';
 
 export type GroundingContext = PlanningContext & CalendarContext<FleetEvent>;
-
-const mayHavePackage = ({ stage }: Flight) => stage === 'pickUp' || stage === 'flyToDropOff';
 
 /** Takes drones out of service, and puts them back. */
 export class Groundings {
@@ -24,7 +22,7 @@ export class Groundings {
   /** The drone's bookings move to others, or wait. If it is carrying a package, it finishes that first. */
   ground(context: GroundingContext, drone: Drone, reason: string, { fault }: { fault: boolean }): Impact {
     const { flight, grounded } = loadDrone(context.db, drone.id);
-    const carried = flight && mayHavePackage(flight) ? flight.slot.id : undefined;
+    const carried = flight && isCleared(flight) ? flight.slot.id : undefined;
     updateDrone(context.db, drone.id, { grounded: reason });
     if (!grounded) announce(context, this.#roster, drone.id);
     const jobs = drone.calendar.slots

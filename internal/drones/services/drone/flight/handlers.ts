@@ -1,26 +1,27 @@
 import { anyDrone, droneIdIn, ROLL_CALL, report, reportedPoint } from '../../../../../streams/delivery/drone-link.ts';
-import { DroneAssigned, DroneDelayed, DroneRefused, PickupCleared } from '../../../../../streams/delivery/index.ts';
+import { DroneDelayed, PickupCleared } from '../../../../../streams/delivery/index.ts';
 import { command, on, onTimer, query, type Reader, Rejection, z } from '../../../../runtime/index.ts';
 import { FLEET_EVENTS, fleetHealth } from '../fleet-health.ts';
 import { dronesOnMissions, flightOf, loadDrone, lostDrones } from '../flight-records.ts';
 import { loadJob } from '../records.ts';
-import { changesCalendar, DroneTimer } from '../scheduling/effects.ts';
+import { DroneTimer, plans } from '../scheduling/effects.ts';
 import { Departures } from './departures.ts';
 import { FlightMonitor } from './flight-monitor.ts';
 import { FLIGHT_EVENTS, Flights } from './flights.ts';
 import { Losses } from './losses.ts';
 import type { Parts } from './parts.ts';
+import { Strays } from './strays.ts';
 import { tracking } from './tracking.ts';
 
-const { notifies } = changesCalendar;
-const plans = { ...changesCalendar, emits: [DroneAssigned, DroneRefused, DroneDelayed, ...FLEET_EVENTS] };
+const { notifies } = plans;
+const followsFlights = { ...plans, emits: [...plans.emits, DroneDelayed, ...FLEET_EVENTS] };
 const deliveryAt = z.object({ deliveryId: z.string(), now: z.number() });
 
 /** The part of the drone service that speaks with the drones and follows their flights. */
 export function flightControl(parts: Parts) {
   const { roster, link } = parts;
-  const [departures, losses] = [new Departures(parts), new Losses(parts)];
-  const flights = new Flights(parts, departures, losses);
+  const [departures, losses, strays] = [new Departures(parts), new Losses(parts), new Strays(parts)];
+  const flights = new Flights(parts, departures, losses, strays);
   const monitor = new FlightMonitor(parts, departures, losses);
 
   const calls = {
@@ -33,16 +34,16 @@ export function flightControl(parts: Parts) {
   };
 
   const handlers = [
-    on(PickupCleared, { notifies }, flights.clear),
+    on(PickupCleared, plans, flights.clear),
     onTimer(
       DroneTimer,
-      { ...plans, bounded: 'each flight has a deadline, and each booking few reassignments' },
+      { ...followsFlights, bounded: 'each flight has a deadline, and each booking few reassignments' },
       monitor.check,
     ),
     command(
       'report',
       report,
-      { ...plans, subject: anyDrone('report'), emits: [...plans.emits, ...FLIGHT_EVENTS] },
+      { ...followsFlights, subject: anyDrone('report'), emits: [...followsFlights.emits, ...FLIGHT_EVENTS] },
       (received, context) => {
         const drone = roster.drone(droneIdIn(context.event.type));
         flights.report(context, drone, received);
@@ -68,5 +69,5 @@ export function flightControl(parts: Parts) {
     staysAwake: (db: Reader) => dronesOnMissions(db).some((droneId) => loadDrone(db, droneId).linked),
   };
 
-  return { calls, handlers, traits };
+  return { calls, handlers, traits, noteStart: strays.noteStart };
 }

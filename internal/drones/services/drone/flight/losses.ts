@@ -4,7 +4,7 @@ import { DroneRefused, PackageDroppedOff } from '../../../../../streams/delivery
 import type { Point } from '../../../../../streams/delivery/place.ts';
 import type { Context } from '../../../../runtime/index.ts';
 import { RADIO_GAP } from '../fleet-health.ts';
-import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
+import { type Flight, isCleared, loadDrone, updateDrone } from '../flight-records.ts';
 import { jobIn } from '../records.ts';
 import type { CalendarContext } from '../scheduling/effects.ts';
 import * as refusals from '../scheduling/refusals.ts';
@@ -13,8 +13,6 @@ import type { FlightContext, Parts } from './parts.ts';
 
 /** A drone with a package may be silent for this many times `droneSilence`. */
 const SILENCES_UNTIL_LOST = 10;
-
-const isCleared = ({ stage }: Flight) => stage === 'pickUp' || stage === 'flyToDropOff';
 
 /** Decides when a drone is lost, and brings home one that is heard again. */
 export class Losses {
@@ -71,15 +69,22 @@ export class Losses {
     lost: Flight,
     event: Report['event'],
   ): void {
-    const { db, now, emit } = context;
+    const { db } = context;
     const { link } = this.#parts;
     const { aboard } = lost;
-    if (event === 'droppedOff' && aboard) {
-      const dropOff = { deliveryETA: new Date(now).toISOString(), position: link.position(db, drone.id) };
-      emit(PackageDroppedOff, { ...aboard, ...dropOff }, { identity: lost.mission.id });
-    }
+    if (event === 'droppedOff') this.noteDropOff(context, drone, lost);
     const flown = { ...link.homeward(context, drone.id, lost), aboard: event === 'droppedOff' ? undefined : aboard };
     updateDrone(db, drone.id, { lost: event === 'returned' ? undefined : flown });
+  }
+
+  /** Announces the drop-off of a package whose delivery has already failed. */
+  noteDropOff(
+    { db, now, emit }: CalendarContext<typeof PackageDroppedOff>,
+    drone: Drone,
+    { aboard, mission }: Flight,
+  ): void {
+    const dropOff = { deliveryETA: new Date(now).toISOString(), position: this.#parts.link.position(db, drone.id) };
+    if (aboard) emit(PackageDroppedOff, { ...aboard, ...dropOff }, { identity: mission.id });
   }
 
   /** A drone that was given up gets no regular orders, so its first position after a silence is answered with them. */

@@ -33,5 +33,5 @@ export const isOverdue = (flight: Flight, { now, listeningSince }: { now: number
   now - Math.max(flight.since, listeningSince) > durationOf(flight) + OVERRUN_MS;
 
 /** Whether an outage has held a flight up for so long that its owner no longer expects the pickup. */
-export const hasLapsed = (flight: Flight, { deadline }: Plan, now: number): boolean =>
+export const isStale = (flight: Flight, { deadline }: Plan, now: number): boolean =>
   now - flight.since > durationOf(flight) + 2 * OVERRUN_MS && (deadline === null || now > Date.parse(deadline));

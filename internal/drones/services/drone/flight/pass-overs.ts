@@ -14,13 +14,13 @@ const MISSED_MS = 10 * 60_000;
 /** If this many drones were slow to get ready, the next would be too, so the delivery stays with the last. */
 const MAX_SLOW_DRONES = 3;
 
+const LINKED = "SELECT id FROM drones WHERE state ->> 'linked'";
 const MISSED_BY = `SELECT drones.id FROM drones, json_each(state, '$.missed') AS miss
                    WHERE miss.value ->> 'deliveryId' = ? AND miss.value ->> 'at' > ?`;
 
 /** Moves bookings from drones that do not take up their missions to drones that are more likely to. */
 export class PassOvers {
   readonly #parts: Parts;
-  #linked: Set<string> | undefined;
   #firstLinkedAt = 0;
 
   constructor(parts: Parts) {
@@ -32,7 +32,7 @@ export class PassOvers {
    * drone is better than another.
    */
   firstLinkedAt(db: Reader): number | undefined {
-    return this.#linkedIn(db).size > 0 ? this.#firstLinkedAt : undefined;
+    return db.get(`${LINKED} LIMIT 1`) ? this.#firstLinkedAt : undefined;
   }
 
   noteReport(context: FlightContext, drone: Drone, isReady: boolean): void {
@@ -45,8 +45,6 @@ export class PassOvers {
         for (const id of dronesOnMissions(db)) context.setTimer(DroneTimer, id, now);
       }
       updateDrone(db, drone.id, { linked: true });
-      this.#linkedIn(db).add(drone.id);
-      context.onRollback(() => this.#linked?.delete(drone.id));
     }
     if (passedOver && isReady) {
       updateDrone(db, drone.id, { passedOver: undefined });
@@ -65,7 +63,8 @@ export class PassOvers {
       missedBy.add(drone.id);
     }
     const stays = why === 'slow' && missedBy.size >= MAX_SLOW_DRONES;
-    const isMoved = !stays && this.#move(context, drone, job, missedBy);
+    const isMoved =
+      !stays && this.#parts.assignments.tryMove(context, job, this.#choices(context, missedBy), { isDue: true });
     this.passOver(context, drone);
     return isMoved;
   }
@@ -76,27 +75,20 @@ export class PassOvers {
     if (passedOver) return;
     updateDrone(db, drone.id, { passedOver: true });
     setPassedOver(context, drone, true);
+    const choices = this.#choices(context);
     const next = drone.calendar.slots.slice(0, MAX_MOVED_AT_ONCE);
     for (const slot of next.filter(({ id, from }) => id !== flight?.slot.id && from * 1000 < now + SOON_MS)) {
       const job = jobIn(db, slot);
-      if (job) this.#move(context, drone, job, new Set());
+      if (job) this.#parts.assignments.tryMove(context, job, choices, { isDue: false });
     }
   }
 
-  /** Tries first the idle drones that have just been heard, then those that have ever reported, and then the rest. */
-  #move(context: FlightContext, from: Drone, job: Booked, missedBy: Set<string>): boolean {
-    const { db, now } = context;
-    const { link, assignments, droneSilence } = this.#parts;
-    const linked = this.#linkedIn(db);
-    const isAble = ({ id, standing }: Drone) => id !== from.id && !missedBy.has(id) && !standing.passedOver;
+  /** First the idle drones that have just been heard, then those that have ever reported, and then the rest. */
+  #choices({ db, now }: FlightContext, missedBy = new Set<string>()): ((drone: Drone) => boolean)[] {
+    const { link, droneSilence } = this.#parts;
+    const linked = new Set(db.all<{ id: string }>(LINKED).map(({ id }) => id));
     const isOn = (id: string) => now - (link.lastHeard(id) ?? 0) < droneSilence && !loadDrone(db, id).flight;
-    const choices = [isOn, (id: string) => linked.has(id), (id: string) => !linked.has(id)];
-    return choices.some((fits) => assignments.tryMove(context, job, (drone) => isAble(drone) && fits(drone.id)));
-  }
-
-  #linkedIn(db: Reader): Set<string> {
-    const sql = "SELECT id FROM drones WHERE state ->> 'linked'";
-    this.#linked ??= new Set(db.all<{ id: string }>(sql).map(({ id }) => id));
-    return this.#linked;
+    const classes = [isOn, (id: string) => linked.has(id), (id: string) => !linked.has(id)];
+    return classes.map((fits) => (drone) => !missedBy.has(drone.id) && fits(drone.id));
   }
 }

@@ -8,12 +8,12 @@ import {
   type Plan,
 } from '../../../../../streams/delivery/booking.ts';
 import { type DroneAssigned, RescheduleRefused } from '../../../../../streams/delivery/index.ts';
-import type { Reader } from '../../../../runtime/index.ts';
 import { flightOf } from '../flight-records.ts';
 import { type Accepted, loadJob, saveJob } from '../records.ts';
 import { type CalendarContext, type PlanningContext, WaitTimer } from './effects.ts';
 import type { Planner } from './planner.ts';
 import * as refusals from './refusals.ts';
+import { nextBatch } from './waiting.ts';
 
 type RefusalContext = CalendarContext<typeof RescheduleRefused>;
 type RescheduleContext = CalendarContext<typeof DroneAssigned | typeof RescheduleRefused>;
@@ -76,7 +76,6 @@ export class Bookings {
       .with(P.union(undefined, { state: 'early' }), (job) => close(context, booking, job?.vetoed ?? [], job?.changes))
       .with(accepted, (job) => {
         this.#planner.jobs.vacate(context, job);
-        if (job.state === 'booked') this.#planner.jobs.wake(context, job.slot);
         close(context, booking, job.answered);
       })
       .with({ state: 'over' }, () => {})
@@ -86,6 +85,10 @@ export class Bookings {
   readonly retry = (deliveryId: string, context: PlanningContext): void => {
     const job = loadJob(context.db, deliveryId);
     if (job?.state === 'waiting') this.#planner.placeAgain(context, [job]);
+  };
+
+  readonly retryWoken = (_: string, context: PlanningContext): void => {
+    this.#planner.placeAgain(context, nextBatch(context.db));
   };
 
   /**
@@ -132,27 +135,25 @@ export class Bookings {
     const history = { assignment, revision, answered, reassignments: job?.reassignments ?? 0 };
     const replan = () => this.#planner.place(context, wanted, history, job);
     if (!job) return replan();
-    const keep = () =>
-      stillFits(job.plan, wanted)
-        ? this.#planner.jobs.amend(context, { ...job, plan: { ...job.plan, ...wanted, revision } })
-        : undefined;
-    return match(stageOf(context.db, job))
-      .with('planned', replan)
-      .with('waiting', () => {
-        const placed = replan();
-        const kept = 'code' in placed ? keep() : undefined;
-        // Its timer works out how long it may now wait.
-        if (kept) context.setTimer(WaitTimer, wanted.deliveryId, context.now);
-        return kept ?? placed;
-      })
-      .with('prepare', 'flyToPickup', 'wait', () => keep() ?? replan())
+    const plan = stillFits(job.plan, wanted) ? { ...job.plan, ...wanted, revision } : undefined;
+    if (job.state === 'waiting') {
+      const placed = replan();
+      if (!('code' in placed) || !plan) return placed;
+      // Its timer works out how long it may now wait, and announces that with the change.
+      const kept = { ...job, plan, until: undefined };
+      saveJob(context.db, plan.deliveryId, kept);
+      context.setTimer(WaitTimer, plan.deliveryId, context.now);
+      return kept;
+    }
+    return match(flightOf(context.db, job)?.stage)
+      .with(undefined, replan)
+      .with('prepare', 'flyToPickup', 'wait', () =>
+        plan ? this.#planner.jobs.amend(context, { ...job, plan }) : replan(),
+      )
       .with('pickUp', 'flyToDropOff', 'return', 'turnAround', () => refusals.tooLate)
       .exhaustive();
   }
 }
-
-const stageOf = (db: Reader, job: Accepted) =>
-  job.state === 'waiting' ? job.state : (flightOf(db, job)?.stage ?? 'planned');
 
 /** The places are the same, and the plan suits the new times no worse than the old. */
 function stillFits(plan: Plan, wanted: Booking): boolean {

@@ -1,7 +1,6 @@
 // Spans of time in which a drone, or every drone of a depot, does not fly.
 import { type Reader, Rejection, z } from '../../../../runtime/index.ts';
 import { nameKey } from '../fleet/fleet.ts';
-import { type Accepted, waitingJobs } from '../records.ts';
 import type { Interval } from './calendar.ts';
 import type { PlanningContext } from './effects.ts';
 import { type Impact, impact } from './impact.ts';
@@ -76,7 +75,23 @@ function intervalsBy(rows: Row[]): (drone: Drone) => Interval[] {
   };
 }
 
-export const storedClosures = (db: Reader, now: number) => intervalsBy(rowsIn(db, now));
+/** The new id of each depot that has been renamed, by the `nameKey` of its old one. */
+export type Renames = ReadonlyMap<string, string>;
+
+const renamedRows = (db: Reader, now: number, renames: Renames) =>
+  rowsIn(db, now).map((row) => ({
+    ...row,
+    depotId: row.depotId && (renames.get(nameKey(row.depotId)) ?? row.depotId),
+  }));
+
+export const storedClosures = (db: Reader, now: number, renames: Renames) => intervalsBy(renamedRows(db, now, renames));
+
+/** Gives the closures of renamed depots their new ids. */
+export function carryClosuresOver({ db, now }: PlanningContext, renames: Renames): void {
+  for (const { id, depotId } of renamedRows(db, now, renames)) {
+    db.run('UPDATE closures SET depot_id = ? WHERE id = ?', depotId, id);
+  }
+}
 
 export class Closures {
   readonly #planner: Planner;
@@ -104,7 +119,9 @@ export class Closures {
     }
     const overlapped = (drone: Drone) =>
       jobsOnGround(db, drone, ({ from, to }) => from * 1000 < row.until && to * 1000 > row.from);
-    return this.#change(context, row, [...rows, row], (drones) => drones.flatMap(overlapped), dryRun);
+    const cause = `The operator has closed its ${row.depotId === null ? 'drone' : 'depot'} until ${shown(row).until}.`;
+    const move = (drones: Drone[]) => this.#planner.placeAgain(context, drones.flatMap(overlapped), { dryRun, cause });
+    return this.#change(context, row, [...rows, row], move, dryRun);
   };
 
   /** Bookings that it has moved stay where they are. */
@@ -115,10 +132,10 @@ export class Closures {
     if (!row) throw new Rejection(`there is no closure ${JSON.stringify(id)}, or it is over`, { code: 'not_found' });
     db.run('DELETE FROM closures WHERE id = ?', id);
     const rest = rows.filter((one) => one !== row);
-    return this.#change(context, row, rest, () => waitingJobs(db), false);
+    return this.#change(context, row, rest, (drones) => this.#planner.reopen(context, drones), false);
   };
 
-  #change(context: PlanningContext, row: Row, rows: Row[], jobsOf: (drones: Drone[]) => Accepted[], dryRun: boolean) {
+  #change(context: PlanningContext, row: Row, rows: Row[], replan: (drones: Drone[]) => Impact, dryRun: boolean) {
     const target = targetOf(row);
     const drones = this.#planner.roster.inUse.filter((drone) => targetsOf(drone).includes(target));
     const before = drones.map(({ calendar }) => [calendar, calendar.closures] as const);
@@ -128,7 +145,7 @@ export class Closures {
     context.onRollback(undo);
     const intervalsOf = intervalsBy(rows);
     for (const drone of drones) drone.calendar.closures = intervalsOf(drone);
-    const result = this.#planner.placeAgain(context, jobsOf(drones), { dryRun });
+    const result = replan(drones);
     if (dryRun) undo();
     return { ...shown(row), ...result };
   }

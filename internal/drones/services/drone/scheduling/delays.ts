@@ -6,9 +6,9 @@ import type { PlanningContext } from './effects.ts';
 import { termsOf } from './jobs.ts';
 import type { Planner } from './planner.ts';
 import * as refusals from './refusals.ts';
-import { requestOf, SLIDE_MS } from './request.ts';
+import { hasLapsed, requestOf } from './request.ts';
 import type { Drone } from './roster.ts';
-import { allowForDelay, TOLERANCE_MS } from './slots.ts';
+import { allowForDelay, IGNORED_DELAY_MS } from './slots.ts';
 import { type Route, type Timing, Trip } from './trip.ts';
 
 /** How many queued bookings one check looks at. The rest have their turn as the queue moves up. */
@@ -19,7 +19,8 @@ const isWorthTelling = (error: number, timeLeft: number) => Math.abs(error) >= M
 
 /**
  * The drone will be ready for its next mission at `readyAt`. A booking that this holds up beyond its window moves to
- * another drone if it can. The others keep their slots, and their owners get true ETAs.
+ * another drone if it can. The others keep their slots, and their owners get true ETAs. One that has lapsed, as in an
+ * outage, fails.
  */
 export function runsUntil(planner: Planner, context: PlanningContext, drone: Drone, readyAt: number): void {
   const { roster, jobs } = planner;
@@ -31,16 +32,21 @@ export function runsUntil(planner: Planner, context: PlanningContext, drone: Dro
   const isHeldUp = ({ from }: Slot) => from < Math.max(heldUpUntil, calendar.busyUntil);
   let free = Math.ceil(readyAt / 1000);
   for (const slot of calendar.slots.slice(1, 1 + MAX_QUEUED).filter(isHeldUp)) {
+    // An earlier move may have taken this slot's job along.
+    const job = jobIn(db, slot);
+    if (!job) continue;
+    if (hasLapsed(job, now)) {
+      jobs.abandon(context, job, refusals.notFlown(drone.id));
+      continue;
+    }
     const from = Math.max(free, slot.from);
     const request = requestIn(db, roster, slot);
     const trip = request && Trip.of(request, drone.pool, roster.airspace, from);
-    const job = trip && jobIn(db, slot);
-    if (!job) continue;
-    const timing = trip.soonest(from, calendar);
-    if (!timing) continue;
+    const timing = trip?.soonest(from, calendar);
+    if (!trip || !timing) continue;
     const isNews = hasNews(job, timing, now);
     const isOnCourse = timing.from === from && trip.meets(timing);
-    if (isNews && !isOnCourse && planner.tryMove(context, job, () => true, { strict: true })) continue;
+    if (isNews && !isOnCourse && planner.tryMove(context, job, [() => true], { isDue: false })) continue;
     if (timing.from === from) free = timing.to;
     if (!isNews) continue;
     const { plan, firstETA = plan.deliveryETA } = job;
@@ -66,18 +72,11 @@ export function routeFor(planner: Planner, context: PlanningContext, drone: Dron
     jobs.abandon(context, job, refusals.notFlown(drone.id));
     return undefined;
   }
-  const from = now <= job.slot.from * 1000 + TOLERANCE_MS ? job.slot.from : Math.floor(now / 1000);
+  const from = now <= job.slot.from * 1000 + IGNORED_DELAY_MS ? job.slot.from : Math.floor(now / 1000);
   const request = requestOf(roster, job);
   const trip = 'code' in request ? undefined : Trip.of(request, drone.pool, roster.airspace, from);
   const timing = trip?.soonest(from, drone.calendar);
   if (timing?.from === from) return timing.route;
   planner.placeAgain(context, [job]);
   return undefined;
-}
-
-/** A job may start until its deadline. With none, or if its owner knows that it will be late, until an hour past its ETA. */
-export function hasLapsed({ plan }: Booked, now: number): boolean {
-  const [pickupETA, deliveryETA] = [Date.parse(plan.pickupETA), Date.parse(plan.deliveryETA)];
-  const deadline = Date.parse(plan.deadline ?? '');
-  return deliveryETA <= deadline ? now > deadline : now > pickupETA + SLIDE_MS;
 }

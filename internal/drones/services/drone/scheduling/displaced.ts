@@ -3,15 +3,29 @@ import { FailureCode } from '../../../../../streams/delivery/failure-codes.ts';
 import type { Accepted } from '../records.ts';
 import type { Decision, Draft } from './draft.ts';
 import * as refusals from './refusals.ts';
-import { type Request, relaxed, requestOf } from './request.ts';
+import { hasLapsed, type Request, relaxed, requestOf } from './request.ts';
 import type { Drone } from './roster.ts';
 import { type Offer, Trip } from './trip.ts';
 
 const MAX_REASSIGNMENTS = 3;
 
+/** Past this many steps in one call, the bookings that can wait have their search later, through the timer. */
+const STEPS_AT_ONCE = 100_000;
+
+export interface Upheaval {
+  /** The drones that take over the calendars of removed ones, by the ids of those. */
+  heirs?: ReadonlyMap<string, Drone>;
+  /** The operator's change, as a sentence for the owners of the bookings that it makes fail. */
+  cause?: string;
+}
+
 /** Decides for each job: it keeps its drone and time if it can, or else it moves, waits or fails. */
-export function placeAgain(draft: Draft, jobs: Accepted[]): void {
+export function placeAgain(draft: Draft, jobs: Accepted[], { heirs, cause }: Upheaval): void {
   for (const job of jobs) draft.lift(job);
+  const decide = ({ plan }: Accepted, decision: Decision) => {
+    const failure = cause && decision.kind === 'fail' && refusals.displacedBy(cause, decision.failure);
+    draft.decisions.set(plan.deliveryId, failure ? { kind: 'fail', failure } : decision);
+  };
   const homeless: { job: Accepted; request: Request }[] = [];
   const freeFrom = new Map<Drone, number>();
   for (const job of jobs.toSorted((a, b) => a.slot.from - b.slot.from)) {
@@ -20,28 +34,53 @@ export function placeAgain(draft: Draft, jobs: Accepted[]): void {
         ? refusals.reassignedTooOften(job.reassignments)
         : requestOf(draft.roster, job);
     if ('code' in request) {
-      draft.decisions.set(job.plan.deliveryId, { kind: 'fail', failure: request });
+      decide(job, { kind: 'fail', failure: request });
       continue;
     }
-    const offer = formerPlace(draft, job, request, freeFrom);
+    const drone = draft.roster.drones.get(job.plan.droneId) ?? heirs?.get(job.plan.droneId);
+    const offer = drone && formerPlace(draft, job, request, drone, freeFrom);
     if (offer) freeFrom.set(offer.drone, draft.hold(request, offer).timing.to);
     else homeless.push({ job, request });
   }
   for (const { job, request } of homeless.sort((a, b) => a.request.lastDropOff - b.request.lastDropOff)) {
-    const strict = draft.place(request);
-    const found = 'drone' in strict || job.plan.deadline ? strict : draft.place(relaxed(request, draft.now), request);
-    if ('drone' in found) continue;
-    const ranOut = found.crowded || found.failure.code === FailureCode.deadlineUnreachable;
-    const failure = job.state === 'waiting' && ranOut ? refusals.noDroneReturned : found.failure;
-    draft.decisions.set(request.deliveryId, waitForDrone(draft, job, request) ?? { kind: 'fail', failure });
+    const decision = placeElsewhere(draft, job, request);
+    if (decision) decide(job, decision);
   }
 }
 
+/**
+ * Undefined once it has a place. A booking leaves its window only if there is no drone to wait for, as a grounding may
+ * be over in a moment and a move is for good.
+ */
+function placeElsewhere(draft: Draft, job: Accepted, own: Request): Decision | undefined {
+  const { now } = draft;
+  const request = { ...own, lastDropOff: lastDropOff(job, own) };
+  const until = endOfWait(draft, request);
+  if (until > now && draft.steps > STEPS_AT_ONCE) {
+    return draft.placeInGap(request, own) ? undefined : { kind: 'wait', request, until, isWoken: true };
+  }
+  const strict = draft.place(request, own);
+  if ('drone' in strict) return undefined;
+  if (until > now) return { kind: 'wait', request, until, isWoken: false };
+  if (now > request.lastDropOff && hasLapsed(job, now)) {
+    return { kind: 'fail', failure: refusals.notFlown(job.plan.droneId) };
+  }
+  const found = job.plan.deadline ? strict : draft.place(relaxed(own, now), own);
+  if ('drone' in found) return undefined;
+  const ranOut = found.crowded || found.failure.code === FailureCode.deadlineUnreachable;
+  return { kind: 'fail', failure: job.state === 'waiting' && ranOut ? refusals.noDroneReturned : found.failure };
+}
+
 /** On its own drone at its own time, or just after the job before it if that now takes longer. */
-function formerPlace(draft: Draft, job: Accepted, request: Request, freeFrom: Map<Drone, number>): Offer | undefined {
+function formerPlace(
+  draft: Draft,
+  job: Accepted,
+  request: Request,
+  drone: Drone,
+  freeFrom: Map<Drone, number>,
+): Offer | undefined {
   const { roster, now } = draft;
-  const drone = roster.drones.get(job.plan.droneId);
-  if (!drone?.tier || job.slot.from * 1000 <= now) return undefined;
+  if (!drone.tier || job.slot.from * 1000 <= now) return undefined;
   if (!request.capable.some(({ model }) => model === drone.model)) return undefined;
   const trip = Trip.of(request, drone.pool, roster.airspace, Math.ceil(now / 1000));
   if (!trip) return undefined;
@@ -56,9 +95,8 @@ function formerPlace(draft: Draft, job: Accepted, request: Request, freeFrom: Ma
 const lastDropOff = ({ plan }: Accepted, request: Request) =>
   plan.deadline ? request.lastDropOff : Math.max(request.lastDropOff, Date.parse(plan.deliveryETA));
 
-/** Until the last moment at which a grounded drone, if it were restored, could leave for it. */
-function waitForDrone({ roster, now }: Draft, job: Accepted, own: Request): Decision | undefined {
-  const request = { ...own, lastDropOff: lastDropOff(job, own) };
+/** The last moment at which a grounded drone, if it were restored, could leave for it. With none, it is now. */
+function endOfWait({ roster, now }: Draft, request: Request): number {
   let until = now;
   for (const pool of request.capable.flatMap(({ pools }) => pools)) {
     const grounded = pool.drones.filter(({ standing }) => standing.grounded);
@@ -67,5 +105,5 @@ function waitForDrone({ roster, now }: Draft, job: Accepted, own: Request): Deci
       until = Math.max(until, trip.latest * 1000);
     }
   }
-  return until > now ? { kind: 'wait', request, until } : undefined;
+  return until;
 }

@@ -8,11 +8,9 @@ import { makeRoom } from './room.ts';
 import { type Drone, type Roster, TIERS, type Tier } from './roster.ts';
 import { type Refusal, schedule } from './scheduler.ts';
 import type { Offer } from './trip.ts';
+import type { Wait } from './waiting.ts';
 
-export type Decision =
-  | { kind: 'place'; offer: Offer }
-  | { kind: 'wait'; request: Request; until: number }
-  | { kind: 'fail'; failure: Failure };
+export type Decision = { kind: 'place'; offer: Offer } | ({ kind: 'wait' } & Wait) | { kind: 'fail'; failure: Failure };
 
 /** All that deciding needs of a handler's context. */
 export interface Moment {
@@ -45,6 +43,8 @@ export class Draft {
   readonly decisions = new Map<string, Decision>();
   /** The jobs that have been taken out, as they should be stored. */
   readonly lifted = new Map<string, Accepted>();
+  /** The steps that it has spent on making room. */
+  steps = 0;
   readonly #db: Reader;
   readonly #credit: Credit;
   readonly #undoes: (() => void)[] = [];
@@ -86,7 +86,13 @@ export class Draft {
     return 'drone' in lastResort ? lastResort : found;
   }
 
-  /** The same among some drones only, and never on one that is passed over. */
+  /** Takes a free gap on a regular drone, and moves nobody. */
+  placeInGap(request: Request, window = request): Offer | undefined {
+    const found = schedule(this.roster, request, this.now, 'regular');
+    return 'drone' in found ? this.hold(window, found) : undefined;
+  }
+
+  /** Makes room among some drones only, and never on one that is passed over. */
   placeAmong(allowed: (drone: Drone) => boolean, request: Request, window = request): Offer | undefined {
     return this.#makeRoom(request, window, 'brief', (drone) => drone.tier === 'regular' && allowed(drone));
   }
@@ -106,9 +112,11 @@ export class Draft {
   #makeRoom(request: Request, window: Request, effort: Effort, allowed: (drone: Drone) => boolean): Offer | undefined {
     const { roster, now } = this;
     const found = this.#credit.pay(effort, (budget) => {
+      const granted = budget.left;
       const search = { airspace: roster.airspace, now, budget, allowed };
       const room = makeRoom(request, { ...search, requestIn: (slot) => requestIn(this.#db, roster, slot) });
       budget.spend((room?.released.length ?? 0) * COST.move);
+      this.steps += granted - budget.left;
       return room;
     });
     if (!found) return undefined;

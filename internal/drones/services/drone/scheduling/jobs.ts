@@ -5,22 +5,19 @@ import {
   type Plan,
   type Position,
 } from '../../../../../streams/delivery/booking.ts';
-import { DroneAssigned, DroneRefused } from '../../../../../streams/delivery/index.ts';
+import { DroneAssigned, DroneAwaited, DroneRefused } from '../../../../../streams/delivery/index.ts';
 import type { Reader } from '../../../../runtime/index.ts';
 import type { DroneLink } from '../drone-link.ts';
 import { type Flight, flightOf, loadDrone, updateDrone } from '../flight-records.ts';
 import { type Accepted, type Booked, jobIn, type Slot, saveJob, type Waiting } from '../records.ts';
-import { type CalendarContext, WaitTimer } from './effects.ts';
-import type { Request } from './request.ts';
+import type { CalendarContext } from './effects.ts';
 import type { Drone, Roster } from './roster.ts';
 import { hold, release, setMissionTimer } from './slots.ts';
 import type { Offer } from './trip.ts';
+import { delist, enlist, type Wait } from './waiting.ts';
 
 /** What a job carries over from one plan to the next. */
 export type History = Pick<Plan, 'assignment' | 'revision'> & Pick<Booked, 'answered' | 'reassignments' | 'firstETA'>;
-
-/** How many waiting bookings try for a slot that comes free. */
-const MAX_WOKEN = 10;
 
 /** The part of a plan that the planner decides. */
 export const termsOf = ({ drone, timing }: Offer) => ({
@@ -41,11 +38,11 @@ export function jobsOnGround(db: Reader, drone: Drone, chosen: (slot: Slot) => b
 /** Takes a job from one state to the next: in the store, in the calendars, and by its events. It decides nothing. */
 export class Jobs {
   readonly #roster: Roster;
-  readonly #link: DroneLink;
+  readonly link: DroneLink;
 
   constructor(roster: Roster, link: DroneLink) {
     this.#roster = roster;
-    this.#link = link;
+    this.link = link;
   }
 
   assign(context: CalendarContext<typeof DroneAssigned>, booking: Booking, offer: Offer, history: History): Booked {
@@ -70,30 +67,23 @@ export class Jobs {
   }
 
   /** Stores and announces a job whose plan has changed, while its slot has not. */
-  amend<Job extends Accepted>(context: CalendarContext<typeof DroneAssigned>, job: Job): Job {
+  amend(context: CalendarContext<typeof DroneAssigned>, job: Booked): Booked {
     saveJob(context.db, job.plan.deliveryId, job);
     context.emit(DroneAssigned, job.plan);
     return job;
   }
 
-  /** Call once it is vacated. Its owner is told only if its drone is being called back, which voids a clearance. */
-  wait(context: CalendarContext<typeof DroneAssigned>, job: Accepted, request: Request, until: number): void {
-    const { db, setTimer } = context;
-    const { deliveryId, firstPickup, lastDropOff } = request;
-    const waiting: Waiting = { ...job, state: 'waiting' };
-    if (job.state === 'booked' && flightOf(db, job)) {
-      this.amend(context, { ...waiting, plan: { ...job.plan, assignment: job.plan.assignment + 1 } });
-    } else saveJob(db, deliveryId, waiting);
-    const [from, to] = [Math.floor(firstPickup / 1000), Math.ceil(lastDropOff / 1000)];
-    db.run('INSERT INTO waiting VALUES (?, ?, ?)', deliveryId, from, to);
-    setTimer(WaitTimer, deliveryId, until);
-  }
-
-  /** Has the waiting bookings that could use this time try again. */
-  wake({ db, now, setTimer }: CalendarContext, { from, to }: Slot): void {
-    const sql = `SELECT delivery_id AS id FROM waiting WHERE from_second < ? AND to_second > ?
-                 ORDER BY to_second, delivery_id LIMIT ?`;
-    for (const { id } of db.all<{ id: string }>(sql, to, from, MAX_WOKEN)) setTimer(WaitTimer, id, now);
+  /** Call once it is vacated. The wait is announced under a new assignment, which voids a clearance. */
+  wait(context: CalendarContext<typeof DroneAwaited>, job: Accepted, wait: Wait): void {
+    const { until } = wait;
+    const isNews = job.state === 'booked' || job.until !== until;
+    const plan = { ...job.plan, assignment: job.plan.assignment + Number(isNews) };
+    const waiting: Waiting = { ...job, state: 'waiting', plan, until };
+    saveJob(context.db, plan.deliveryId, waiting);
+    enlist(context, waiting, wait);
+    if (!isNews) return;
+    const { assignment, revision } = plan;
+    context.emit(DroneAwaited, { ...bookingIn(plan), assignment, revision, until: new Date(until).toISOString() });
   }
 
   refuse(
@@ -107,30 +97,35 @@ export class Jobs {
     context.emit(DroneRefused, { ...bookingIn(booking), failure, position: at });
   }
 
-  /** Gives up on a delivery that has a slot. */
-  abandon(context: CalendarContext<typeof DroneRefused>, job: Booked, failure: Failure): void {
+  /** Gives up on a delivery that has been accepted. */
+  abandon(context: CalendarContext<typeof DroneRefused>, job: Accepted, failure: Failure): void {
     this.vacate(context, job);
-    this.refuse(context, job.plan, job.answered, failure, this.#link.position(context.db, job.plan.droneId));
+    this.refuse(context, job.plan, job.answered, failure, this.link.position(context.db, job.plan.droneId));
+  }
+
+  /** Gives up on a delivery whose package is aboard. The flight takes that to its depot. */
+  bringBack(context: CalendarContext<typeof DroneRefused>, job: Booked, flight: Flight, failure: Failure): void {
+    updateDrone(context.db, job.plan.droneId, { flight: { ...flight, aboard: job.plan } });
+    this.abandon(context, job, failure);
   }
 
   /** Frees what the job holds. A drone in the air is called back instead, and keeps the slot until it has landed. */
   vacate(context: CalendarContext, job: Accepted): void {
     if (job.state === 'waiting') {
-      context.db.run('DELETE FROM waiting WHERE delivery_id = ?', job.plan.deliveryId);
-      context.cancel(WaitTimer, job.plan.deliveryId);
+      delist(context, job.plan.deliveryId);
       return;
     }
     const drone = this.#roster.drone(job.plan.droneId);
     const flight = flightOf(context.db, job);
     if (!flight) release(context, drone, job.slot);
     else if (flight.stage === 'prepare') this.endFlight(context, drone, flight);
-    else this.#link.recall(context, drone.id);
+    else this.link.recall(context, drone.id);
   }
 
   endFlight(context: CalendarContext, drone: Drone, flight: Flight): void {
     updateDrone(context.db, drone.id, { flight: undefined });
     release(context, drone, flight.slot);
     setMissionTimer(context, drone);
-    this.#link.sendOrders(context, drone.id);
+    this.link.sendOrders(context, drone.id);
   }
 }

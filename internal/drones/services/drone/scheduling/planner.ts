@@ -3,17 +3,21 @@ import type { Booking, Failure, Quote } from '../../../../../streams/delivery/bo
 import type { DroneAssigned } from '../../../../../streams/delivery/index.ts';
 import { type Accepted, type Booked, loadJob } from '../records.ts';
 import { CREDIT, Credit } from './budget.ts';
-import { placeAgain } from './displaced.ts';
+import { placeAgain, type Upheaval } from './displaced.ts';
 import { type Decision, Draft, type Moment } from './draft.ts';
 import type { CalendarContext, PlanningContext } from './effects.ts';
 import { type Impact, noImpact } from './impact.ts';
 import { type History, type Jobs, termsOf } from './jobs.ts';
-import { relaxed, requestFor, requestOf } from './request.ts';
+import { type Request, relaxed, requestFor, requestOf } from './request.ts';
 import type { Drone, Roster } from './roster.ts';
 import { schedule } from './scheduler.ts';
 import type { Offer } from './trip.ts';
+import { nextBatch, retrySoon, waitingFor, wake } from './waiting.ts';
 
 type AssigningContext = CalendarContext<typeof DroneAssigned>;
+
+/** Which drones may take a job. */
+export type Choice = (drone: Drone) => boolean;
 
 interface Step {
   job: Accepted;
@@ -60,40 +64,53 @@ export class Planner {
   }
 
   /** Finds new places for jobs that have not been picked up. Those that have none wait for a drone, or fail. */
-  placeAgain(context: PlanningContext, displaced: Accepted[], { dryRun = false } = {}): Impact {
-    const { draft, earned } = this.#draft(context, (draft) => placeAgain(draft, displaced));
+  placeAgain(
+    context: PlanningContext,
+    displaced: Accepted[],
+    { dryRun = false, ...upheaval }: Upheaval & { dryRun?: boolean } = {},
+  ): Impact {
+    const { draft, earned } = this.#draft(context, (draft) => placeAgain(draft, displaced, upheaval));
     const steps = stepsOf(context, draft);
     if (!dryRun) {
       this.credit.add(context, earned);
       this.#move(context, steps);
       for (const { job, decision } of steps) {
-        if (decision.kind === 'wait') this.jobs.wait(context, job, decision.request, decision.until);
+        if (decision.kind === 'wait') this.jobs.wait(context, job, decision);
         if (decision.kind === 'fail') this.jobs.refuse(context, job.plan, job.answered, decision.failure);
       }
+      retrySoon(context);
     }
     return impactOf(steps, context.now);
   }
 
-  /** Moves a job to one of the allowed drones, or changes nothing. If `strict`, one with no deadline keeps to its hour. */
-  tryMove(
-    context: AssigningContext,
-    job: Booked,
-    allowed: (drone: Drone) => boolean,
-    { strict = false } = {},
-  ): boolean {
+  /**
+   * These drones have time again. The bookings that waited for them come first, and then one batch of the others. The
+   * rest follow through the timer.
+   */
+  reopen(context: PlanningContext, drones: Drone[]): Impact {
+    const { db } = context;
+    wake(context);
+    const jobs = [...drones.flatMap(({ id }) => waitingFor(db, id)), ...nextBatch(db)];
+    return this.placeAgain(context, [...new Map(jobs.map((job) => [job.plan.deliveryId, job])).values()]);
+  }
+
+  /**
+   * Moves a job to another drone, of the first choice that has room in its window, or changes nothing. One with no
+   * deadline goes beyond its hour only if it `isDue`, and no choice has room within that.
+   */
+  tryMove(context: AssigningContext, job: Booked, choices: Choice[], { isDue }: { isDue: boolean }): boolean {
     const request = requestOf(this.roster, job);
     if ('code' in request) return false;
-    const isOther = (drone: Drone) => drone.id !== job.plan.droneId && allowed(drone);
+    const attempts = isDue && !job.plan.deadline ? [request, relaxed(request, context.now)] : [request];
     const { result, draft, earned } = this.#draft(context, (draft) => {
       draft.lift(job);
-      const offer = draft.placeAmong(isOther, request);
-      return offer || strict || job.plan.deadline
-        ? offer
-        : draft.placeAmong(isOther, relaxed(request, draft.now), request);
+      const place = (attempt: Request, fits: Choice) =>
+        draft.placeAmong((drone) => drone.id !== job.plan.droneId && fits(drone), attempt, request);
+      return attempts.some((attempt) => choices.some((fits) => place(attempt, fits)));
     });
     this.credit.add(context, earned);
     if (result) this.#move(context, stepsOf(context, draft));
-    return result !== undefined;
+    return result;
   }
 
   #decide(moment: Moment, booking: Booking, standing?: Accepted): Placement {
@@ -131,7 +148,8 @@ export class Planner {
       if (decision.kind !== 'place') continue;
       const { plan, answered, reassignments, firstETA = plan.deliveryETA } = job;
       const history = { assignment: plan.assignment + 1, revision: plan.revision, answered, reassignments, firstETA };
-      if (isNews(job, decision.offer, context.now)) this.jobs.assign(context, plan, decision.offer, history);
+      if (job.state === 'waiting' || isNews(job, decision.offer, context.now))
+        this.jobs.assign(context, plan, decision.offer, history);
       else this.jobs.reserve(context, plan, decision.offer, history);
     }
   }

@@ -1,10 +1,11 @@
-// Why a booking cannot be served, in words that say what to do about it.
+// Why a booking cannot be served or finished, in words that say what to do about it.
 import { type Booking, type Failure, SIZES } from '../../../../../streams/delivery/booking.ts';
 import { FailureCode } from '../../../../../streams/delivery/failure-codes.ts';
 import type { Place } from '../../../../../streams/delivery/place.ts';
-import type { ModelGroup } from './roster.ts';
+import type { Drone, ModelGroup } from './roster.ts';
 
 const iso = (time: number) => new Date(time).toISOString();
+const because = (reason: string | undefined) => (reason?.trim() ? ` (${reason.trim()})` : '');
 
 export const unknownPlace = (field: string, place: Place): Failure => ({
   code: FailureCode.unknownPlace,
@@ -37,9 +38,11 @@ export const detourTooLong: Failure = {
     'The way round the no-fly zones is beyond the range of every drone that can carry the package. Choose other places.',
 };
 
-export const restrictedAirspace = (zone: string): Failure => ({
+export const restrictedAirspace = (zone: string, ends: boolean): Failure => ({
   code: FailureCode.restrictedAirspace,
-  message: `The no-fly zone ${JSON.stringify(zone)} leaves no way to fly this delivery in time. Choose other places, or another time if the zone is temporary.`,
+  message:
+    `The no-fly zone ${JSON.stringify(zone)} leaves no way to fly this delivery` +
+    (ends ? ' in time. Choose another time, or other places.' : '. Choose other places.'),
 });
 
 export const closed = (wanted: number, opens: number | undefined): Failure => ({
@@ -50,10 +53,26 @@ export const closed = (wanted: number, opens: number | undefined): Failure => ({
       : `Opening hours allow no pickup within 24 hours of ${iso(wanted)}. Choose a pickup time from ${iso(opens)}.`,
 });
 
-export const deadlineUnreachable = (deadline: number, soonest: number): Failure => ({
+/** `free` is a drop-off that can be booked as the calendars stand. */
+export const deadlineUnreachable = (deadline: number, free: number | undefined): Failure => ({
   code: FailureCode.deadlineUnreachable,
-  message: `No drone can drop off before ${iso(soonest)}, and the deadline is ${iso(deadline)}. Allow more time.`,
+  message: `No drone can drop off by the deadline, ${iso(deadline)}. ${free ? `One is free to drop off at ${iso(free)}. ` : ''}Allow more time.`,
 });
+
+export const allGrounded: Failure = {
+  code: FailureCode.noCapacity,
+  message:
+    'Every drone that could serve it is grounded. Tell the operator, and book again once one is back in service.',
+};
+
+/** For a booking that had a place until the operator's change. */
+export function displacedBy(cause: string, { code, message }: Failure): Failure {
+  const isCrowdedOut = code === FailureCode.deadlineUnreachable || code === FailureCode.noCapacity;
+  return {
+    code,
+    message: `${cause} ${isCrowdedOut ? 'No other drone or time fits the booking. Book again.' : message}`,
+  };
+}
 
 export const noCapacity = (wanted: number): Failure => ({
   code: FailureCode.noCapacity,
@@ -82,7 +101,19 @@ export const reassignedTooOften = (times: number): Failure => ({
 
 export const recoveryNeeded = (droneId: string, what: string): Failure => ({
   code: FailureCode.recoveryNeeded,
-  message: `Drone ${droneId} may have the package, and ${what}. A person must find it, starting from its last position.`,
+  message: `Drone ${droneId} may have the package, and ${what}. Unless the delivery has a resolution, a person must find the package, starting from the drone's last position.`,
+});
+
+export const broughtBack = ({ id, depot }: Drone, reason: string | undefined): Failure => ({
+  code: FailureCode.dropOffFailed,
+  message:
+    `The package could not be left at the drop-off${because(reason)}. Drone ${id} takes it to depot ${depot.id}. ` +
+    'Ask the operator for it.',
+});
+
+export const pickupFailed = (reason: string | undefined): Failure => ({
+  code: FailureCode.pickupFailed,
+  message: `The drone could not pick the package up${because(reason)}. Have it ready at the pickup, and book again.`,
 });
 
 export const notFlown = (droneId: string): Failure => ({

@@ -9,7 +9,7 @@ import type { ModelGroup, Roster, Site } from './roster.ts';
 export const LONGEST_WAIT_MS = 24 * 3_600_000;
 
 /** How far past its first ETA a booking with no deadline may slide. */
-export const SLIDE_MS = 3_600_000;
+const SLIDE_MS = 3_600_000;
 
 /** Times are epoch milliseconds. */
 export interface Request {
@@ -66,3 +66,10 @@ export const relaxed = (request: Request, now: number): Request => ({
   lastPickup: Math.max(now, request.firstPickup) + LONGEST_WAIT_MS,
   lastDropOff: Number.POSITIVE_INFINITY,
 });
+
+/** A job may start until its deadline. With none, or if its owner knows that it will be late, until an hour past its ETA. */
+export function hasLapsed({ plan }: Accepted, now: number): boolean {
+  const [pickupETA, deliveryETA] = [Date.parse(plan.pickupETA), Date.parse(plan.deliveryETA)];
+  const deadline = Date.parse(plan.deadline ?? '');
+  return deliveryETA <= deadline ? now > deadline : now > pickupETA + SLIDE_MS;
+}

@@ -84,7 +84,10 @@ export interface ModelGroup {
   readonly pools: Pool[];
 }
 
-export const usableKm = ({ rangeKm, reserveKm = 0 }: Model): number => rangeKm - reserveKm;
+export const usableKm = ({ rangeKm, reserveKm = 0 }: Pick<Model, 'rangeKm' | 'reserveKm'>): number =>
+  rangeKm - reserveKm;
+
+export const turnaroundMs = ({ turnaroundMinutes }: Model): number => turnaroundMinutes * 60_000;
 
 /** The group's pools that could reach the site and come back, nearest first. */
 export function poolsNear({ pools, rangeKm }: ModelGroup, { location }: Site): Pool[] {

@@ -45,8 +45,9 @@ class Search {
   #routing: Budget | undefined;
   /** Why pools could not serve it, even with empty calendars. */
   readonly #obstacles: Obstacle[] = [];
-  /** The soonest drop-off among those that miss the deadline. */
-  #soonestLate = Number.POSITIVE_INFINITY;
+  #missesDeadline = false;
+  /** The soonest drop-off after the deadline for which a drone was found free. */
+  #soonestFree: number | undefined;
   /** The soonest pickup that opening hours put off for too long. */
   #soonestOpen: number | undefined;
 
@@ -85,7 +86,7 @@ class Search {
     const start = Math.max(ideal, gap.start);
     const { pickupAt, dropOffAt } = this.#atBest(group, approachKm, start);
     if (pickupAt > lastPickup) return false;
-    if (dropOffAt > lastDropOff) this.#soonestLate = Math.min(this.#soonestLate, dropOffAt);
+    if (dropOffAt > lastDropOff) this.#missesDeadline = true;
     return dropOffAt <= lastDropOff && this.#couldWin(group, approachKm, start);
   }
 
@@ -106,12 +107,28 @@ class Search {
 
   failure(): Failure {
     const { lastDropOff, straightKm, capable } = this.#request;
-    if (Number.isFinite(this.#soonestLate)) return refusals.deadlineUnreachable(lastDropOff, this.#soonestLate);
-    if (this.crowded) return refusals.noCapacity(this.#wanted);
+    if (this.#missesDeadline) return refusals.deadlineUnreachable(lastDropOff, this.#soonestFree);
+    if (this.crowded) return this.#areAllGrounded() ? refusals.allGrounded : refusals.noCapacity(this.#wanted);
     if (this.#obstacles.some(({ kind }) => kind === 'hours')) return refusals.closed(this.#wanted, this.#soonestOpen);
     const zone = this.#obstacles.find((obstacle) => obstacle.kind === 'zone');
-    if (zone) return refusals.restrictedAirspace(zone.name);
+    if (zone) return refusals.restrictedAirspace(zone.name, this.#everEnds(zone.name));
     return this.#obstacles.length > 0 ? refusals.detourTooLong : refusals.outOfRange(straightKm, capable);
+  }
+
+  #areAllGrounded(): boolean {
+    const { capable, pickup } = this.#request;
+    const couldServe = ({ site, drones }: Pool, rangeKm: number) =>
+      2 * kilometres(site.location, pickup.location) <= rangeKm && drones.some(({ tier }) => tier);
+    return !capable.some(({ pools, rangeKm }) => pools.some((pool) => couldServe(pool, rangeKm)));
+  }
+
+  #everEnds(zone: string): boolean {
+    const {
+      name: _,
+      from: __,
+      ...times
+    } = this.#roster.fleet.zones?.features.find((it) => it.properties.name === zone)?.properties ?? {};
+    return Object.values(times).some(Boolean);
   }
 
   #kmOfLatitude({ site }: Pool): number {
@@ -119,7 +136,7 @@ class Search {
   }
 
   #score({ loadClass }: ModelGroup, pickupAt: number, dropOffAt: number): number {
-    return this.#request.expedited ? dropOffAt : pickupAt + loadClass * LARGER_MODEL_MS;
+    return (this.#request.expedited ? dropOffAt : pickupAt) + loadClass * LARGER_MODEL_MS;
   }
 
   /** Models come smallest first, so a later one must be strictly better. */
@@ -159,9 +176,10 @@ class Search {
       const score = this.#score(group, timing.pickupAt, timing.dropOffAt);
       if (!this.#beatsBest(group, score, approachKm)) return;
       this.best = { offer: { drone: pool.drones[found.drone] as Drone, timing }, score, approachKm };
-    } else if (!isPossible || (found && found.timing.pickupAt <= this.#request.lastPickup)) {
-      this.#soonestLate = Math.min(this.#soonestLate, (found?.timing ?? ideal).dropOffAt);
-    }
+    } else if (found && found.timing.pickupAt <= this.#request.lastPickup) {
+      this.#missesDeadline = true;
+      this.#soonestFree = Math.min(this.#soonestFree ?? Infinity, found.timing.dropOffAt);
+    } else if (!isPossible) this.#missesDeadline = true;
   }
 
   /** Notes what keeps even an idle drone from the window, unless that is best explained as a deadline too near. */

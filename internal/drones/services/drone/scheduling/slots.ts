@@ -4,9 +4,10 @@ import { loadDrone } from '../flight-records.ts';
 import type { Slot } from '../records.ts';
 import { type CalendarContext, DroneTimer } from './effects.ts';
 import type { Drone } from './roster.ts';
+import { wake } from './waiting.ts';
 
 /** Positions are a little old when they are read, so a delay this small may be none. */
-export const TOLERANCE_MS = 15_000;
+export const IGNORED_DELAY_MS = 15_000;
 
 export function hold(context: CalendarContext, drone: Drone, deliveryId: string, from: number, to: number): Slot {
   const { lastInsertRowid } = context.db.run(
@@ -23,12 +24,14 @@ export function hold(context: CalendarContext, drone: Drone, deliveryId: string,
   return slot;
 }
 
+/** Whatever frees the time, the bookings that wait get to try for it. */
 export function release(context: CalendarContext, drone: Drone, slot: Slot): void {
   context.db.run('DELETE FROM slots WHERE id = ?', slot.id);
   const wasNext = drone.calendar.slots[0]?.id === slot.id;
   const held = drone.calendar.release(slot);
   context.onRollback(() => drone.calendar.hold(held));
   if (wasNext) setMissionTimer(context, drone);
+  if (drone.tier) wake(context, slot);
 }
 
 /** A drone that is passed over gets a booking only if no other can serve it. */
@@ -75,7 +78,7 @@ function caughtUpAt(slots: Slot[], readyAt: number | undefined, now: number): nu
   const [first] = slots;
   if (!first) return 0;
   const ready = readyAt ?? now + (first.to - first.from) * 1000;
-  if (ready <= first.to * 1000 + TOLERANCE_MS) return 0;
+  if (ready <= first.to * 1000 + IGNORED_DELAY_MS) return 0;
   let free = Math.ceil(ready / 1000);
   for (const slot of slots) {
     if (slot.from >= free) break;

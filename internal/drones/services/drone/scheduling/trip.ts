@@ -6,7 +6,7 @@ import type { Timetable } from '../fleet/timetable.ts';
 import { type Budget, COST } from './budget.ts';
 import type { Calendar, Interval } from './calendar.ts';
 import type { Request } from './request.ts';
-import { type Drone, type Pool, usableKm } from './roster.ts';
+import { type Drone, type Pool, turnaroundMs, usableKm } from './roster.ts';
 
 export interface Leg {
   readonly km: number;
@@ -169,7 +169,7 @@ export class Trip {
 
   #timing({ route, approach, carrying, home }: Course, from: number): Timing {
     const pickupAt = Math.max(this.request.firstPickup, Math.round(from * 1000 + approach));
-    const readyAt = pickupAt + carrying + home + this.#pool.model.turnaroundMinutes * 60_000;
+    const readyAt = pickupAt + carrying + home + turnaroundMs(this.#pool.model);
     return { from, to: Math.max(from + 1, Math.ceil(readyAt / 1000)), pickupAt, dropOffAt: pickupAt + carrying, route };
   }
 

@@ -6,7 +6,9 @@ import { findDelivery } from '../services/delivery/sagas.ts';
 import { delivery as deliveryService } from './services.ts';
 import { withWhereabouts } from './whereabouts.ts';
 
-type Known = Pick<Delivery, 'createdAt' | 'droneId' | 'pickupETA' | 'deliveryETA'> & { status: ShownStatus };
+type Known = Pick<Delivery, 'createdAt' | 'droneId' | 'pickupETA' | 'deliveryETA' | 'waitingUntil'> & {
+  status: ShownStatus;
+};
 
 export async function explainDelivery(findings: Findings, directory: Directory): Promise<Standing> {
   const found = await directory.call(deliveryService, findDelivery, { deliveryId: findings.key }).catch(() => null);
@@ -27,7 +29,9 @@ export function standingOf({ key, sightings, unavailable }: Findings, stored: Kn
     return { status: 'unknown', summary };
   }
   const waits = delivery && missionOf(delivery, announced?.event.time ?? delivery.createdAt, unavailable);
-  return { status, summary: `Delivery ${key} is ${status}.`, waits };
+  const forDrone =
+    delivery?.waitingUntil && ` It has lost its drone, and waits for one until ${delivery.waitingUntil}.`;
+  return { status, summary: `Delivery ${key} is ${status}.${forDrone ?? ''}`, waits };
 }
 
 /** The flight stage that a delivery waits for. The trace cannot find it, as the timers for it are keyed by drone. */

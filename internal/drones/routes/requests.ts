@@ -37,7 +37,7 @@ export function requestRoutes(gateway: ApiContext) {
     try {
       for (;;) {
         const { delivery, unavailable } = await deliveries.find(deliveryId, caller);
-        const decided = delivery.status !== 'pending' && delivery.status !== 'unknown';
+        const decided = delivery.waitingUntil || (delivery.status !== 'pending' && delivery.status !== 'unknown');
         if (decided || Date.now() >= until || watch.closed) return partial({ ...delivery, unavailable });
         await watch.changed(Math.min(1000, until - Date.now()));
       }

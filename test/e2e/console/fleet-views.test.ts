@@ -104,6 +104,9 @@ inChromium(
     await page.locator('.notice').getByRole('link').click();
     await see('It is waiting for a drone');
     assert.not.match(await page.locator('main').innerText(), /ETA|to leave for a pickup/);
+    assert.match((await system.get(`/api/deliveries/${id}/trace`)).summary, 'waits for one until');
+    await open('deliveries?status=pending');
+    await see('No drone', 'tbody');
     await cancel(id);
   },
 );
@@ -205,9 +208,19 @@ inChromium(
     await see('The fleet is changed', '.notice');
     assert.is((await system.get('/api/fleet')).timeZone, 'Asia/Tokyo');
 
-    await open(`fleet/${(await station.takeOff()).droneId}`);
+    const { droneId, pickUp } = await station.takeOff();
+    await open(`fleet/${droneId}`);
     await page.locator('.map svg .zone', { hasText: 'Stadium' }).waitFor();
     await until(async () => /L.*L/.test(await page.locator('.routes.chosen .loaded').getAttribute('d')), 'a bent path');
+
+    await pickUp();
+    const { longitude, latitude } = (await system.get(`/api/drones/${droneId}`)).mission.dropOff;
+    const geometry = { type: 'Point', coordinates: [longitude, latitude], extent: { radius: 100 } };
+    await press('Change the fleet');
+    await choose(page, 'zones.geojson', JSON.stringify({ ...zones, features: [{ ...zones.features[0], geometry }] }));
+    await press('Preview');
+    await see('1 flight would change in the air', 'dialog');
+    await see(`${droneId} brings the package back`, 'dialog');
   },
 );
 

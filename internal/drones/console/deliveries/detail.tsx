@@ -17,7 +17,7 @@ import type { DeliveryView } from '../../routes/delivery-views.ts';
 import { Book } from './book.tsx';
 import { Cancel, Reschedule } from './changes.tsx';
 import { Confirm, Erase, Resolve } from './endings.tsx';
-import { Notices, waitForDrone } from './notices.tsx';
+import { Notices } from './notices.tsx';
 import { Flag, isMissing, isOver, StatusBadge } from './status.tsx';
 import { Summary } from './summary.tsx';
 
@@ -63,18 +63,6 @@ function Actions({ delivery }: { delivery: DeliveryView }) {
   );
 }
 
-/** A booking that waits for a drone has no flight, and a notice tells of its timer. A flight is due at its latest ETA. */
-function waitsOf(trace: Trace, delivery: DeliveryView | undefined): Trace['waits'] {
-  const forDrone = waitForDrone(trace);
-  const due = delivery?.status === 'headedToDropoff' ? delivery.deliveryETA : delivery?.pickupETA;
-  return trace.waits.flatMap((wait) => {
-    if (wait.reason !== 'mission') return wait === forDrone ? [] : wait;
-    if (forDrone) return [];
-    const isCurrent = due && wait.due && trace.status === delivery?.status;
-    return isCurrent ? { ...wait, due, explanation: wait.explanation.replace(String(wait.due), due) } : wait;
-  });
-}
-
 export function DeliveryDetail({ id }: { id: string }) {
   const poll = usePoll(id, () => load(id), pollInterval);
   const delivery = poll.data?.delivery;
@@ -101,10 +89,10 @@ export function DeliveryDetail({ id }: { id: string }) {
               {delivery && <Notices delivery={delivery} trace={trace} />}
               <div class="split">
                 <div class="stack">
-                  <Waits waits={waitsOf(trace, delivery)} labels={{ mission: 'Flight' }} />
+                  <Waits waits={trace.waits} labels={{ mission: 'Flight' }} />
                   <Timeline hops={trace.hops} />
                 </div>
-                {delivery && <Summary delivery={delivery} hasPlan={!waitForDrone(trace)} />}
+                {delivery && <Summary delivery={delivery} />}
               </div>
             </>
           )

@@ -5,17 +5,21 @@ import { ChangeNotice } from './changes.tsx';
 import { OUTCOMES } from './endings.tsx';
 import { isDelayed, isMissing, Progress } from './status.tsx';
 
-/** Such a booking stays `scheduled` with its last plan, so only the drone service's timer tells that it has none. */
-export const waitForDrone = ({ waits }: Trace) =>
-  waits.find(({ reason, subject }) => reason === 'timer' && subject.endsWith('wait-for-drone'));
-
 /** What an operator must know first about a delivery. */
 export function Notices({ delivery, trace }: { delivery: DeliveryView; trace: Trace }) {
-  const { status, failure, resolution, confirmationRequired, position, deliveryETA = '', deadline } = delivery;
+  const {
+    status,
+    failure,
+    resolution,
+    confirmationRequired,
+    position,
+    deliveryETA = '',
+    deadline,
+    waitingUntil,
+  } = delivery;
   const gates = [
     ...new Set(trace.waits.filter((it) => it.reason === 'gate' && it.owes.length).map((it) => it.service)),
   ];
-  const givesUpAt = waitForDrone(trace)?.due;
   return (
     <>
       <Progress status={status} confirmed={confirmationRequired !== 'None'} />
@@ -27,10 +31,10 @@ export function Notices({ delivery, trace }: { delivery: DeliveryView; trace: Tr
           <strong>It is waiting for approval by {gates.join(' and ')}.</strong>
         </Banner>
       )}
-      {givesUpAt && (
+      {waitingUntil && (
         <Banner tone="warn">
           <strong>It is waiting for a drone.</strong> Those that could take it are grounded. It fails at{' '}
-          {moment(givesUpAt)} unless one is restored.
+          {moment(waitingUntil)} unless one is restored.
         </Banner>
       )}
       {isDelayed(delivery) && deadline && (

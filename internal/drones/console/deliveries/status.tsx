@@ -31,6 +31,7 @@ export const isMissing = ({ packageLost, resolution }: DeliveryView): boolean =>
 /** What the status does not tell. */
 export function Flag({ delivery }: { delivery: DeliveryView }) {
   if (isMissing(delivery)) return <Badge tone="warn">Package lost</Badge>;
+  if (delivery.waitingUntil) return <Badge tone="warn">No drone</Badge>;
   if (delivery.late) return <Badge tone="warn">Late</Badge>;
   return isDelayed(delivery) ? <Badge tone="warn">Delayed</Badge> : null;
 }

@@ -3,8 +3,7 @@ import type { DeliveryView } from '../../routes/delivery-views.ts';
 import { LastPosition, placeName } from '../parts.tsx';
 import { OUTCOMES } from './endings.tsx';
 
-/** Without `hasPlan`, the delivery's drone and ETAs are those of a plan that it has lost. */
-export function Summary({ delivery, hasPlan }: { delivery: DeliveryView; hasPlan: boolean }) {
+export function Summary({ delivery }: { delivery: DeliveryView }) {
   const { ownerId, droneId, packageInfo, position, distanceKm, confirmationRequired, resolution } = delivery;
   const { confirmation, pickedUpAt, completedAt, trackingUrl, metadata } = delivery;
   const isDroppedOff = delivery.status === 'awaitingConfirmation' || delivery.status === 'completed';
@@ -19,13 +18,13 @@ export function Summary({ delivery, hasPlan }: { delivery: DeliveryView; hasPlan
             Pickup: placeName(delivery.pickupLocation),
             'Drop-off': placeName(delivery.dropOffLocation),
             Distance: distanceKm !== undefined && `${distanceKm.toFixed(1)} km`,
-            Drone: hasPlan && droneId && <a href={link('fleet', droneId)}>{droneId}</a>,
+            Drone: droneId && <a href={link('fleet', droneId)}>{droneId}</a>,
             Position: position && <LastPosition of={position} />,
             Wanted: delivery.pickupTime === null ? 'As soon as possible' : at(delivery.pickupTime),
             Deadline: at(delivery.deadline),
-            'Pickup ETA': hasPlan && !pickedUpAt && at(delivery.pickupETA),
+            'Pickup ETA': !pickedUpAt && at(delivery.pickupETA),
             'Picked up': at(pickedUpAt),
-            [isDroppedOff ? 'Dropped off' : 'Delivery ETA']: hasPlan && at(delivery.deliveryETA),
+            [isDroppedOff ? 'Dropped off' : 'Delivery ETA']: at(delivery.deliveryETA),
             Completed: at(completedAt),
             Late: delivery.late && 'Dropped off after the deadline',
           }}

@@ -7,14 +7,34 @@ import { refusal } from '../requests.ts';
 const MAX_LISTED = 100;
 
 const WORDS = {
-  done: { none: 'No booking is affected.', failed: 'failed', waiting: 'left waiting for a drone', moved: 'moved' },
+  done: {
+    none: 'No booking is affected.',
+    flights: 'changed in the air',
+    failed: 'failed',
+    waiting: 'left waiting for a drone',
+    moved: 'moved',
+  },
   preview: {
     none: 'No booking would be affected.',
+    flights: 'would change in the air',
     failed: 'would fail',
     waiting: 'would wait for a drone',
     moved: 'would move',
   },
 };
+
+type FlightChange = NonNullable<Impact['flights']>[number];
+
+const IN_THE_AIR: Record<FlightChange['change'], string> = {
+  recalled: 'turns back before the pickup',
+  rerouted: 'takes another path',
+  bringsBack: 'brings the package back to its depot',
+};
+
+const lineOf = ({ deliveryId, droneId, change, hazard }: FlightChange) => ({
+  deliveryId,
+  text: `is in the air: ${droneId} ${IN_THE_AIR[change]}.${hazard ? ` It has no lawful way home. ${sentence(hazard)}` : ''}`,
+});
 
 interface ImpactProps {
   of: Impact;
@@ -25,10 +45,13 @@ interface ImpactProps {
 
 export function ImpactReport({ of, tense = 'done', children }: ImpactProps) {
   const words = WORDS[tense];
+  const { flights = [] } = of;
   const totals = (['failed', 'waiting', 'moved'] as const)
     .filter((kind) => of[kind].length > 0)
     .map((kind) => `${counted(of[kind].length, 'booking')} ${words[kind]}.`);
+  if (flights.length > 0) totals.unshift(`${counted(flights.length, 'flight')} ${words.flights}.`);
   const lines = [
+    ...flights.map(lineOf),
     ...of.failed.map(({ deliveryId, failure }) => ({ deliveryId, text: `fails: ${sentence(failure.message)}` })),
     ...of.waiting.map(({ deliveryId, until }) => ({ deliveryId, text: `waits until ${moment(until)}` })),
     ...of.moved.map(({ deliveryId, droneId, pickupETA }) => ({
@@ -42,7 +65,7 @@ export function ImpactReport({ of, tense = 'done', children }: ImpactProps) {
       {lines.length > 0 && (
         <ul>
           {lines.slice(0, MAX_LISTED).map(({ deliveryId, text }) => (
-            <li key={deliveryId}>
+            <li key={deliveryId + text}>
               <DeliveryLink id={deliveryId} /> {text}
             </li>
           ))}
@@ -64,9 +87,12 @@ export function combined(impacts: Impact[]): Impact {
   };
 }
 
-/** Bookings keep coming while a preview is read. None may fail that it did not show. */
+/** Bookings keep coming while a preview is read. None may fail, and no flight may be left with a hazard, that it did not show. */
 export function refuseIfWorse(previewed: Impact, now: Impact): void {
   const shown = new Set(previewed.failed.map(({ deliveryId }) => deliveryId));
   const further = now.failed.filter(({ deliveryId }) => !shown.has(deliveryId)).length;
   if (further > 0) throw refusal(`nothing was changed, as ${counted(further, 'more booking')} would now fail`);
+  const atRisk = ({ flights = [] }: Impact) => flights.filter(({ hazard }) => hazard).map(({ droneId }) => droneId);
+  const drone = atRisk(now).find((id) => !atRisk(previewed).includes(id));
+  if (drone) throw refusal(`nothing was changed, as ${drone} would now have no lawful way home`);
 }

@@ -41,7 +41,7 @@ export function PreviewedChange({ preview, confirm, done, children, ...button }:
     shown.current = await preview(values, submission);
     const { impact, summary } = shown.current;
     return (
-      <Banner tone={impact.failed.length > 0 ? 'warn' : 'info'}>
+      <Banner tone={impact.failed.length > 0 || impact.flights ? 'warn' : 'info'}>
         <strong>Nothing has changed yet.</strong>
         {summary}
         <ImpactReport of={impact} tense="preview" />

@@ -5,8 +5,7 @@ import type { Point } from '../../../../streams/delivery/place.ts';
 import type { Airspace } from './fleet/airspace/airspace.ts';
 import type { Model } from './fleet/fleet.ts';
 import type { Flight } from './flight-records.ts';
-import { kmAlong, kmOf, restOf, timeAlong } from './legs.ts';
-import { usableKm } from './scheduling/roster.ts';
+import { kmAlong, kmOf, restOf, timeAlong, usableKm } from './legs.ts';
 
 /** Where a drone is and what it must keep to. With no position, it is taken to be at the start of its leg. */
 export interface Situation {

@@ -1,6 +1,7 @@
 // A leg is the points of one part of a mission, from its start through its corners to its end.
 import type { Mission } from '../../../../streams/delivery/drone-link.ts';
 import type { Point } from '../../../../streams/delivery/place.ts';
+import type { Model } from './fleet/fleet.ts';
 import { flightTime, kilometres, toCartesian } from './fleet/geodesy.ts';
 
 export const kmBetween = (from: Point, to: Point): number => kilometres(toCartesian(from), toCartesian(to));
@@ -38,3 +39,7 @@ export const homeOnly = (depot: Point, toDepot: Point[], packageId: string) => (
   waypoints: { toPickup: [depot, depot], toDropOff: [depot, depot], toDepot },
   packageInfo: { packageId, size: 'Small', weight: 1, tag: null } as const,
 });
+
+/** How far a flight may be planned to go. */
+export const usableKm = ({ rangeKm, reserveKm = 0 }: Pick<Model, 'rangeKm' | 'reserveKm'>): number =>
+  rangeKm - reserveKm;

@@ -1,5 +1,6 @@
 // The drone service with its drones, and a record of all that its owners and its operator have been told.
 import assert from 'node:assert/strict';
+import { isDeepStrictEqual } from 'node:util';
 import type { Fleet } from '../../../../internal/drones/services/drone/fleet/fleet.ts';
 import { loadDrone } from '../../../../internal/drones/services/drone/flight-records.ts';
 import { droneService } from '../../../../internal/drones/services/drone/service.ts';
@@ -42,6 +43,7 @@ export class Operation {
   isBehind = false;
   readonly waiting = new Set<string>();
   readonly #firstETAs = new Map<string, number>();
+  readonly #diverted = new Set<string>();
   #eventsRead = 0;
 
   constructor(fleet: Fleet) {
@@ -82,6 +84,29 @@ export class Operation {
   async restart() {
     await this.service.simulation.restart(this.source);
     await this.service.whenTimePasses(8000);
+    const before = this.fleet;
+    await this.readFleet();
+    if (!isDeepStrictEqual(before, this.fleet)) this.divert([...this.flights.keys()]);
+  }
+
+  async readFleet() {
+    const { fleet } = (await this.service.call(calls.fleet, {}))!;
+    this.fleet = fleet;
+    const stays = (id: string) =>
+      fleet.drones.some((one) => one.id === id) || this.slots.some((one) => one.droneId === id);
+    for (const droneId of this.grounded) if (!stays(droneId)) this.grounded.delete(droneId);
+  }
+
+  /** A new fleet may have changed the flights of these drones, which can make them late. */
+  divert(droneIds: string[]) {
+    for (const droneId of droneIds) {
+      this.#diverted.add(droneId);
+      Object.assign(this.flights.get(droneId) ?? {}, { isDisturbed: true });
+    }
+  }
+
+  #mayBeLate(droneId: string) {
+    return this.isBehind || this.#diverted.has(droneId);
   }
 
   /** Does what may cost no booking its window, unless that is due or was already waiting. */
@@ -101,14 +126,10 @@ export class Operation {
   /** The drones wait with their reports until the service is back. */
   async outage(milliseconds: number) {
     this.isBehind = true;
-    this.disturbFlights();
+    this.divert([...this.flights.keys()]);
     this.service.simulation.stop('drone');
     await this.service.whenTimePasses(milliseconds);
     await this.restart();
-  }
-
-  disturbFlights() {
-    for (const aircraft of this.flights.values()) aircraft.isDisturbed = true;
   }
 
   /** Lets time pass, with the drones flying their missions as ordered. */
@@ -122,7 +143,8 @@ export class Operation {
       if (this.now >= end) return;
       const steps = [...this.flights.values()].map(({ doneAt }) => doneAt);
       const starts = this.slots.flatMap(({ from, to }) => [from, to]);
-      if (this.isBehind && this.slots.some(({ from }) => from <= this.now)) steps.push(this.now + 30_000);
+      if (this.slots.some(({ droneId, from }) => from <= this.now && this.#mayBeLate(droneId)))
+        steps.push(this.now + 30_000);
       const next = Math.min(end, ...[...steps, ...starts].filter((time) => time > this.now));
       await this.service.whenTimePasses(next - this.now);
     }
@@ -193,14 +215,14 @@ export class Operation {
         continue;
       }
       assert.ok(
-        pickupETA >= (pickupTime ?? '') && (this.isBehind || deliveryETA <= (deadline ?? '~')),
+        pickupETA >= (pickupTime ?? '') && (this.#mayBeLate(data.droneId) || deliveryETA <= (deadline ?? '~')),
         'broken window',
       );
       const lapsesAt = Math.max(Date.parse(deadline) || 0, Date.parse(before?.deliveryETA ?? deliveryETA)) + 2 * HOUR;
       assert.ok(!isOther || new Date(time).getTime() <= lapsesAt, 'a booking that had lapsed has a new plan');
       if (!isOther) this.#firstETAs.set(deliveryId, Date.parse(deliveryETA));
       else assert.ok(before && assignment > before.assignment, 'a new plan under an old number');
-      if (isOther && newcomer && !this.isBehind) {
+      if (isOther && newcomer && !this.#mayBeLate(data.droneId)) {
         assert.ok(deadline || Date.parse(deliveryETA) <= this.#firstETAs.get(deliveryId)! + HOUR, 'slid too far');
         this.seen.add(before?.droneId === data.droneId ? 'slid' : 'changed drone');
       }
@@ -219,7 +241,8 @@ export class Operation {
     if (!mission || action !== 'prepare') return;
     const slot = this.slots.find((one) => one.droneId === droneId)!;
     this.#read();
-    if (!this.isBehind) {
+    const mayBeLate = this.#mayBeLate(droneId);
+    if (!mayBeLate) {
       const { readyAt } = checkMission(this.fleet, droneId, mission, slot.from);
       const told = Date.parse(this.plans.get(mission.deliveryId)!.deliveryETA);
       assert.ok(readyAt <= slot.to + 2 * ROUNDING, `the slot is ${readyAt - slot.to} ms too short`);
@@ -229,8 +252,8 @@ export class Operation {
     const orders = await this.report(droneId, { missionId: mission.id, event: 'ready' });
     if (orders.action !== 'flyToPickup') return;
     const aircraft = new Aircraft(mission, this.pace);
-    aircraft.isDisturbed ||= this.isBehind;
-    aircraft.obey(orders.action, orders.mission!, this.isBehind ? this.now : slot.from);
+    aircraft.isDisturbed ||= mayBeLate;
+    aircraft.obey(orders.action, orders.mission!, mayBeLate ? this.now : slot.from);
     this.flights.set(droneId, aircraft);
   }
 

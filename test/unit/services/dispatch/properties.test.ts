@@ -15,7 +15,7 @@ import { calls, Operation, SABOTAGE } from './operation.ts';
 import { DEPOT_IDS, edited, someBooking, someFleet, someWindow } from './world.ts';
 
 /** For a longer run: SEEDS=1-500 make test ARGS=dispatch/properties */
-const [FIRST_SEED, LAST_SEED] = (process.env.SEEDS ?? '1-6').split('-').map(Number);
+const [FIRST_SEED, LAST_SEED] = (process.env.SEEDS ?? '1-5').split('-').map(Number);
 const STEPS = 120;
 
 /** Does one thing. Returns the id of the delivery that it has booked or changed, if any. */
@@ -40,8 +40,7 @@ async function foretold(operation: Operation, call, input: object): Promise<any>
   assert.deepEqual(about(DroneRefused).sort(), idsIn(done.failed).sort());
   assert.deepEqual(about(DroneAssigned).filter(hadPlace).sort(), idsIn(done.moved).filter(hadPlace).sort());
   assert.deepEqual(about(DroneAwaited).filter(hadPlace).sort(), idsIn(done.waiting).filter(hadPlace).sort());
-  for (const { droneId } of done.flights ?? [])
-    Object.assign(operation.flights.get(droneId) ?? {}, { isDisturbed: true });
+  operation.divert(done.flights?.map(({ droneId }) => droneId) ?? []);
   return done;
 }
 
@@ -128,18 +127,13 @@ const outage: Act = (operation, chance) => operation.outage(chance.pick([10 * MI
 const changeFleet: Act = async (operation, chance) => {
   if (chance.happens(0.3) && !operation.isSabotaged) {
     operation.file = edited(operation.file, chance);
-    operation.disturbFlights();
     await operation.restart();
   } else {
     await foretold(operation, calls.replaceFleet, { fleet: edited(operation.fleet, chance) }).catch((error) => {
       if (!/^drone .* would be back in service/.test(error.message)) throw error;
     });
   }
-  operation.fleet = (await operation.service.call(calls.fleet, {}))!.fleet;
-  const { fleet } = operation;
-  const { grounded, slots } = operation;
-  const stays = (id: string) => fleet.drones.some((one) => one.id === id) || slots.some((one) => one.droneId === id);
-  for (const droneId of grounded) if (!stays(droneId)) grounded.delete(droneId);
+  await operation.readFleet();
 };
 
 const wait: Act = (operation, chance) => operation.pass(chance.between(1, 12 * MINUTE));

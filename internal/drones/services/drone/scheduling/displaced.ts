@@ -54,7 +54,8 @@ export function placeAgain(draft: Draft, jobs: Accepted[], { heirs, cause }: Uph
  */
 function placeElsewhere(draft: Draft, job: Accepted, own: Request): Decision | undefined {
   const { now } = draft;
-  const request = { ...own, lastDropOff: lastDropOff(job, own) };
+  const last = lastDropOff(job, own);
+  const request = last > own.lastDropOff ? { ...relaxed(own, now), lastDropOff: last } : own;
   const until = endOfWait(draft, request);
   if (until > now && draft.steps > STEPS_AT_ONCE) {
     return draft.placeInGap(request, own) ? undefined : { kind: 'wait', request, until, isWoken: true };

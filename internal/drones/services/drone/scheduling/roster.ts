@@ -5,6 +5,7 @@ import { Airspace } from '../fleet/airspace/airspace.ts';
 import { type Depot, type Fleet, type Model, type NamedPlace, nameKey } from '../fleet/fleet.ts';
 import { type Cartesian, kilometres, toCartesian } from '../fleet/geodesy.ts';
 import { openingHours, type Timetable } from '../fleet/timetable.ts';
+import { usableKm } from '../legs.ts';
 import type { Former, Slot } from '../records.ts';
 import { Calendar } from './calendar.ts';
 import { GapIndex } from './gap-index.ts';
@@ -83,9 +84,6 @@ export interface ModelGroup {
   /** From south to north. */
   readonly pools: Pool[];
 }
-
-export const usableKm = ({ rangeKm, reserveKm = 0 }: Pick<Model, 'rangeKm' | 'reserveKm'>): number =>
-  rangeKm - reserveKm;
 
 export const turnaroundMs = ({ turnaroundMinutes }: Model): number => turnaroundMinutes * 60_000;
 

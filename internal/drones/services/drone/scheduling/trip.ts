@@ -3,10 +3,11 @@ import type { Airspace, ZoneSet } from '../fleet/airspace/airspace.ts';
 import type { Model } from '../fleet/fleet.ts';
 import { flightTime, kilometres } from '../fleet/geodesy.ts';
 import type { Timetable } from '../fleet/timetable.ts';
+import { usableKm } from '../legs.ts';
 import { type Budget, COST } from './budget.ts';
 import type { Calendar, Interval } from './calendar.ts';
 import type { Request } from './request.ts';
-import { type Drone, type Pool, turnaroundMs, usableKm } from './roster.ts';
+import { type Drone, type Pool, turnaroundMs } from './roster.ts';
 
 export interface Leg {
   readonly km: number;

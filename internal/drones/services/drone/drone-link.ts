@@ -4,7 +4,11 @@ import type { Point } from '../../../../streams/delivery/place.ts';
 import type { Context, Reader } from '../../../runtime/index.ts';
 import { homeward, type Situation } from './detours.ts';
 import { type Flight, loadDrone, updateDrone } from './flight-records.ts';
-import type { Roster } from './scheduling/roster.ts';
+
+interface Roster {
+  readonly airspace: Situation['airspace'];
+  find(droneId: string): Pick<Situation, 'model'> | undefined;
+}
 
 type Moment = { db: Reader; now: number };
 

@@ -109,10 +109,10 @@ export class Operation {
     return this.isBehind || this.#diverted.has(droneId);
   }
 
-  /** Does what may cost no booking its window, unless that is due or was already waiting. */
+  /** Does what may cost no booking its window, unless that is due, was already waiting, or is behind a late drone. */
   async harmlessly(act: () => Promise<unknown>) {
-    const isSafe = ({ deliveryId, pickupETA }: Plan) =>
-      Date.parse(pickupETA) > this.now + NOT_DUE && !this.waiting.has(deliveryId);
+    const isSafe = ({ deliveryId, droneId, pickupETA }: Plan) =>
+      Date.parse(pickupETA) > this.now + NOT_DUE && !this.waiting.has(deliveryId) && !this.#mayBeLate(droneId);
     const safe = [...this.plans.values()].filter(isSafe);
     await act();
     this.#read();

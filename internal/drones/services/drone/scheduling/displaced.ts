@@ -55,7 +55,7 @@ export function placeAgain(draft: Draft, jobs: Accepted[], { heirs, cause }: Uph
 function placeElsewhere(draft: Draft, job: Accepted, own: Request): Decision | undefined {
   const { now } = draft;
   const last = lastDropOff(job, own);
-  const request = last > own.lastDropOff ? { ...relaxed(own, now), lastDropOff: last } : own;
+  const request = last > own.lastDropOff ? { ...relaxed(own, job.slot.from * 1000), lastDropOff: last } : own;
   const until = endOfWait(draft, request);
   if (until > now && draft.steps > STEPS_AT_ONCE) {
     return draft.placeInGap(request, own) ? undefined : { kind: 'wait', request, until, isWoken: true };

@@ -148,10 +148,15 @@ scenario("grounding moves a drone's bookings, and restoring brings it back", asy
     droneIds.find((other) => other !== droneId),
     'ground',
   );
-  match((await reaches(id, 'failed')).failure.code, /no_capacity/);
+  const waiting = await reaches(id, 'pending');
+  deepEqual(
+    [waiting.droneId, waiting.deliveryETA, waiting.waitingUntil > later.pickupTime],
+    [undefined, undefined, true],
+  );
   deepEqual(await held(id), []);
 
   equal((await act(droneId, 'restore')).body.status, 'available');
+  equal((await reaches(id, 'scheduled')).droneId, droneId);
   equal((await reaches(await book(later), 'scheduled')).droneId, droneId);
   isProblem(await act('nobody', 'ground'), 404);
 });

@@ -1,4 +1,4 @@
-import { deepEqual, equal, match, notEqual, ok } from 'node:assert/strict';
+import { deepEqual, equal, notEqual, ok } from 'node:assert/strict';
 import { test } from 'uvu';
 import { hoursAhead } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';

@@ -13,6 +13,10 @@ const PART_CHARACTERS = 256 * 1024;
 
 /** Measures the blob as Base64, without its line breaks, its padding and the start of a data: URL. */
 function assertFits(blob: string): void {
+  // A failed upload must not take the place of the real photo.
+  if (/^data:[^,]{0,200},$/i.test(blob)) {
+    throw new Rejection('confirmationBlob: is a data: URL with no data', { field: 'confirmationBlob' });
+  }
   const fits = (characters: number) => Math.floor((characters * 3) / 4) <= MAX_PHOTO_BYTES;
   if (fits(blob.length) || fits(blob.replace(/^data:[^,]{0,200},|\s+|={1,2}$/gi, '').length)) return;
   const message = `confirmationBlob: holds more than the limit of ${MAX_PHOTO_BYTES} bytes`;

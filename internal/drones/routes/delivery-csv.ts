@@ -7,7 +7,7 @@ type Column = (delivery: DeliveryView) => string | number | boolean | null | und
 
 const FORMULA = String.raw`(?=[\s"]*[=+\-@＝＋－＠])`;
 /** Where the list separator is a semicolon, a spreadsheet also starts a cell after one, and after a quoted line break. */
-const FORMULA_START = new RegExp(String.raw`^(?=[\t\r])|(?:^|[;\r\n])${FORMULA}`, 'g');
+const FORMULA_START = new RegExp(String.raw`^(?=[\t\r])|(?:^|;|\r(?!\n)|\n)${FORMULA}`, 'g');
 const FORMULA_IN_JSON = new RegExp(`;${FORMULA}`, 'g');
 
 const asText = (text: string) => text.replace(FORMULA_START, "$&'");

@@ -54,11 +54,12 @@ export function searchRoutes(gateway: ApiContext) {
       audience: 'owner',
       headers: { Accept: 'text/csv gives all matching deliveries, whatever the `limit`' },
       query: looseKeys({
-        ownerId: optional(ownerId),
+        // An empty one is refused: from an unset variable it would match everything, in a script that may erase it all.
+        ownerId: ownerId.optional(),
         status: optional(oneOf(STATUSES)),
         lost: optional(oneOf(['true'])).describe('Only those whose package is lost, with no resolution yet'),
-        packageId: optional(text(128)),
-        shortId: optional(shortId),
+        packageId: text(128).optional(),
+        shortId: shortId.optional(),
         from: timeInQuery.optional().describe('Booked at this time or later: ISO 8601 with an offset'),
         to: timeInQuery.optional().describe('Booked before this time'),
         ...paging,

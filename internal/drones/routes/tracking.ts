@@ -28,6 +28,7 @@ export function trackingRoutes({ deliveries, directory, links }: ApiContext) {
       if (!isRejection(error) || error.code !== 'not_found') throw error;
     });
     if (!found) return undefined;
+    if (found.delivery.resolution?.outcome === 'delivered') return { status: 'completed' };
     if (found.delivery.waitingUntil) return { status: found.delivery.status, waitingForDrone: true };
     const { status, deliveryETA, position } = await withWhereabouts(directory, found.delivery);
     if (status === 'failed' || status === 'cancelled') return { status };

@@ -4,7 +4,7 @@ import { until } from '../../support/wait.ts';
 import { scatteredFleet, scenariosOn } from './drone.ts';
 import { isProblem, sharedSystem } from './support.ts';
 
-const system = await sharedSystem({ fleet: scatteredFleet(4), env: { QUADRILLE_LOG_LEVEL: 'info' } });
+const system = await sharedSystem({ fleet: scatteredFleet(5), env: { QUADRILLE_LOG_LEVEL: 'info' } });
 const { http, get, reaches } = system;
 const scenario = scenariosOn(system);
 
@@ -40,6 +40,15 @@ scenario('a lost package needs attention until an operator resolves it', async (
   deepEqual(await listedAsLost(), []);
   equal((await get('/api/status')).healthy, true);
   deepEqual((await system.typesOf(id)).slice(-3), ['delivery.failed', 'delivery.package.lost', 'delivery.resolved']);
+});
+
+scenario('a lost package that has reached its recipient is tracked as delivered', async ({ fly }) => {
+  const { id, drone } = await fly('flyToDropOff');
+  await drone.report('aborted', { reason: 'a rotor' });
+  const { trackingUrl } = await reaches(id, 'failed');
+  await resolve(id, { outcome: 'delivered' });
+  const tracked = () => get(new URL(trackingUrl).pathname, { accept: 'application/json' });
+  await until(async () => (await tracked()).status === 'completed', 'the link to say so');
 });
 
 scenario('a package that comes back from a blocked drop-off stays on record', async ({ fly }) => {

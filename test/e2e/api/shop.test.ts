@@ -122,6 +122,7 @@ scenario('a photo of 5 MiB is kept whole, and goes in no message', async ({ book
 
   const { send, answer } = await confirm(photo(5 * MIB + 1));
   isProblem(answer, 413, /confirmationBlob.*5242880/);
+  isProblem(await send({ confirmationBlob: 'data:image/jpeg;base64,' }), 400, /no data/);
   isProblem(await send({ confirmationBlob: 'A'.repeat(20 * MIB) }), 413, /larger than the limit/);
   isProblem(await send({ confirmationBlob: 'A', GeoCoordinates: 'Home' }), 400, /^geoCoordinates/);
   const rivals = await Promise.all([1, 2].map(() => send({ confirmationBlob: photo(MIB) })));
@@ -216,6 +217,12 @@ test('deliveries are found by package and by time, together with the other filte
   isProblem(await http('GET', '/api/deliveries?from=2027-03-01'), 400, /^from: .*offset/);
 });
 
+test('an empty filter is refused, and does not match everything', async () => {
+  for (const name of ['ownerId', 'packageId', 'shortId']) {
+    isProblem(await http('GET', `/api/deliveries?${name}=`), 400, new RegExp(name));
+  }
+});
+
 test("a span starts and ends exactly at a delivery's createdAt", async () => {
   await Promise.all(Array.from({ length: 40 }, () => system.book({ ownerId: 'span' }, WAIT)));
   const all = (await get('/api/deliveries?ownerId=span')).items;
@@ -231,7 +238,15 @@ test("a span starts and ends exactly at a delivery's createdAt", async () => {
 });
 
 test('an export has every row, keeps text from becoming a formula, and leaves numbers as they are', async () => {
-  const tags = { '=1+1': "'=1+1", '+1': "'+1", '-1': "'-1", '@a': "'@a", 'a;=b': "a;'=b", 'é, "b"\nc': 'é, "b"\nc' };
+  const tags = {
+    '=1+1': "'=1+1",
+    '+1': "'+1",
+    '-1': "'-1",
+    '@a': "'@a",
+    'a;=b': "a;'=b",
+    'a\r\n=b': "a\r\n'=b",
+    'é, "b"\nc': 'é, "b"\nc',
+  };
   const metadata = { '=a': 'b;=c' };
   for (const tag of Object.keys(tags)) await system.book({ ownerId: '=csv', metadata, ...packageOf(tag, tag) });
   await Promise.all(Array.from({ length: 250 }, () => system.book({ ownerId: '=csv' })));
@@ -242,7 +257,7 @@ test('an export has every row, keeps text from becoming a formula, and leaves nu
   equal(response.headers.get('content-type'), 'text/csv; charset=utf-8');
   match(bytes.toString(), /^\ufeffdeliveryId,.*\r\n/);
   const rows: any[] = parse(bytes, { columns: true, bom: true }).reverse();
-  equal(new Set(rows.map(({ deliveryId }) => deliveryId)).size, 256);
+  equal(new Set(rows.map(({ deliveryId }) => deliveryId)).size, 257);
   for (const [i, expected] of Object.values(tags).entries()) {
     const { ownerId, packageId, tag, pickupLongitude } = rows[i];
     deepEqual([ownerId, packageId, tag, pickupLongitude], ["'=csv", expected, expected, '-122.1368']);

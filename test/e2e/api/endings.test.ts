@@ -42,15 +42,6 @@ scenario('a lost package needs attention until an operator resolves it', async (
   deepEqual((await system.typesOf(id)).slice(-3), ['delivery.failed', 'delivery.package.lost', 'delivery.resolved']);
 });
 
-scenario('a lost package that has reached its recipient is tracked as delivered', async ({ fly }) => {
-  const { id, drone } = await fly('flyToDropOff');
-  await drone.report('aborted', { reason: 'a rotor' });
-  const { trackingUrl } = await reaches(id, 'failed');
-  await resolve(id, { outcome: 'delivered' });
-  const tracked = () => get(new URL(trackingUrl).pathname, { accept: 'application/json' });
-  await until(async () => (await tracked()).status === 'completed', 'the link to say so');
-});
-
 scenario('a package that comes back from a blocked drop-off stays on record', async ({ fly }) => {
   const packageInfo = { packageId: 'came-back', size: 'Small', weight: 1 };
   const { id, drone } = await fly('flyToDropOff', { packageInfo });
@@ -83,6 +74,15 @@ scenario('a bad position is logged, once', async ({ droneIds: [first, second] })
   const lines = linesAbout(`drone.${first}.position`);
   equal(lines.length, 1);
   match(lines[0], /position\.latitude/);
+});
+
+scenario('a lost package that has reached its recipient is tracked as delivered', async ({ fly }) => {
+  const { id, drone } = await fly('flyToDropOff');
+  await drone.report('aborted', { reason: 'a rotor' });
+  const { trackingUrl } = await reaches(id, 'failed');
+  await resolve(id, { outcome: 'delivered' });
+  const tracked = () => get(new URL(trackingUrl).pathname, { accept: 'application/json' });
+  await until(async () => (await tracked()).status === 'completed', 'the link to say so');
 });
 
 test("a resolution needs an operator's key", async () => {

@@ -46,6 +46,7 @@ for (const { name, way, open } of cases) {
       fleet: null,
       env: {
         NODE_OPTIONS: `--import=${pathToFileURL(repoPath('test/e2e/formats/fixtures/calendar.mjs'))}`,
+        QUADRILLE_PUBLIC_URL: 'https://drones.example',
         SHIFT_MS: `${time + TWO_HOURS - Date.now()}`,
       },
     });

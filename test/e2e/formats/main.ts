@@ -14,7 +14,11 @@ const folder = repoPath(`test/e2e/formats/saved/${name}`);
 
 const system = await testSystem({
   fleet: testFleet({ speedKmh: 200_000 }),
-  env: { QUADRILLE_BOOKING_TIMEOUT: '30d', QUADRILLE_RETENTION: '36500d' },
+  env: {
+    QUADRILLE_BOOKING_TIMEOUT: '30d',
+    QUADRILLE_RETENTION: '36500d',
+    QUADRILLE_PUBLIC_URL: 'https://drones.example',
+  },
 });
 const keyFor = async (...flags: string[]) => (await system.cli(['keys', 'add', ...flags])).stdout.trim();
 

@@ -115,7 +115,23 @@ export async function register(bus: Bus, service: ServiceDescription): Promise<v
   const earlier = await readRecord<ServiceDescription>(bus, record);
   // Its permissions may no longer cover them, and a consumer left behind does no harm.
   if (earlier) await deleteConsumers(bus, earlier, service).catch(() => {});
-  await writeRecord(bus, record, service);
+  await writeRecord(bus, record, fitted(service, bus.server?.maxPayload ?? Number.POSITIVE_INFINITY));
+}
+
+/** Leaves out the largest schemas until the broker takes the record. No service needs them in order to run. */
+function fitted(service: ServiceDescription, limit: number): ServiceDescription {
+  const sizeOf = (value: unknown) => Buffer.byteLength(JSON.stringify(value));
+  const omitted = new Set<unknown>();
+  let size = sizeOf(service);
+  for (const { schema } of size > limit ? service.events.toSorted((a, b) => sizeOf(b.schema) - sizeOf(a.schema)) : []) {
+    if (size <= limit) break;
+    size -= sizeOf(schema) - sizeOf({});
+    omitted.add(schema);
+  }
+  return {
+    ...service,
+    events: service.events.map((event) => (omitted.has(event.schema) ? { ...event, schema: {} } : event)),
+  };
 }
 
 async function deleteConsumers(bus: Bus, service: ServiceDescription, successor?: Declared): Promise<void> {

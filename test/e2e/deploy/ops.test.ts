@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { parse, parseAllDocuments } from 'yaml';
+import { droneDelivery } from '../../../internal/drones/application.ts';
 import { findBroker } from '../../../internal/platform/broker/locate.ts';
 import { readSettings, SETTINGS, variableOf } from '../../../internal/platform/config/settings.ts';
 import { localBroker } from '../../support/broker.ts';
@@ -31,11 +32,16 @@ const backupPod = ofKind('CronJob')[0].spec.jobTemplate.spec.template.spec;
 const claimsOf = (pod): string[] => pod.volumes.map((volume) => volume.persistentVolumeClaim.claimName);
 
 test('every setting is one that Quadrille has, with a value that it takes', () => {
-  const known = ['NODE_ENV', 'MALLOC_ARENA_MAX', 'NATS_URL', ...Object.keys(SETTINGS).map(variableOf)];
+  const known = [
+    'NODE_ENV',
+    'MALLOC_ARENA_MAX',
+    'NATS_URL',
+    ...Object.keys({ ...SETTINGS, ...droneDelivery.settings }).map(variableOf),
+  ];
   const environments = Object.values<any>(compose.services).map(({ environment = {} }) => environment);
   for (const env of [imageEnv, configMap, ...environments]) {
     for (const name of Object.keys(env)) assert.ok(known.includes(name), name);
-    readSettings(env);
+    readSettings(env, droneDelivery.settings);
   }
 });
 

@@ -1,5 +1,6 @@
-import type { Db } from '../../../runtime/index.ts';
+import { type Db, Rejection } from '../../../runtime/index.ts';
 import { withEdit } from './file-edits.ts';
+import { Airspace } from './fleet/airspace/airspace.ts';
 import { DEMO_FLEET } from './fleet/demo-fleet.ts';
 import type { Fleet } from './fleet/fleet.ts';
 import { versionOf } from './fleet/intake.ts';
@@ -27,10 +28,15 @@ export function start(planner: Planner, context: PlanningContext, file: Fleet | 
   const [former, slots] = [loadFormer(db), slotsByDrone(db)];
   planner.roster.become(rosterOf(context, stored?.fleet ?? fleet, former, (droneId) => slots.get(droneId) ?? []));
   if (stored && fleet !== stored.fleet && versionOf(fleet) !== versionOf(stored.fleet)) {
+    let isPrepared = false;
     try {
+      // The file was within the limits on zones, but it may not be once merged with the running fleet.
+      Airspace.of(fleet);
+      isPrepared = true;
       replaceFleet(planner, context, fleet, { demo });
     } catch (error) {
-      if (!(error instanceof DoubtfulRename)) throw error;
+      // Only these two are thrown before anything has changed.
+      if (!(error instanceof DoubtfulRename || (!isPrepared && error instanceof Rejection))) throw error;
       return `The fleet file has not been applied, and the last fleet stays in use: ${error.message}.`;
     }
   } else if (stored?.demo !== demo) {

@@ -115,6 +115,24 @@ test('a drop-off that was made before the order to bring the package back is sti
   assert.equal(service.simulation.emitted(PackageDroppedOff).length, 1);
 });
 
+test('that drop-off is announced too if the drone was given up in between', async () => {
+  const { service, replace, report } = await flying('flyToDropOff');
+  await replace(OVER_DROP_OFF);
+  await service.whenTimePasses(120 * MINUTE);
+  await report('d1', 'droppedOff');
+  assert.equal(service.simulation.emitted(PackageDroppedOff).length, 1);
+});
+
+test('a drone that has left the zone which enclosed it gets a lawful way home', async () => {
+  const [over, across] = [zoned(0.0115, 0.0125, 0.001), zoned(0.004, 0.005, 0.002)];
+  const { service, replace, say, attention } = await flying('flyToDropOff');
+  await replace({ ...over, zones: { ...over.zones, features: [...over.zones!.features, ...across.zones!.features] } });
+  assert.match(attention(), /no lawful way home/);
+  await say({ position: east(0.01) });
+  await service.whenTimePasses(11_000);
+  assert.equal(attention(), '');
+});
+
 test('with no lawful way home, the operator is warned until the drone has landed', async () => {
   for (const [fleet, hazard] of [
     [zoned(-0.001, 0.001, 0.001), /"Fair"/],

@@ -49,14 +49,18 @@ export class FlightMonitor {
     } else if (isOverdue(flight, context)) {
       this.#losses.giveUp(context, drone, flight, 'it is long overdue');
       return;
-    } else if (this.#isSeenLate(context, drone, flight)) assignments.review(context, drone.id);
+    } else if (this.#needsReview(context, drone, flight)) assignments.review(context, drone.id);
     this.#repeatOrders(context, drone);
   }
 
-  /** A late flight may meet a zone that its plan did not. Of a silent drone, it is not known where it is. */
-  #isSeenLate({ db, now }: FlightContext, drone: Drone, flight: Flight): boolean {
+  /**
+   * A late flight may meet a zone that its plan did not, and one with a hazard may have reached a lawful way. Of a silent
+   * drone, it is not known where it is.
+   */
+  #needsReview({ db, now }: FlightContext, drone: Drone, flight: Flight): boolean {
     const { link, roster, droneSilence } = this.#parts;
     if (roster.airspace.isEmpty || now - (link.lastHeard(drone.id) ?? 0) > droneSilence) return false;
+    if (flight.hazard) return true;
     return forecast(flight, link.position(db, drone.id), now).homeAt > flight.since + durationOf(flight) + 1000;
   }
 

@@ -50,7 +50,7 @@ export class Losses {
   /** Ends the flight of a drone that may still be in the air. Its orders are to fly home. */
   giveUp(context: FlightContext, drone: Drone, flight: Flight, what: string): void {
     const { db } = context;
-    const aboard = isCleared(flight) ? jobIn(db, flight.slot)?.plan : undefined;
+    const aboard = isCleared(flight) ? jobIn(db, flight.slot)?.plan : flight.aboard;
     const lost = { ...this.#parts.link.homeward(context, drone.id, flight), aboard };
     updateDrone(db, drone.id, { lost });
     this.#end(context, drone, what);

@@ -208,8 +208,8 @@ export function awaitedIn(backlogs: GateBacklog[]): ServiceHealth['awaited'] {
 export const countHeld = (count: number, type: string): string =>
   `${count >= MOST_COUNTED ? 'at least ' : ''}${counted(count, `${type} event`)}`;
 
-export const describeAwaited = ({ type, count, capped, since }: ServiceHealth['awaited'][number]): string =>
-  `is a gate, and has yet to answer ${capped ? 'at least ' : ''}${counted(count, `${type} event`)}, the oldest from ${since}`;
+export const describeAwaited = ({ type, count, since }: ServiceHealth['awaited'][number]): string =>
+  `is a gate, and has yet to answer ${countHeld(count, type)}, the oldest from ${since}`;
 
 function holdOf(name: string, { unread, kept }: Held, answers: boolean, isRequired: boolean): string | undefined {
   // A service that runs prunes its own outbox as soon as its readers allow.

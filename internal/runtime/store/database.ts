@@ -38,6 +38,7 @@ export class Database implements Db {
   readonly #statements = new Map<string, Sqlite.Statement<SqlValue[]>>();
   readonly #cursors = new Set<Cursor<unknown>>();
   readonly #undo: (() => void)[] = [];
+  readonly #beforeCommit = new Set<() => void>();
   #damage: string | undefined;
   #writeFault: string | undefined;
   #writing = false;
@@ -113,6 +114,7 @@ export class Database implements Db {
       this.exec('BEGIN IMMEDIATE');
       const changesBefore = this.#writeFault && this.changes;
       const result = this.scoped(change);
+      for (const save of this.#beforeCommit) save();
       this.exec('COMMIT');
       this.#undo.length = 0;
       // A transaction that wrote nothing succeeds on a full disk too.
@@ -124,6 +126,7 @@ export class Database implements Db {
       this.#rollBack();
       throw cause;
     } finally {
+      this.#beforeCommit.clear();
       this.#writing = false;
       this.#abortedBy = undefined;
     }
@@ -189,6 +192,11 @@ export class Database implements Db {
   /** Overwrites what deleted rows have left on disk, in steps. Each value is how long to rest before the next. */
   wipe(): Iterable<number> {
     return [];
+  }
+
+  /** Inside `write`: calls `save` as the transaction's last step, once however often it is asked for. */
+  beforeCommit(save: () => void): void {
+    this.#beforeCommit.add(save);
   }
 
   onRollback(undo: () => void): void {

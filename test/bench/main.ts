@@ -3,16 +3,17 @@ import { existsSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { Argument } from 'commander';
 import { alone } from './alone.ts';
+import { counts } from './counts/counts.ts';
 import { type DispatchOptions, dispatch } from './dispatch/dispatch.ts';
 import { backlog } from './limits/backlog.ts';
 import { broker } from './limits/broker.ts';
 import { cells } from './limits/cells.ts';
-import { halfPeak } from './limits/half-peak.ts';
+import { disk } from './limits/disk.ts';
 import { idle } from './limits/idle.ts';
 import { rebuild } from './limits/rebuild.ts';
 import { fleet, stored } from './limits/scale.ts';
 import { startup } from './limits/startup.ts';
-import { installPeers, peerVersions } from './peers/install.ts';
+import { installPeers } from './peers/install.ts';
 import { hasNetwork, rerunWithoutNetwork } from './peers/isolate.ts';
 import { NATS_SERVER } from './quadrille.ts';
 import { Sandbox } from './sandbox.ts';
@@ -20,14 +21,14 @@ import { count, program, readSettings } from './settings.ts';
 import { SYSTEMS, type SystemName, sideBySide } from './side-by-side.ts';
 import { SCENARIOS, wide } from './wide/wide.ts';
 
-const LIMITS = { startup, idle, 'half-peak': halfPeak, broker, fleet, backlog, stored, cells, rebuild };
+const LIMITS = { startup, idle, disk, broker, fleet, backlog, stored, cells, rebuild };
 
 const someOf = (table: object) =>
   new Argument('[names...]', 'which to run').choices(Object.keys(table)).default(Object.keys(table), 'all');
 
-function begin(needsBuild = true) {
+function begin() {
   const settings = readSettings();
-  if (needsBuild && !existsSync(settings.bin)) program.error(`${settings.bin} does not exist: run \`make build\`.`);
+  if (!existsSync(settings.bin)) program.error(`${settings.bin} does not exist: run \`make build\`.`);
   const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
   const nats = execFileSync(NATS_SERVER, ['--version'], { encoding: 'utf8' }).trim();
   console.log(`${machine}; Node ${process.version}; ${nats}`);
@@ -42,19 +43,22 @@ program
 
 program
   .command('peers')
-  .description('side by side with BullMQ and Restate; reads REDIS_BIN, and PEER_NODE for a Node of 22 or later')
+  .description('side by side with BullMQ and Restate, all on this Node; reads REDIS_BIN')
   .addArgument(someOf(SYSTEMS))
   .action(async (names: SystemName[]) => {
     await installPeers();
     if (hasNetwork()) return rerunWithoutNetwork();
-    const settings = begin(names.includes('quadrille') || names.includes('together'));
-    console.log(peerVersions(names));
-    await sideBySide(names, settings);
+    await sideBySide(names, begin());
   });
 
 program
+  .command('counts')
+  .description('SQL statements, pages, syncs, messages and bytes for one booking in each process; needs strace')
+  .action(() => counts(begin()));
+
+program
   .command('limits')
-  .description('start-up, memory, scale, and what the broker alone can carry')
+  .description('start-up, memory, disk, scale, and what the broker alone can carry')
   .addArgument(someOf(LIMITS))
   .action(async (names: (keyof typeof LIMITS)[]) => {
     const settings = begin();

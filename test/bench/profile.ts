@@ -1,11 +1,11 @@
 import { copyFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import type { Profiler } from 'node:inspector';
 import { join } from 'node:path';
-import { SERVICES } from './quadrille.ts';
 import { printTable, sum } from './report.ts';
 import type { Sandbox } from './sandbox.ts';
 
 const SHOWN = 15;
+const NOT_SERVICES = ['supervisor', 'broker', 'watchdog'];
 
 function printHottest(file: string) {
   const { nodes }: Profiler.Profile = JSON.parse(readFileSync(file, 'utf8'));
@@ -28,7 +28,7 @@ function printHottest(file: string) {
 
 /** Profiles the services between `start` and `finish`, and keeps <name>.cpuprofile in `folder`. */
 export function profiler(sandbox: Sandbox, folder: string) {
-  const services = () => sandbox.processes().filter(({ name }) => ['gateway', 'services', ...SERVICES].includes(name));
+  const services = () => sandbox.processes().filter(({ name }) => !NOT_SERVICES.includes(name));
   const toggle = () => {
     for (const { pid } of services()) process.kill(pid, 'SIGUSR2');
   };

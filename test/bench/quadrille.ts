@@ -4,20 +4,23 @@ import { join } from 'node:path';
 import { type JetStreamManager, jetstreamManager } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
 import { findBroker } from '../../internal/platform/broker/locate.ts';
+import { repoPath } from '../support/node.ts';
 import { freePort } from '../support/scratch.ts';
 import { fleetOf } from './load/city.ts';
 import { now } from './load/clock.ts';
 import { Driver, type Target } from './load/driver.ts';
 import { fieldIn } from './load/requests.ts';
 import { openWire } from './load/wire.ts';
+import { auditTables } from './peers/audit.ts';
 import type { Sandbox } from './sandbox.ts';
 import type { Settings } from './settings.ts';
 
 export const SERVICES = ['package', 'drone', 'delivery', 'notifier'];
 export const NATS_SERVER = await findBroker();
 
-export async function startBroker(sandbox: Sandbox, port: number) {
-  sandbox.start('broker', NATS_SERVER, ['--jetstream', '--store_dir', '.', '--addr', '127.0.0.1', '--port', `${port}`]);
+export async function startBroker(sandbox: Sandbox, port: number, flags: string[] = []) {
+  const address = ['--addr', '127.0.0.1', '--port', `${port}`];
+  sandbox.start('broker', NATS_SERVER, ['--jetstream', '--store_dir', '.', ...address, ...flags]);
   await sandbox.listening(port);
 }
 
@@ -39,16 +42,38 @@ async function audit(manager: JetStreamManager, accepted: number) {
   }
 }
 
-export async function install(sandbox: Sandbox, settings: Settings) {
+/** An application that takes the driver's requests, and emits `delivery.scheduled` for each. */
+export interface Workload {
+  flags: string[];
+  services: string[];
+  /** A further check of the stores in this data folder. */
+  audit?(data: string, accepted: number): void;
+}
+
+export const DRONE_BOOKING: Workload = { flags: ['--fleet', 'fleet.json'], services: SERVICES };
+
+export const THREE_STEPS: Workload = {
+  flags: ['--app', repoPath('test/bench/steps-app.mjs')],
+  services: ['packages', 'assignments', 'deliveries'],
+  audit: (data, accepted) => auditTables((table) => join(data, `${table}.db`), accepted),
+};
+
+interface Launch {
+  data?: string;
+  flags?: string[];
+  /** A command that runs Node, such as a tracer. */
+  under?: string[];
+}
+
+export async function install(sandbox: Sandbox, settings: Settings, workload = DRONE_BOOKING) {
   const [port, natsPort] = [await freePort(), await freePort()];
   writeFileSync(join(sandbox.folder, 'fleet.json'), JSON.stringify(fleetOf(settings.drones)));
-  const start = (name: string, args: string[], env: NodeJS.ProcessEnv) =>
-    sandbox.start(
-      name,
-      process.execPath,
-      [settings.bin, ...args, '--data', 'data', '--port', `${port}`, '--fleet', 'fleet.json'],
-      { NODE_OPTIONS: settings.nodeOptions, ...env },
-    );
+  function start(name: string, args: string[], env: NodeJS.ProcessEnv, launch: Launch) {
+    const { data = 'data', flags = [], under = [] } = launch;
+    const [command = '', ...words] = [...under, process.execPath, settings.bin, ...args, ...workload.flags];
+    const all = [...words, '--data', data, '--port', `${port}`, ...flags];
+    return sandbox.start(name, command, all, { NODE_OPTIONS: settings.nodeOptions, ...env });
+  }
   const ready = () => sandbox.until('/readyz', async () => (await fetch(`http://127.0.0.1:${port}/readyz`)).ok);
 
   /** Resolves once a first request has been scheduled, which shows that every hop is running. */
@@ -70,31 +95,38 @@ export async function install(sandbox: Sandbox, settings: Settings) {
       onBooked: (listener) => {
         booked = listener;
       },
-      audit: (accepted) => manage(natsPort, (manager) => audit(manager, accepted)),
+      async audit(accepted) {
+        await manage(natsPort, (manager) => audit(manager, accepted));
+        workload.audit?.(join(sandbox.folder, 'data'), accepted);
+      },
     });
     await driver.book(1, 1);
     return driver;
   }
 
+  const shared = { NATS_URL: `nats://127.0.0.1:${natsPort}` };
   return {
+    natsPort,
     ready,
     drive,
-    up: () => start('supervisor', ['up', '--nats-port', `${natsPort}`], { NATS_SERVER_BIN: NATS_SERVER }),
-    broker: () => startBroker(sandbox, natsPort),
-    run: (name: string, services = [name]) =>
-      start(name, ['run', ...services], { NATS_URL: `nats://127.0.0.1:${natsPort}` }),
+    up: (launch: Launch = {}) =>
+      start('supervisor', ['up', '--nats-port', `${natsPort}`], { NATS_SERVER_BIN: NATS_SERVER }, launch),
+    broker: (flags?: string[]) => startBroker(sandbox, natsPort, flags),
+    run: (name: string, services = [name], launch: Launch = {}) => start(name, ['run', ...services], shared, launch),
   };
 }
 
-export async function startUp(sandbox: Sandbox, settings: Settings): Promise<Driver> {
-  const quadrille = await install(sandbox, settings);
+export async function startUp(sandbox: Sandbox, settings: Settings, workload = DRONE_BOOKING): Promise<Driver> {
+  const quadrille = await install(sandbox, settings, workload);
   quadrille.up();
   return quadrille.drive();
 }
 
-export async function startTogether(sandbox: Sandbox, settings: Settings): Promise<Driver> {
-  const quadrille = await install(sandbox, settings);
+export async function startTogether(sandbox: Sandbox, settings: Settings, workload = DRONE_BOOKING): Promise<Driver> {
+  const quadrille = await install(sandbox, settings, workload);
   await quadrille.broker();
-  quadrille.run('services', ['gateway', ...SERVICES]);
+  quadrille.run('services', ['gateway', ...workload.services]);
   return quadrille.drive();
 }
+
+export const workloadOf = ({ steps }: Settings) => (steps ? THREE_STEPS : DRONE_BOOKING);

@@ -79,6 +79,12 @@ export class Sandbox {
     clearTimeout(force);
   }
 
+  /** Disconnects the clients and stops every process. The files stay. */
+  async stopAll() {
+    for (const disconnect of this.#clients.splice(0)) disconnect();
+    for (const name of [...this.#running.keys()].reverse()) await this.stop(name);
+  }
+
   processes(): { name: string; pid: number }[] {
     return [...this.#running].flatMap(([name, { pid = 0 }]) => [
       { name, pid },
@@ -106,13 +112,12 @@ export class Sandbox {
 
   /** A signal and the failure that it causes both come here, and both must wait. */
   #close() {
-    this.#closing ??= this.#stopAll();
+    this.#closing ??= this.#remove();
     return this.#closing;
   }
 
-  async #stopAll() {
-    for (const disconnect of this.#clients.splice(0)) disconnect();
-    for (const name of [...this.#running.keys()].reverse()) await this.stop(name);
+  async #remove() {
+    await this.stopAll();
     open.delete(this);
     closeSync(this.#log);
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 3 });

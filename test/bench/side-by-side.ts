@@ -1,66 +1,79 @@
 // The `peers` mode. Each round runs every system on fresh data, and a ratio is only ever taken within a round.
+import { disk } from './limits/disk.ts';
 import type { Driver } from './load/driver.ts';
+import { peerVersions } from './peers/install.ts';
 import { startBullmq, startRestate } from './peers/systems.ts';
-import { type FullLoad, fullLoad, LIGHT_RATE, latencyAt, totalOf, warmUp } from './phases.ts';
-import { startTogether, startUp } from './quadrille.ts';
-import { figure, printTable, progress, spread } from './report.ts';
-import { Sandbox } from './sandbox.ts';
+import { fullLoad, LIGHT_RATE, latencyAt, totalOf, warmUp } from './phases.ts';
+import { startUp, THREE_STEPS } from './quadrille.ts';
+import { progress } from './report.ts';
+import { type Figures, interleave, printRounds } from './rounds.ts';
+import type { Sandbox } from './sandbox.ts';
 import type { Settings } from './settings.ts';
 
-export const SYSTEMS = { quadrille: startUp, bullmq: startBullmq, restate: startRestate, together: startTogether };
+interface System {
+  title: string;
+  start(sandbox: Sandbox, settings: Settings): Promise<Driver>;
+  /** Why it cannot run, if so. */
+  lacks?(settings: Settings): string | false;
+}
+
+export const SYSTEMS = {
+  drones: { title: 'The drone booking', start: startUp },
+  steps: { title: 'The three steps', start: (sandbox, settings) => startUp(sandbox, settings, THREE_STEPS) },
+  baseline: {
+    title: 'The other build',
+    start: (sandbox, settings) => startUp(sandbox, { ...settings, bin: settings.baseline ?? '' }),
+    lacks: ({ baseline }) => !baseline && '--baseline names no build',
+  },
+  bullmq: { title: 'BullMQ', start: startBullmq },
+  restate: {
+    title: 'Restate',
+    start: startRestate,
+    lacks: () => Number.parseInt(process.versions.node, 10) < 22 && 'its SDK needs Node 22',
+  },
+} satisfies Record<string, System>;
+
 export type SystemName = keyof typeof SYSTEMS;
 
-const TITLES: Record<SystemName, string> = {
-  quadrille: 'quadrille up',
-  together: 'quadrille run, one process',
-  bullmq: 'BullMQ, appendfsync always',
-  restate: 'Restate',
-};
+const RATIOS: [SystemName, SystemName][] = [
+  ['steps', 'bullmq'],
+  ['steps', 'restate'],
+  ['drones', 'bullmq'],
+  ['drones', 'restate'],
+  ['drones', 'baseline'],
+];
 
-async function measure(driver: Driver, { seconds }: Settings) {
+async function measure(name: SystemName, driver: Driver, { seconds }: Settings): Promise<Figures> {
   const rate = await warmUp(driver, seconds.warmUp);
-  const latency = await latencyAt(driver, LIGHT_RATE, seconds.latency);
   // Systems like different widths, so each is credited with the better of two.
   const narrow = await fullLoad(driver, rate * seconds.load, 64);
   const wide = await fullLoad(driver, narrow.perSecond * seconds.load, 256);
-  await driver.audit();
   const best = narrow.perSecond > wide.perSecond ? narrow : wide;
-  const higher = (read: (load: FullLoad) => number) => Math.max(read(narrow), read(wide));
+  const half = name === 'drones' ? await latencyAt(driver, best.perSecond / 2, seconds.load) : undefined;
+  const light = name === 'baseline' ? undefined : await latencyAt(driver, LIGHT_RATE, seconds.latency);
+  await driver.audit();
   return {
     'Bookings/s': best.perSecond,
-    [`p50 ms at ${LIGHT_RATE}/s`]: latency.p50,
-    'p99 ms': latency.p99,
+    [`p50 ms at ${LIGHT_RATE}/s`]: light?.p50,
+    [`p99 ms at ${LIGHT_RATE}/s`]: light?.p99,
+    'p99 ms at half of peak': half?.p99,
     'CPU µs a booking': totalOf(best, 'cpu'),
-    'Peak RSS MiB': higher((load) => totalOf(load, 'peakRss')),
-    'PSS MiB': higher((load) => totalOf(load, 'pss')),
-  } as Record<string, number>;
+    'Peak RSS MiB': Math.max(totalOf(narrow, 'peakRss'), totalOf(wide, 'peakRss')),
+  };
 }
 
-export async function sideBySide(names: SystemName[], settings: Settings) {
-  const systems = names.map((name) => ({ name, runs: [] as Record<string, number>[] }));
-  for (let round = 0; round < settings.rounds; round++) {
-    // The order rotates, so that no system always follows the same one.
-    const first = round % systems.length;
-    for (const { name, runs } of [...systems.slice(first), ...systems.slice(0, first)]) {
-      const run = await Sandbox.use(async (sandbox) => measure(await SYSTEMS[name](sandbox, settings), settings));
-      runs.push(run);
-      const figures = Object.entries(run).map(([column, value]) => `${figure(value)} ${column}`);
-      progress(`Round ${round + 1}, ${name}: ${figures.join(', ')}`);
-    }
-  }
-
-  const columns = Object.keys(systems[0]?.runs[0] ?? {});
-  const cells = (runs: Record<string, number>[], divisors: Record<string, number>[] = []) =>
-    columns.map((column) => spread(runs.map((run, round) => Number(run[column]) / (divisors[round]?.[column] ?? 1))));
-  printTable(
-    `Median (range) of ${settings.rounds}; every run passed its audit`,
-    ['System', ...columns],
-    systems.map(({ name, runs }) => [TITLES[name], ...cells(runs)]),
+export async function sideBySide(wanted: SystemName[], settings: Settings) {
+  const systems: Record<SystemName, System> = SYSTEMS;
+  const names = wanted.filter((name) => {
+    const reason = systems[name].lacks?.(settings);
+    if (reason) progress(`${systems[name].title} is left out: ${reason}.`);
+    return !reason;
+  });
+  console.log(peerVersions(names));
+  const runs = await interleave(names, settings.rounds, async (name, sandbox) =>
+    measure(name, await systems[name].start(sandbox, settings), settings),
   );
-
-  const peers = systems.filter(({ name }) => name === 'bullmq' || name === 'restate');
-  const ratios = systems
-    .filter((system) => !peers.includes(system))
-    .flatMap((ours) => peers.map((peer) => [`${TITLES[ours.name]} ÷ ${peer.name}`, ...cells(ours.runs, peer.runs)]));
-  if (ratios.length > 0) printTable('Ratios within each round', ['Ratio', ...columns], ratios);
+  printRounds(runs, (name) => systems[name].title, RATIOS);
+  // Sizes hardly vary, so one run is enough.
+  if (names.includes('drones')) await disk(settings);
 }

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 
 const CONTENT_LENGTH = /content-length: *(\d+)/i;
+const ACCEPTED = /^HTTP\/1.1 20[02]/;
 
 // Every socket reads into this one buffer, which skips Node's stream machinery.
 const shared = Buffer.allocUnsafe(256 * 1024);
@@ -27,7 +28,7 @@ export interface Connection {
   close(): void;
 }
 
-/** A keep-alive HTTP connection with one request in flight. Any answer but 202 is a failure. */
+/** A keep-alive HTTP connection with one request in flight. Any answer but 202, or a command's 200, is a failure. */
 export async function openConnection(port: number, fail: (error: Error) => void): Promise<Connection> {
   let received = '';
   let waiting: ((response: string) => void) | undefined;
@@ -37,8 +38,8 @@ export async function openConnection(port: number, fail: (error: Error) => void)
     if (bodyAt < 4) return;
     const length = Number(CONTENT_LENGTH.exec(received)?.[1]);
     if (received.length < bodyAt + length) return;
-    if (Number.isNaN(length) || !received.startsWith('HTTP/1.1 202')) {
-      return fail(new Error(`expected a 202 with a length, but got:\n${received}`));
+    if (Number.isNaN(length) || !ACCEPTED.test(received)) {
+      return fail(new Error(`expected a 200 or a 202 with a length, but got:\n${received}`));
     }
     const [response, onAccepted] = [received, waiting];
     received = '';

@@ -1,5 +1,4 @@
 // BullMQ and Restate as systems under test. Each syncs a request to disk before its 202, as Quadrille does.
-import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -7,11 +6,15 @@ import type { Readable } from 'node:stream';
 import { freePort } from '../../support/scratch.ts';
 import { Driver, type Target } from '../load/driver.ts';
 import type { Sandbox } from '../sandbox.ts';
+import { FILE } from './apps/steps.ts';
+import { auditTables } from './audit.ts';
 import { programs } from './install.ts';
 
 function startApp(sandbox: Sandbox, name: string, ports: number[]): Pick<Target, 'onBooked' | 'audit'> {
   const args = ['--max-semi-space-size=32', programs.app(name), ...ports.map(String)];
-  const app = sandbox.start('app', programs.node, args, { NODE_ENV: 'production', RESTATE_LOGGING: 'ERROR' }, ['pipe']);
+  const app = sandbox.start('app', process.execPath, args, { NODE_ENV: 'production', RESTATE_LOGGING: 'ERROR' }, [
+    'pipe',
+  ]);
   return {
     onBooked(listener) {
       createInterface(app.stdio[3] as Readable).on('line', (line) => {
@@ -19,12 +22,7 @@ function startApp(sandbox: Sandbox, name: string, ports: number[]): Pick<Target,
         listener(packageId, Number(at));
       });
     },
-    async audit(accepted) {
-      const counts = execFileSync(programs.node, [programs.app('count')], { cwd: sandbox.folder, encoding: 'utf8' });
-      if (JSON.parse(counts).some((count: number) => count !== accepted)) {
-        throw new Error(`${accepted} requests were accepted, but ${name}'s tables hold ${counts}`);
-      }
-    },
+    audit: async (accepted) => auditTables(() => join(sandbox.folder, FILE), accepted),
   };
 }
 

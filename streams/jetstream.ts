@@ -18,12 +18,16 @@ export type CellNames = ReturnType<typeof cellNames>;
 /** The broker must never drop an event of its own accord. A full stream refuses new ones instead. */
 export const KEEP_EVERYTHING = { max_age: 0, discard: 'new' } as const;
 
+/** The broker compresses each block of the stream's store once it is full. */
+export const COMPRESSED = { compression: 's2' } as const;
+
 export const streamConfig = (stream: StreamDefinition, names: CellNames) => ({
   name: names.stream(stream.name),
   subjects: [names.subject(stream.subjects)],
   retention: 'limits' as const,
   storage: 'file' as const,
   ...KEEP_EVERYTHING,
+  ...(stream.compressed && COMPRESSED),
   max_bytes: stream.maxBytes ?? -1,
   max_msgs_per_subject: stream.latestOnly ? 1 : -1,
   duplicate_window: nanos(DUPLICATE_WINDOW),

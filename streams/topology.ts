@@ -21,6 +21,7 @@ export interface StreamDefinition extends Omit<StreamSettings, 'retention'> {
   name: string;
   subjects: string;
   latestOnly?: boolean;
+  compressed?: boolean;
 }
 
 /** Which of a stream's subjects a consumer delivers. */
@@ -50,6 +51,7 @@ export const eventStream = (name: string, { replicas, maxBytes }: StreamSettings
   subjects: subjectsOf(name),
   replicas,
   maxBytes,
+  compressed: true,
 });
 
 /** Holds which services exist, what each has declared, and how far each has come. */
@@ -60,6 +62,7 @@ const REGISTRY_BYTES = 16 * 1024 * 1024;
 export const registryStream = ({ replicas, maxBytes }: StreamSettings): StreamDefinition => ({
   ...eventStream(REGISTRY, { replicas, maxBytes: maxBytes && Math.min(maxBytes, REGISTRY_BYTES) }),
   latestOnly: true,
+  compressed: false,
 });
 
 export const registrySubject = {

@@ -209,7 +209,7 @@ test(
       await act();
       await source.recorded();
     }
-    assert.is(source.store.outbox.latestReceipt('TOY').streamSeq, (await manager.streams.info('TOY')).state.last_seq);
+    assert.is(source.store.receipts.latest('TOY').streamSeq, (await manager.streams.info('TOY')).state.last_seq);
     assert.is(await held(), 1);
   }),
 );

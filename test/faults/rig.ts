@@ -77,12 +77,14 @@ async function setUp(brokerArgs: string[]) {
       /** Cut off from the broker, it has no way to say or save anything more. */
       crash: () => bus.close().then(stop),
       send: (sent: string[]) => host.call(send, sent),
-      rows: (table: string) => db.get<{ n: number }>(`SELECT count(*) AS n FROM ${table}`).n,
+      rows: (table: string) =>
+        table === 'runtime_outbox'
+          ? [...store.outbox.after(0)].length
+          : db.get<{ n: number }>(`SELECT count(*) AS n FROM ${table}`).n,
       deadLetters: () => store.deadLetters.list({ limit: 1000 }),
       caughtUp: () => until(caughtUp, `${service.name} to catch up`),
       /** Resolves once its store has a receipt for all that it has emitted. */
-      recorded: () =>
-        until(() => store.outbox.latestReceipt('TOY')?.through === store.outbox.lastSeq, 'the last receipt'),
+      recorded: () => until(() => store.receipts.latest('TOY')?.through === store.outbox.lastSeq, 'the last receipt'),
       /** Waits for these names, and then holds it to one effect for each and no dead letter. */
       async notesOnce(expected: string[]) {
         await until(() => new Set(notes()).size >= expected.length && caughtUp(), `${expected.length} notes`, 40_000);

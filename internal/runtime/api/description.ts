@@ -87,7 +87,7 @@ export function describe(service: Service): ServiceDescription {
     ...(effectsOf(handler).emits ?? []),
   ]);
   return {
-    format: 3,
+    format: 4,
     name: service.name,
     ...(service.replacement && { replacement: service.replacement.name }),
     summary: service.summary ?? '',

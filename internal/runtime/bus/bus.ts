@@ -135,7 +135,7 @@ export interface ConsumedMessage extends Omit<Incoming, 'respond' | 'wantsAnswer
   working(): void;
 }
 
-/** nats-server rewrites a block of its store, of up to 8 MiB, only when over half of it has been purged. */
-export const PADDING_BYTES = 4.125 * 1024 * 1024;
+/** nats-server may keep a compressed block of its store, of up to 8 MiB, until all of it has been purged. */
+export const PADDING_BYTES = 8.125 * 1024 * 1024;
 /** The last message of a padding that is complete. */
 export const PADDING_END = '{"end":true}';

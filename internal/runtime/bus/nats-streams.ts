@@ -1,7 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { JetStreamManager, MsgRequest, StreamInfo } from '@nats-io/jetstream';
 import type { NatsConnection } from '@nats-io/transport-node';
-import { type CellNames, consumerConfig, KEEP_EVERYTHING, streamConfig } from '../../../streams/jetstream.ts';
+import {
+  type CellNames,
+  COMPRESSED,
+  consumerConfig,
+  KEEP_EVERYTHING,
+  streamConfig,
+} from '../../../streams/jetstream.ts';
 import { type ConsumerDefinition, paddingSubject, type StreamDefinition } from '../../../streams/topology.ts';
 import { messageOf, Unavailable, UserError } from '../api/errors.ts';
 import { type ConsumerState, type Hole, PADDING_BYTES, PADDING_END, type Stored, type StreamState } from './bus.ts';
@@ -78,11 +84,12 @@ export abstract class NatsStreams {
     }
   }
 
-  async updateStream({ name, replicas, maxBytes }: StreamDefinition): Promise<void> {
+  async updateStream({ name, replicas, maxBytes, compressed }: StreamDefinition): Promise<void> {
     const { streams } = this.manager();
     const { config } = await streams.info(this.names.stream(name));
     const wanted = {
       ...KEEP_EVERYTHING,
+      ...(compressed && COMPRESSED),
       num_replicas: replicas ?? config.num_replicas,
       max_bytes: maxBytes ?? config.max_bytes,
     };

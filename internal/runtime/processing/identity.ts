@@ -1,15 +1,16 @@
 // Ids that follow from their cause, so that work which is done again after a restore has the ids that it had before.
-import { createHash } from 'node:crypto';
+import crypto from 'node:crypto';
 import { idPrefix } from '../api/clock.ts';
 
 const VERSION_7 = /^([0-9a-f]{8})-([0-9a-f]{4})-7/;
 const VERSION_8 = /^[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f-]{21}$/;
 const STAMP_AND_SEQUENCE = /^(\d{13})\d{3}-\d+$/;
 
-const hashOf = (cause: string, name: string) =>
-  createHash('sha256')
-    .update(`${stablePartOf(cause)}\n${name}`)
-    .digest('hex');
+/** `hash` is several times as fast, but came only with Node 20.12. */
+const sha256 = (text: string) =>
+  crypto.hash?.('sha256', text) ?? crypto.createHash('sha256').update(text).digest('hex');
+
+const hashOf = (cause: string, name: string) => sha256(`${stablePartOf(cause)}\n${name}`);
 
 const tailOf = (hex: string) => `-8${hex.slice(3, 6)}-${hex.slice(6, 18)}`;
 

@@ -2,7 +2,7 @@
 import type { Envelope } from '../../../streams/envelope.ts';
 import { Rejection } from '../api/errors.ts';
 import type { DeadLetterRow } from '../store/dead-letters.ts';
-import type { OutboxRow } from '../store/outbox.ts';
+import type { OutboxRow } from '../store/outbox-chunks.ts';
 import type { Dependencies } from './dependencies.ts';
 import { eventLimit, exceeds } from './outgoing.ts';
 
@@ -18,12 +18,12 @@ export function setAsideUnsendable(deps: UnsendableDependencies, rows: OutboxRow
   const { store, clock, log } = deps;
   const reason = reasonOf(deps);
   store.db.write(() => {
-    for (const { seq, id, type, time, body } of rows) {
-      const event = { eventId: id, eventTime: time, key: JSON.parse(body).subject, subject: type };
+    for (const { id, type, key, time, body } of rows) {
+      const event = { eventId: id, eventTime: time, key, subject: type };
       const letter = { id: store.ids.next(), trigger: UNSENDABLE, reason, attempts: 1, time: clock.now() };
       store.deadLetters.add({ ...letter, ...event, payload: Buffer.from(body), origin: {} });
-      store.outbox.blank(seq);
     }
+    store.outbox.remove(rows);
   });
   for (const { id, type } of rows) log.error({ type, eventId: id, reason }, 'dead letter');
 }
@@ -34,7 +34,7 @@ export function resend(deps: UnsendableDependencies, { id, key, payload }: DeadL
   const time = deps.clock.now();
   const body = JSON.stringify({ ...event, time: new Date(time).toISOString() });
   if (exceeds(body, eventLimit(deps))) throw new Rejection(reasonOf(deps));
-  deps.store.outbox.add({ id: event.id, type: event.type, key, time, body });
+  deps.store.outbox.add({ id: event.id, type: event.type, key: event.subject, time, body });
   deps.store.deadLetters.remove(id);
   deps.store.settledLetters.add({ id, state: 'replayed', key, time });
 }

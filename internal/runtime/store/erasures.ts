@@ -35,11 +35,10 @@ export class Erasures {
     this.#noteDeletion(now);
   }
 
-  /** Call before the outbox drops its rows up to this one. */
-  notePruning(seq: number): void {
+  /** Call when the outbox drops these rows. */
+  notePruning(rows: { key: string }[]): void {
     const { latest } = this;
-    const sql = 'SELECT 1 FROM runtime_outbox CROSS JOIN runtime_erased USING (key) WHERE seq <= ?';
-    if (latest !== undefined && this.#db.get(sql, seq)) this.#noteDeletion(latest);
+    if (latest !== undefined && rows.some(({ key }) => this.has(key))) this.#noteDeletion(latest);
   }
 
   /** Call when data has been deleted that no key names, as it may be about one that is erased. */

@@ -15,12 +15,12 @@ export class Ids {
   #time: number;
   #count = PER_MILLISECOND;
 
-  constructor(db: Database, metadata: Metadata, clock: Clock, lastEmitted = 0) {
+  constructor(db: Database, metadata: Metadata, clock: Clock) {
     this.#db = db;
     this.#metadata = metadata;
     this.#clock = clock;
     this.#saved = metadata.get('idTime') ?? 0;
-    this.#time = this.#saved || lastEmitted;
+    this.#time = this.#saved;
   }
 
   /** Inside a transaction. */

@@ -49,6 +49,8 @@ interface Known {
   maxPayload: number;
   /** No id made so far has a later time. */
   idTime: number;
+  /** The outbox's last `seq` when rows were last removed, so that no number is used twice. */
+  outboxSeq: number;
   /** The time of the newest event that the inbox has forgotten. */
   forgotten: number;
   /** When a key was last erased, and how often erased data has been deleted, from any table. */

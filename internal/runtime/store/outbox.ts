@@ -1,43 +1,68 @@
 import type { EventType } from '../../../streams/event.ts';
 import { streamOf } from '../../../streams/topology.ts';
-import type { Db } from '../api/context.ts';
+import type { Database } from './database.ts';
+import { Metadata } from './metadata.ts';
+import { CHUNK, charactersIn, OutboxChunks, type OutboxRow } from './outbox-chunks.ts';
 
-export interface OutboxRow {
-  seq: number;
-  id: string;
-  type: string;
-  time: number;
-  body: string;
+export type NewRow = Omit<OutboxRow, 'seq'> & { event?: Pick<EventType, 'key' | 'erases'> };
+
+/** A commit with this many rows makes a chunk at once, which costs less than writing them one by one. */
+const MANY_ROWS = 12;
+const CHUNKS_PER_COMMIT = 256;
+
+/** SQLite mends a broken character in a key, which the body has as it was. */
+const firstOfTail = (db: Database, limit = CHUNK.rows): OutboxRow[] =>
+  db
+    .all<OutboxRow>('SELECT seq, id, type, key, time, body FROM runtime_outbox ORDER BY seq LIMIT +?', limit)
+    .map((row) => (row.key.includes('\ufffd') ? { ...row, key: String(subjectIn(row.body)) } : row));
+
+/** Before format 4 every row was in the tail. This moves them to chunks, and goes on from there if it is interrupted. */
+export function compressOldRows(db: Database): void {
+  const isLong = () => db.get(`SELECT 1 FROM runtime_outbox LIMIT 1 OFFSET ${CHUNK.rows - 1}`) !== undefined;
+  const chunks = new OutboxChunks(db);
+  while (isLong()) {
+    db.write(() => {
+      for (let count = 0; count < CHUNKS_PER_COMMIT && isLong(); count++) {
+        const rows = firstOfTail(db);
+        chunks.append(rows);
+        db.run('DELETE FROM runtime_outbox WHERE seq <= ?', rows.at(-1)?.seq ?? 0);
+      }
+    });
+  }
 }
 
-/** Proof of publishing: while the stream holds one of these rows in this place, it holds all rows up to `through`. */
-export interface Receipt {
-  through: number;
-  streamSeq: number;
-  time: number;
-  /** Where the first row since the receipt before it landed. */
-  firstSeq: number;
-}
-
-export type NewRow = Omit<OutboxRow, 'seq'> & { key: string; event?: Pick<EventType, 'key' | 'erases'> };
-
-const RELAYED_STREAMS = "SELECT substr(name, 7) AS stream FROM runtime_notes WHERE name GLOB 'relay *'";
-const RECEIPTS = 'SELECT through, stream_seq AS streamSeq, time, first_seq AS firstSeq FROM runtime_receipts';
-
-/** Everything that the service has emitted, kept until every reader has passed it and the retention is over. */
+/**
+ * Everything that the service has emitted, kept until every reader has passed it and the retention is over.
+ *
+ * The newest rows, the tail, are in a table with no index and also in memory, so a small commit only appends to one
+ * page. Once there are enough of them, they move to a compressed chunk.
+ */
 export class Outbox {
-  readonly #db: Db;
+  readonly #db: Database;
+  readonly #metadata: Metadata;
+  readonly #chunks: OutboxChunks;
   readonly #typesWritten = new Set<string>();
-  readonly #beforePruning: (through: number) => void;
+  readonly #onPruned: (rows: OutboxRow[]) => void;
+  #tail: OutboxRow[];
+  /** How many rows of the tail are in its table. The open transaction has added the rest. */
+  #saved: number;
+  #lastSeq: number;
 
-  constructor(db: Db, beforePruning: (through: number) => void = () => {}) {
+  constructor(db: Database, onPruned: (rows: OutboxRow[]) => void = () => {}) {
     this.#db = db;
-    this.#beforePruning = beforePruning;
+    this.#metadata = new Metadata(db);
+    this.#chunks = new OutboxChunks(db);
+    this.#onPruned = onPruned;
+    this.#tail = firstOfTail(db, -1);
+    this.#saved = this.#tail.length;
+    this.#lastSeq = Math.max(this.#tail.at(-1)?.seq ?? this.#chunks.lastSeq, this.#metadata.get('outboxSeq') ?? 0);
   }
 
+  /** Inside a transaction. */
   add({ id, type, key, time, body }: NewRow): void {
-    const sql = 'INSERT INTO runtime_outbox (id, type, key, time, body) VALUES (?, ?, ?, ?, ?)';
-    this.#db.run(sql, id, type, key, time, body);
+    this.#tail.push({ seq: ++this.#lastSeq, id, type, key, time, body });
+    this.#db.onRollback(this.#takeBack);
+    this.#db.beforeCommit(this.#save);
     this.#typesWritten.add(type);
   }
 
@@ -50,105 +75,124 @@ export class Outbox {
 
   /** When the oldest row was emitted. */
   get oldest(): number | undefined {
-    return this.#db.get<{ time: number }>("SELECT time FROM runtime_outbox WHERE type != '' ORDER BY seq")?.time;
-  }
-
-  get newest(): number | undefined {
-    return this.#db.get<{ time: number }>('SELECT time FROM runtime_outbox ORDER BY seq DESC')?.time;
+    const [first] = this.after(0);
+    return first?.time;
   }
 
   get lastSeq(): number {
-    return this.#db.get<{ seq: number | null }>('SELECT max(seq) AS seq FROM runtime_outbox')?.seq ?? 0;
+    return this.#lastSeq;
   }
 
-  // SQLite plans a statement again on every run if its LIKE or LIMIT is a bare parameter. A plus sign prevents that.
-  after(seq: number, stream: string): Iterable<OutboxRow> {
-    const sql = 'SELECT seq, id, type, time, body FROM runtime_outbox WHERE seq > ? AND type LIKE +? ORDER BY seq';
-    return this.#db.each(sql, seq, `${stream}.%`);
+  /** Oldest first, for one stream or for all. */
+  *after(seq: number, stream?: string): Generator<OutboxRow> {
+    const prefix = stream === undefined ? '' : `${stream.toLowerCase()}.`;
+    const isWanted = (row: OutboxRow) => row.seq > seq && row.type.startsWith(prefix);
+    if (seq < (this.#tail[0]?.seq ?? this.#lastSeq + 1) - 1) {
+      for (const { rows } of this.#chunks.after(seq, prefix)) yield* rows.filter(isWanted);
+    }
+    yield* this.#tail.filter(isWanted);
   }
 
   hasAfter(seq: number, stream: string): boolean {
-    return (
-      this.#db.get('SELECT 1 FROM runtime_outbox WHERE seq > ? AND type LIKE +?', seq, `${stream}.%`) !== undefined
-    );
+    return !this.after(seq, stream).next().done;
   }
 
   has(key: string, id: string): boolean {
-    return this.#db.get('SELECT 1 FROM runtime_outbox WHERE key = ? AND id = ?', key, id) !== undefined;
+    for (const row of this.#about(key)) if (row.id === id) return true;
+    return false;
   }
 
-  /** It reads every row. */
+  /** Whether a message was published from one of the rows up to `through`. */
+  hasPublished(body: string, through: number): boolean {
+    const key = subjectIn(body);
+    if (typeof key === 'string') for (const row of this.#about(key, through)) if (row.body === body) return true;
+    return false;
+  }
+
+  /** It takes time in proportion to the outbox's length. */
   get types(): string[] {
-    return this.#db.all<{ type: string }>('SELECT DISTINCT type FROM runtime_outbox').map(({ type }) => type);
+    return [...new Set([...this.#chunks.types, ...this.#tail.map(({ type }) => type)])];
   }
 
   /** Newest first. */
   about(key: string, limit: number): OutboxRow[] {
-    const sql = 'SELECT seq, id, type, time, body FROM runtime_outbox WHERE key = ? ORDER BY seq DESC LIMIT +?';
-    return this.#db.all(sql, key, limit);
+    const rows: OutboxRow[] = [];
+    for (const row of this.#about(key)) if (rows.push(row) === limit) break;
+    return rows;
   }
 
   /** The key of the first row after this one that has any. */
   firstKeyAfter(seq: number): string | undefined {
-    return this.#db.get<{ key: string }>(
-      "SELECT key FROM runtime_outbox WHERE seq > ? AND +key != '' ORDER BY seq",
-      seq,
-    )?.key;
+    for (const { key } of this.after(seq)) if (key !== '') return key;
+    return undefined;
   }
 
-  /** The row that a message was published from, if it is one of ours. */
-  seqOf(body: string): number | undefined {
-    const sql = `SELECT seq FROM runtime_outbox
-                 WHERE key = (CASE WHEN json_valid(?) THEN ? ->> 'subject' END) AND body = ?`;
-    return this.#db.get<{ seq: number }>(sql, body, body, body)?.seq;
-  }
-
-  addReceipt(stream: string, { through, streamSeq, time, firstSeq }: Receipt): void {
-    const sql = 'INSERT OR REPLACE INTO runtime_receipts VALUES (?, ?, ?, ?, ?)';
-    this.#db.run(sql, stream, through, streamSeq, time, firstSeq);
-  }
-
-  latestReceipt(stream: string, notPast = Number.MAX_SAFE_INTEGER): Receipt | undefined {
-    return this.#db.get(`${RECEIPTS} WHERE stream = ? AND through <= ? ORDER BY through DESC LIMIT 1`, stream, notPast);
-  }
-
-  /** The first place in the stream that is known to hold one of the rows. */
-  firstPlace(stream: string): number | undefined {
-    const sql = `${RECEIPTS} WHERE stream = ? ORDER BY through LIMIT 1`;
-    return this.#db.get<Receipt>(sql, stream)?.firstSeq;
-  }
-
-  /** The last row that lies at or before a place in the stream. Nothing if every receipt does. */
-  lastUpTo(stream: string, streamSeq: number): number | undefined {
-    if ((this.latestReceipt(stream)?.streamSeq ?? 0) <= streamSeq) return undefined;
-    const sql = `${RECEIPTS} WHERE stream = ? AND stream_seq > ? ORDER BY through LIMIT 1`;
-    const later = this.#db.get<Receipt>(sql, stream, streamSeq);
-    return later && (this.latestReceipt(stream, later.through - 1)?.through ?? 0);
-  }
-
-  dropReceiptsPast(stream: string, through: number): void {
-    this.#db.run('DELETE FROM runtime_receipts WHERE stream = ? AND through > ?', stream, through);
-  }
-
-  /** Leaves the row in place, empty, as SQLite numbers each new row from the last. */
-  blank(seq: number): void {
-    this.#db.run("UPDATE runtime_outbox SET id = '', type = '', key = '', body = '' WHERE seq = ?", seq);
+  /** Inside a transaction. The rows are in ascending order. */
+  remove(rows: readonly OutboxRow[]): void {
+    const [first, last] = [rows[0]?.seq, rows.at(-1)?.seq];
+    if (first === undefined || last === undefined) return;
+    const seqs = new Set(rows.map(({ seq }) => seq));
+    const isKept = ({ seq }: OutboxRow) => !seqs.has(seq);
+    this.#save();
+    for (const chunk of this.#chunks.after(first - 1)) {
+      if (!chunk.rows.every(isKept)) this.#chunks.keep(chunk.seq, chunk.rows.filter(isKept));
+      if (chunk.seq >= last) break;
+    }
+    for (const row of this.#tail) if (!isKept(row)) this.#db.run('DELETE FROM runtime_outbox WHERE seq = ?', row.seq);
+    this.#noteSaved(this.#tail.filter(isKept));
+    this.#metadata.set('outboxSeq', this.#lastSeq);
   }
 
   /** Removes the oldest rows, up to the first that is past `through` or is not older than `before`. */
   prune(before: number, through: number, limit: number): number {
-    const sql = "SELECT seq, time FROM runtime_outbox WHERE seq <= ? AND type != '' ORDER BY seq LIMIT +?";
-    const rows = this.#db.all<{ seq: number; time: number }>(sql, through, limit);
-    const kept = rows.findIndex(({ time }) => time >= before);
-    const count = kept < 0 ? rows.length : kept;
-    const last = rows[count - 1]?.seq;
-    if (last === undefined) return 0;
-    this.#beforePruning(last);
-    this.#db.run('DELETE FROM runtime_outbox WHERE seq < ?', last);
-    this.blank(last);
-    for (const { stream } of this.#db.all<{ stream: string }>(RELAYED_STREAMS)) {
-      this.#db.run('DELETE FROM runtime_receipts WHERE stream = ? AND through <= ?', stream, last);
+    const rows: OutboxRow[] = [];
+    for (const row of this.after(0)) if (row.seq > through || row.time >= before || rows.push(row) === limit) break;
+    this.remove(rows);
+    if (rows.length > 0) this.#onPruned(rows);
+    return rows.length;
+  }
+
+  *#about(key: string, through = this.#lastSeq): Generator<OutboxRow> {
+    const isWanted = (row: OutboxRow) => row.key === key && row.seq <= through;
+    yield* this.#tail.filter(isWanted).reverse();
+    for (const rows of this.#chunks.about(key, through)) yield* rows.filter(isWanted).reverse();
+  }
+
+  readonly #takeBack = (): void => {
+    this.#tail.pop();
+    this.#lastSeq--;
+  };
+
+  readonly #save = (): void => {
+    const tail = this.#tail;
+    const added = tail.slice(this.#saved);
+    if (added.length === 0) return;
+    if (added.length >= MANY_ROWS || tail.length >= CHUNK.rows || charactersIn(tail) >= CHUNK.characters) {
+      this.#chunks.append(tail);
+      if (this.#saved > 0) this.#db.run('DELETE FROM runtime_outbox');
+      this.#noteSaved([]);
+    } else {
+      for (const { seq, id, type, key, time, body } of added) {
+        this.#db.run('INSERT INTO runtime_outbox VALUES (?, ?, ?, ?, ?, ?)', seq, id, type, key, time, body);
+      }
+      this.#noteSaved(tail);
     }
-    return count;
+  };
+
+  /** The tail's table now has exactly these rows. */
+  #noteSaved(rows: OutboxRow[]): void {
+    const [tail, saved] = [this.#tail, this.#saved];
+    this.#db.onRollback(() => {
+      [this.#tail, this.#saved] = [tail, saved];
+    });
+    [this.#tail, this.#saved] = [rows, rows.length];
+  }
+}
+
+function subjectIn(body: string): unknown {
+  try {
+    return JSON.parse(body).subject;
+  } catch {
+    return undefined;
   }
 }

@@ -87,4 +87,22 @@ export const RUNTIME_MIGRATIONS = [
 
    CREATE TABLE runtime_settled_letters (
      seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, state TEXT NOT NULL, key TEXT NOT NULL, time INTEGER NOT NULL);`,
+
+  `CREATE TABLE runtime_outbox_chunks (seq INTEGER PRIMARY KEY, types TEXT NOT NULL, rows BLOB NOT NULL);
+   CREATE TABLE runtime_outbox_keys (key TEXT NOT NULL, chunk INTEGER NOT NULL, PRIMARY KEY (key, chunk)) WITHOUT ROWID;
+   INSERT INTO runtime_notes SELECT 'outboxSeq', seq FROM runtime_outbox ORDER BY seq DESC LIMIT 1;
+   INSERT OR IGNORE INTO runtime_notes SELECT 'idTime', time FROM runtime_outbox ORDER BY seq DESC LIMIT 1;
+   DELETE FROM runtime_outbox WHERE key = '' AND type = '';
+   DROP INDEX runtime_outbox_by_key;
+
+   CREATE TABLE runtime_inbox_new (id BLOB PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
+   INSERT INTO runtime_inbox_new
+     SELECT iif(id LIKE '________-____-7___-____-____________' AND id = lower(id) AND octet_length(id) = 36
+                AND length(unhex(id, '-')) = 16, unhex(id, '-'), id), time
+     FROM runtime_inbox;
+   DROP TABLE runtime_inbox;
+   CREATE TABLE runtime_inbox (id BLOB PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
+   INSERT INTO runtime_inbox SELECT * FROM runtime_inbox_new;
+   DROP TABLE runtime_inbox_new;
+   CREATE INDEX runtime_inbox_by_time ON runtime_inbox (time) WHERE id < x'';`,
 ];

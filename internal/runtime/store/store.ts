@@ -14,7 +14,8 @@ import { Inbox } from './inbox.ts';
 import { Joins } from './joins.ts';
 import { type Identity, Metadata } from './metadata.ts';
 import { migrate, migrateService } from './migrations.ts';
-import { Outbox } from './outbox.ts';
+import { compressOldRows, Outbox } from './outbox.ts';
+import { Receipts } from './receipts.ts';
 import { RUNTIME_MIGRATIONS } from './schema.ts';
 import { SettledLetters } from './settled-letters.ts';
 import { StartingPoints } from './starting-points.ts';
@@ -35,8 +36,7 @@ export function openStore(db: Database, service: Service, clock: Clock) {
     migrateService(db, service);
     return { identity, startingPoints };
   });
-  const tables = tablesIn(db);
-  return { ...tables, identity, startingPoints, ids: new Ids(db, metadata, clock, tables.outbox.newest) };
+  return { ...tablesIn(db), identity, startingPoints, ids: new Ids(db, metadata, clock) };
 }
 
 /** The same for a service that is not about to run, whose own tables and starting points stay as they are. */
@@ -59,12 +59,18 @@ function migrateRuntime(db: Database, { name }: Service): Identity | undefined {
 function tablesIn(db: Database) {
   const metadata = new Metadata(db);
   const erasures = new Erasures(db, metadata);
+  const receipts = new Receipts(db);
+  compressOldRows(db);
   return {
     db,
     metadata,
     erasures,
     inbox: new Inbox(db, metadata),
-    outbox: new Outbox(db, (seq) => erasures.notePruning(seq)),
+    outbox: new Outbox(db, (pruned) => {
+      erasures.notePruning(pruned);
+      receipts.dropThrough(pruned.at(-1)?.seq ?? 0);
+    }),
+    receipts,
     timers: new Timers(db),
     joins: new Joins(db),
     held: new HeldEvents(db),

@@ -15,7 +15,7 @@ const AFTER_FAILURE = 60_000;
 /** Beyond twice the retention, for a short one. */
 const SETTLING = 60_000;
 /** How many paddings a stream with a size limit must have room for: to get any, and to get one in each interval. */
-const ROOM = { least: 3, ample: 32 };
+const ROOM = { least: 2, ample: 32 };
 
 /** However many keys are erased, a stream is padded once in this time at most. */
 const intervalOf = (retention: number) => Math.max(retention / 10, SHORTEST_INTERVAL);

@@ -4,7 +4,8 @@ import type { Session } from '../bus/session.ts';
 import type { Dependencies } from '../processing/dependencies.ts';
 import { eventLimit, exceeds } from '../processing/outgoing.ts';
 import { setAsideUnsendable } from '../processing/unsendable.ts';
-import type { OutboxRow, Receipt } from '../store/outbox.ts';
+import type { OutboxRow } from '../store/outbox-chunks.ts';
+import type { Receipt } from '../store/receipts.ts';
 import { isHeld, lastHeld } from './receipts.ts';
 
 const BATCH_ROWS = 1024;
@@ -52,13 +53,13 @@ export class Relay {
 
   /** The first place in the stream whose event the outbox still has, and would publish again if it went missing. */
   get firstKept(): number | undefined {
-    return this.#deps.store.outbox.firstPlace(this.stream) ?? this.#unsaved?.firstSeq;
+    return this.#deps.store.receipts.firstPlace(this.stream) ?? this.#unsaved?.firstSeq;
   }
 
   /** The last row that may be pruned once every reader has passed that place in the stream. */
   lastPassed(streamSeq: number): number {
-    const { outbox, metadata } = this.#deps.store;
-    return outbox.lastUpTo(this.stream, streamSeq) ?? metadata.get(`relay ${this.stream}`)?.sent ?? 0;
+    const { receipts, metadata } = this.#deps.store;
+    return receipts.lastUpTo(this.stream, streamSeq) ?? metadata.get(`relay ${this.stream}`)?.sent ?? 0;
   }
 
   start(session: Session): void {
@@ -87,7 +88,7 @@ export class Relay {
     // Other services may be filling the stream too.
     this.#room = state.room / 4;
     if (this.#hasLostOldest(state) || (await this.#newHole(session, state)) !== NO_HOLE) return true;
-    for (const receipt of [this.#deps.store.outbox.latestReceipt(this.stream), this.#anchor, this.#unsaved]) {
+    for (const receipt of [this.#deps.store.receipts.latest(this.stream), this.#anchor, this.#unsaved]) {
       if (receipt && !(await isHeld(this.#deps, session, this.stream, receipt))) return true;
     }
     return false;
@@ -102,7 +103,7 @@ export class Relay {
     const round = this.#round + (hole !== NO_HOLE || (sent === 0 && state.firstSeq > 0) ? 1 : 0);
     const repaired = this.#listed?.holes ?? [];
     store.db.write(() => {
-      store.outbox.dropReceiptsPast(this.stream, sent);
+      store.receipts.dropPast(this.stream, sent);
       store.metadata.set(`relay ${this.stream}`, { sent, round, repaired });
     });
     if (this.sent > sent) log.warn({ stream: this.stream }, 'the broker has lost events: publishing them again');
@@ -112,12 +113,12 @@ export class Relay {
 
   /** What to save once `hasLost`, begun after this call, has found nothing. Call `saved` once that is on disk. */
   progress(): { save(): boolean; saved(): void } {
-    const { outbox, metadata } = this.#deps.store;
+    const { outbox, receipts, metadata } = this.#deps.store;
     if (!this.behind) this.sent = outbox.lastSeq;
     const [sent, receipt] = [this.sent, this.#unsaved];
     return {
       save: () => {
-        if (receipt) outbox.addReceipt(this.stream, receipt);
+        if (receipt) receipts.add(this.stream, receipt);
         return metadata.set(`relay ${this.stream}`, { sent, round: this.#round, repaired: this.#repaired });
       },
       saved: () => {
@@ -161,7 +162,7 @@ export class Relay {
       });
       if (session.ended || acknowledged === undefined) continue;
       // For a repeat of an id the broker names the first copy's place, which proves nothing of the rows since.
-      const previous = this.#unsaved ?? store.outbox.latestReceipt(this.stream);
+      const previous = this.#unsaved ?? store.receipts.latest(this.stream);
       const streamSeq = Math.max(acknowledged, previous?.streamSeq ?? 0);
       this.refusal = undefined;
       this.sent = last.seq;

@@ -9,6 +9,7 @@ import { fleetOf } from '../../bench/load/city.ts';
 import { audit, complaints } from '../../faults/chaos/audit.ts';
 import { steadyTraffic } from '../../faults/cluster/traffic.ts';
 import { tempDir } from '../../support/scratch.ts';
+import { outboxIn } from '../../support/stores.ts';
 import { httpClient, testSystem } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
 
@@ -56,8 +57,10 @@ test('backups under load each show one moment, and are private', async () => {
   for (const name of ['', ...readdirSync(backup)]) assert.is(statSync(join(backup, name)).mode & 0o077, 0, name);
   for (const dest of both) {
     const services = STORES.filter((store) => store !== 'keys');
-    const emitted = new Set(services.flatMap((store) => column(dest, store, 'SELECT id FROM runtime_outbox')));
-    const handled = services.flatMap((store) => column(dest, store, 'SELECT id FROM runtime_inbox'));
+    const emitted = new Set(
+      services.flatMap((store) => peek(storePath(dest, store), outboxIn)).map(({ id }) => id.replaceAll('-', '')),
+    );
+    const handled = services.flatMap((store) => column(dest, store, 'SELECT lower(hex(id)) AS id FROM runtime_inbox'));
     assert.ok(handled.length > 0);
     assert.equal(
       handled.filter((id) => !emitted.has(id)),

@@ -6,6 +6,7 @@ import { fleetOf } from '../../bench/load/city.ts';
 import { Sandbox } from '../../bench/sandbox.ts';
 import { repoPath } from '../../support/node.ts';
 import { freePort } from '../../support/scratch.ts';
+import { outboxIn } from '../../support/stores.ts';
 import { httpClient, SERVICES, startCli } from '../../support/system.ts';
 import { audit, complaints } from '../chaos/audit.ts';
 import type { Network } from './network.ts';
@@ -103,8 +104,7 @@ async function startServices(sandbox: Sandbox, network: Network, natsUrl: string
 /** How long each booking took from being stored to being scheduled, by the services' own records. */
 function waitsIn(data: string) {
   const times = (store: string, type: string) =>
-    peek(storePath(data, store), (db) => db.all<any>('SELECT key, time FROM runtime_outbox WHERE type = ?', type)) ??
-    [];
+    peek(storePath(data, store), (db) => outboxIn(db).filter((row) => row.type === type)) ?? [];
   const requested = new Map(times('ingestion', 'delivery.requested').map(({ key, time }) => [key, time]));
   return times('delivery', 'delivery.scheduled').map(({ key, time }) => ({
     at: requested.get(key),

@@ -5,6 +5,8 @@ import { type Invariant, Violation } from './invariant.ts';
 const MAY_NAME_IT = [
   'runtime_erased',
   'runtime_outbox',
+  'runtime_outbox_chunks',
+  'runtime_outbox_keys',
   'runtime_inbox',
   'runtime_timers',
   'runtime_gate_requests',

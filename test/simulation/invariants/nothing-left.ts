@@ -1,4 +1,5 @@
 import * as events from '../../../streams/delivery/events.ts';
+import { outboxIn } from '../../support/stores.ts';
 import type { System } from '../system.ts';
 import { type Invariant, Violation } from './invariant.ts';
 
@@ -30,13 +31,11 @@ export const nothingLeft: Invariant = {
         ?.from(1)
         .map(({ body }) => body),
     );
-    for (const { name, idle, host } of system.world.processes.values()) {
+    for (const { name, idle, host, db } of system.world.processes.values()) {
       const [left] = system.rows(name, LEFTOVERS);
       if (left) throw new Violation(`${name} is left with ${left.what}`);
       if (!idle) throw new Violation(`${name} never comes to rest: ${host?.trouble ?? 'it still has work'}`);
-      const unsent = system
-        .rows(name, "SELECT id, type, key, time, body FROM runtime_outbox WHERE type != ''")
-        .find((row) => !inStream.has(row.body) && !isPrunedOutcome(system, row));
+      const unsent = outboxIn(db).find((row) => !inStream.has(row.body) && !isPrunedOutcome(system, row));
       if (unsent)
         throw new Violation(`has a ${unsent.type} in the outbox of ${name} that the stream lacks`, unsent.key);
     }

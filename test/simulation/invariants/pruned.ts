@@ -1,7 +1,9 @@
 import { type Invariant, Violation } from './invariant.ts';
 
 const KEPT = `
-  SELECT 'an outbox row' AS what FROM runtime_outbox WHERE type != ''
+  SELECT 'an outbox row' AS what FROM runtime_outbox
+  UNION ALL SELECT 'a chunk of the outbox' FROM runtime_outbox_chunks
+  UNION ALL SELECT 'a key of the outbox' FROM runtime_outbox_keys
   UNION ALL SELECT 'an inbox row' FROM runtime_inbox
   UNION ALL SELECT 'an answer of a gate' FROM runtime_gate_answers
   UNION ALL SELECT 'a receipt' FROM runtime_receipts

@@ -1,4 +1,5 @@
 import type { Envelope } from '../../../streams/envelope.ts';
+import { outboxIn } from '../../support/stores.ts';
 import { type Invariant, Violation } from './invariant.ts';
 
 const ONCE =
@@ -9,9 +10,9 @@ const occasionOf = ({ type, subject, data }: Envelope<any>) => `${type} ${subjec
 /** What happens again after a restore has the id that it had before, and no two events share one. */
 export const sameIds: Invariant = {
   always(system) {
-    for (const { name } of system.world.processes.values()) {
-      const sql = "SELECT type, key FROM runtime_outbox WHERE type != '' GROUP BY id HAVING count(*) > 1";
-      const [twin] = system.rows(name, sql);
+    for (const { db } of system.world.processes.values()) {
+      const ids = new Set<string>();
+      const twin = outboxIn(db).find(({ id }) => ids.size === ids.add(id).size);
       if (twin) throw new Violation(`has two ${twin.type} with one id`, twin.key);
     }
   },

@@ -43,7 +43,7 @@ const fail = (error) => (data) => {
 
 /** The tables, other than the outbox, in which the text occurs. */
 function tablesWith(db, text) {
-  const tables = db.all("SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'runtime_outbox'");
+  const tables = db.all("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'runtime_outbox*'");
   const holds = (row) => Object.values(row).some((value) => String(value).includes(text));
   return tables.map(({ name }) => name).filter((name) => db.all(`SELECT * FROM ${name}`).some(holds));
 }

@@ -1,3 +1,4 @@
+import { unpackSaga } from '../../internal/drones/services/delivery/packed-saga.ts';
 import { deliveryService } from '../../internal/drones/services/delivery/service.ts';
 import type { Fleet } from '../../internal/drones/services/drone/fleet/fleet.ts';
 import { type DroneCalls, droneService } from '../../internal/drones/services/drone/service.ts';
@@ -131,7 +132,7 @@ export class System {
   /** Each delivery as the delivery service has it, by its id. */
   get sagas(): Map<string, any> {
     return new Map(
-      this.rows('delivery', 'SELECT id, saga FROM deliveries').map((row) => [row.id, JSON.parse(row.saga)]),
+      this.rows('delivery', 'SELECT id, status, saga FROM deliveries').map((row) => [row.id, unpackSaga(row)]),
     );
   }
 

@@ -14,7 +14,8 @@ import {
   unavailable,
 } from '../../platform/index.ts';
 import { resolveDelivery } from '../services/delivery/lost-packages.ts';
-import { findPackage, packageService } from '../services/package/service.ts';
+import { packageService } from '../services/package/service.ts';
+import { findPackage } from '../services/package/uses.ts';
 import type { ApiContext } from './context.ts';
 import { deliveryView } from './delivery-views.ts';
 import { streamEvents } from './event-stream.ts';

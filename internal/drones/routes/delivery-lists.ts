@@ -1,5 +1,5 @@
 import { type Directory, type Host, type InputOf, pageOf, partial } from '../../platform/index.ts';
-import { listDeliveries } from '../services/delivery/sagas.ts';
+import { listDeliveries } from '../services/delivery/lists.ts';
 import type { StoredRequest } from '../services/ingestion/requests.ts';
 import { findMetadata, findSpan, listRequests } from '../services/ingestion/search.ts';
 import { completed, type DeliveryView, viewOf, viewOfRequest } from './delivery-views.ts';

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'uvu';
-import { findPackage, packageService } from '../../../internal/drones/services/package/service.ts';
+import { packageService } from '../../../internal/drones/services/package/service.ts';
+import { findPackage } from '../../../internal/drones/services/package/uses.ts';
 import { testService } from '../../../internal/testing/index.ts';
 import {
   DeliveryCancelled,

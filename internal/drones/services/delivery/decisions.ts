@@ -25,7 +25,7 @@ import {
   type RescheduleRefused,
 } from '../../../../streams/delivery/index.ts';
 import type { Context, DataOf, Emitter } from '../../../runtime/index.ts';
-import type { ActiveSaga, ActiveStatus, Saga } from './sagas.ts';
+import type { ActiveSaga, ActiveStatus, Saga } from './saga.ts';
 
 export type PlanEmitter = Emitter<typeof DeliveryScheduled | typeof DeliveryRescheduled | typeof DeliveryDelayed>;
 type ProgressEmitter = Emitter<typeof DeliveryProgressed>;

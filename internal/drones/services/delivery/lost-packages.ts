@@ -11,7 +11,8 @@ import { resolutionRequest } from '../../../../streams/delivery/request.ts';
 import { type Context, command, type DataOf, type Health, type Reader, Rejection, z } from '../../../runtime/index.ts';
 import { fail, withDetails } from './decisions.ts';
 import { noteEnding } from './endings.ts';
-import { load, type Saga, save } from './sagas.ts';
+import type { Saga } from './saga.ts';
+import { load, update } from './sagas.ts';
 
 const MAX_NAMED = 5;
 
@@ -69,7 +70,7 @@ export const resolveDelivery = command(
     if (earlier?.outcome === resolution.outcome) return saga.delivery;
     if (!isOpen(saga.delivery)) throw conflict(`it is already resolved as ${earlier?.outcome}`);
     const resolved = record(saga, resolution, context);
-    save(context.db, resolved);
+    update(context.db, resolved);
     noteEnding(context.db, resolved.delivery, context.now);
     return resolved.delivery;
   },

@@ -27,8 +27,9 @@ import {
 import { type Context, type DataOf, defineService, on, onDeadline, onTimer } from '../../../runtime/index.ts';
 import { adopt, awaitDrone, cancel, delay, depart, fail, noteRefusal, pickUp, wait } from './decisions.ts';
 import { eraseDelivery, eraseExpired } from './erasure.ts';
+import { listDeliveries } from './lists.ts';
 import { failOrLose, lostPackages, resolveDelivery } from './lost-packages.ts';
-import { findDelivery, listDeliveries, migrations } from './sagas.ts';
+import { findDelivery, migrations } from './sagas.ts';
 import { BookingTimeout, Handover, PickupClearance, resume, stepsWith } from './steps.ts';
 import { withTrackingLinks } from './tracking-links.ts';
 import { arrive, clearDeferred, type DeliverySettings, waits } from './waits.ts';

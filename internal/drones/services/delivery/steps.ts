@@ -3,7 +3,8 @@ import { type Booking, bookingIn, confirmation, isFinal } from '../../../../stre
 import { type Context, defineJoin, defineTimer, z } from '../../../runtime/index.ts';
 import { withDetails } from './decisions.ts';
 import { noteEnding } from './endings.ts';
-import { load, type Saga, save } from './sagas.ts';
+import type { Saga } from './saga.ts';
+import { insert, load, update } from './sagas.ts';
 
 /** Runs until the drone service has accepted the booking. */
 export const BookingTimeout = defineTimer('booking-timeout');
@@ -53,7 +54,8 @@ const begin = (booking: Booking, time: number): Saga => ({
 function store(before: Saga | undefined, after: Saga, { db, cancel, now }: Context<never, never>): void {
   if (after === before) return;
   const { deliveryId, status, confirmationRequired } = after.delivery;
-  save(db, after);
+  if (before) update(db, after);
+  else insert(db, after);
   if (isFinal(status)) noteEnding(db, after.delivery, now);
   if (before && isUndecided(before) && !isUndecided(after)) cancel(BookingTimeout, deliveryId);
   if (before?.clearanceDeferred && !after.clearanceDeferred) cancel(PickupClearance, deliveryId);

@@ -66,11 +66,11 @@ export function withTrackingLinks(address: string | undefined, handlers: Handler
     ...context,
     emit(event, data, options) {
       const trackingUrl = isDelivery(data) && links?.urlOf(data.deliveryId);
-      context.emit(event, trackingUrl ? { ...data, trackingUrl } : data, options);
+      context.emit(event, trackingUrl ? Object.assign({}, data, { trackingUrl }) : data, options);
     },
   });
   const linked = (handler: Handler): Handler =>
-    handler.kind === 'query' || handler.kind === 'async'
+    handler.kind === 'query' || handler.kind === 'async' || !handler.emits?.length
       ? handler
       : { ...handler, handle: (data: never, context: Context) => handler.handle(data, linking(context)) };
   const start = onStart({}, (context) => {

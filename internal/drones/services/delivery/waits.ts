@@ -24,7 +24,7 @@ import {
   withDetails,
 } from './decisions.ts';
 import { noteLateDropOff } from './lost-packages.ts';
-import type { Saga } from './sagas.ts';
+import type { Saga } from './saga.ts';
 import { BookingTimeout, Handover, PickupClearance } from './steps.ts';
 
 export interface DeliverySettings {

@@ -1,4 +1,5 @@
 import type { Change, Plan } from '../../../../streams/delivery/booking.ts';
+import { type PackedBooking, packBooking, unpackBooking } from '../../../../streams/delivery/packed.ts';
 import type { Db, Reader } from '../../../runtime/index.ts';
 import type { Depot, Fleet, Model, NamedPlace } from './fleet/fleet.ts';
 
@@ -72,20 +73,46 @@ export interface Former {
   drones: { id: string; model: Model; depot: Depot }[];
 }
 
+/** Nearly every job is booked, so that state is stored without the names of its fields. */
+type PackedJob = [
+  booking: PackedBooking,
+  plan: [droneId: string, pickupETA: string, deliveryETA: string, km: number, assignment: number, revision: number],
+  slot: [id: number, from: number, seconds: number],
+  answered: number[],
+  reassignments: number,
+  firstETA: string | 0,
+];
+
+const packJob = ({ plan, slot, answered, reassignments, firstETA }: Booked): PackedJob => [
+  packBooking(plan),
+  [plan.droneId, plan.pickupETA, plan.deliveryETA, plan.distanceKm, plan.assignment, plan.revision],
+  [slot.id, slot.from, slot.to - slot.from],
+  answered,
+  reassignments,
+  firstETA ?? 0,
+];
+
+function unpackJob(deliveryId: string, packed: PackedJob): Booked {
+  const [booking, planned, [id, from, seconds], answered, reassignments, firstETA] = packed;
+  const [droneId, pickupETA, deliveryETA, distanceKm, assignment, revision] = planned;
+  const terms = { droneId, pickupETA, deliveryETA, distanceKm, assignment, revision };
+  const plan = Object.assign(unpackBooking(deliveryId, booking), terms);
+  const slot = { id, from, to: from + seconds };
+  return { state: 'booked', plan, slot, answered, reassignments, firstETA: firstETA || undefined };
+}
+
 export function loadJob(db: Reader, deliveryId: string): Job | undefined {
   const row = db.get<{ job: string }>('SELECT job FROM jobs WHERE delivery_id = ?', deliveryId);
   const job = row && JSON.parse(row.job);
+  if (Array.isArray(job)) return unpackJob(deliveryId, job as PackedJob);
   // Earlier versions stored only the highest revision that they had answered.
   if (typeof job?.answered === 'number') job.answered = Array.from({ length: job.answered }, (_, i) => i + 1);
   return job;
 }
 
 export function saveJob(db: Db, deliveryId: string, job: Job): void {
-  db.run(
-    'INSERT INTO jobs VALUES (?, ?) ON CONFLICT DO UPDATE SET job = excluded.job',
-    deliveryId,
-    JSON.stringify(job),
-  );
+  const json = JSON.stringify(job.state === 'booked' ? packJob(job) : job);
+  db.run('INSERT INTO jobs VALUES (?, ?) ON CONFLICT DO UPDATE SET job = excluded.job', deliveryId, json);
 }
 
 export const deliveryIn = (db: Reader, slot: Slot): string =>

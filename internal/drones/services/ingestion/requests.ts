@@ -1,4 +1,5 @@
 import type { Booking, Change, LastChange } from '../../../../streams/delivery/booking.ts';
+import { type PackedBooking, packBooking, unpackBooking } from '../../../../streams/delivery/packed.ts';
 import type { Db, Reader } from '../../../runtime/index.ts';
 
 export const migrations = [
@@ -37,6 +38,23 @@ export const migrations = [
    CREATE TABLE blob_parts (
      delivery_id TEXT NOT NULL, hash TEXT NOT NULL, n INTEGER NOT NULL, text TEXT NOT NULL,
      PRIMARY KEY (delivery_id, hash, n))`,
+
+  `DROP TABLE requests_by_owner;
+   CREATE TABLE requests_by_owner (
+     segment INTEGER NOT NULL, owner_id TEXT NOT NULL, request INTEGER NOT NULL,
+     PRIMARY KEY (segment, owner_id, request)) WITHOUT ROWID;
+   INSERT INTO requests_by_owner SELECT rowid >> 13, owner_id, rowid FROM requests ORDER BY 1, 2, 3;
+
+   DROP TABLE requests_by_package;
+   CREATE TABLE requests_by_package (
+     segment INTEGER NOT NULL, package_id TEXT NOT NULL, request INTEGER NOT NULL,
+     PRIMARY KEY (segment, package_id, request)) WITHOUT ROWID;
+   INSERT INTO requests_by_package
+     SELECT rowid >> 13, booking ->> '$.packageInfo.packageId', rowid FROM requests ORDER BY 1, 2, 3;
+
+   CREATE TABLE request_segments (segment INTEGER PRIMARY KEY, first_id_time TEXT NOT NULL, last_id_time TEXT NOT NULL);
+   INSERT INTO request_segments
+     SELECT rowid >> 13, substr(min(id), 1, 13), substr(max(id), 1, 13) FROM requests GROUP BY 1`,
 ];
 
 /**
@@ -45,18 +63,32 @@ export const migrations = [
  */
 const INDEX_BATCH = 1024;
 export const NEWEST_BATCH = `rowid > (SELECT max(rowid) FROM requests) - ${INDEX_BATCH}`;
-export const PACKAGE_ID = "booking ->> '$.packageInfo.packageId'";
-export const SHORT_ID = 'substr(id, -8)';
+// A booking is packed, unless a version before 0.4 has stored it.
+const PACKAGE_ID = "coalesce(booking ->> 7, booking ->> '$.packageInfo.packageId')";
+export const METADATA = "coalesce(nullif(booking -> 11, '0'), booking -> 'metadata')";
 
-/** Package ids and short ids come in any order. Sorted only within 8,192 requests, a batch touches few pages. */
+/** Owners and ids come in any order. Sorted only within 8,192 requests, a batch touches few pages. */
 const SEGMENT = 'rowid >> 13';
 
+/** Each table that searches use, its column, and the value for that in a request's row. */
+export const INDEXES = {
+  shortId: { table: 'requests_by_short_id', column: 'short_id', value: 'substr(id, -8)' },
+  packageId: { table: 'requests_by_package', column: 'package_id', value: PACKAGE_ID },
+  ownerId: { table: 'requests_by_owner', column: 'owner_id', value: 'requests.owner_id' },
+};
+
+const FROM_NEWEST_BATCH = `FROM requests NOT INDEXED WHERE ${NEWEST_BATCH}`;
+
 const INDEX_NEWEST_BATCH = [
-  'INSERT OR IGNORE INTO requests_by_owner SELECT owner_id, id',
-  `INSERT OR IGNORE INTO requests_by_package SELECT ${SEGMENT}, ${PACKAGE_ID}, id, owner_id`,
-  `INSERT OR IGNORE INTO requests_by_short_id SELECT ${SEGMENT}, ${SHORT_ID}, rowid`,
-  'INSERT INTO request_batches SELECT min(time), substr(max(id), 1, 13)',
-].map((insert) => `${insert} FROM requests NOT INDEXED WHERE ${NEWEST_BATCH}`);
+  ...Object.values(INDEXES).map(
+    ({ table, value }) => `INSERT OR IGNORE INTO ${table} SELECT ${SEGMENT}, ${value}, rowid ${FROM_NEWEST_BATCH}`,
+  ),
+  `INSERT INTO request_batches SELECT min(time), substr(max(id), 1, 13) ${FROM_NEWEST_BATCH}`,
+  `INSERT INTO request_segments
+   SELECT ${SEGMENT}, substr(min(id), 1, 13), substr(max(id), 1, 13) ${FROM_NEWEST_BATCH} GROUP BY 1
+   ON CONFLICT DO UPDATE SET first_id_time = min(first_id_time, excluded.first_id_time),
+                             last_id_time = max(last_id_time, excluded.last_id_time)`,
+];
 
 export interface StoredRequest {
   booking: Booking;
@@ -65,20 +97,21 @@ export interface StoredRequest {
   rescheduled: boolean;
 }
 
-const REQUESTS = `SELECT booking, time,
+const REQUESTS = `SELECT id, booking, time,
                     EXISTS (SELECT 1 FROM changes WHERE delivery_id = id AND reschedule NOT NULL) AS rescheduled
                   FROM requests`;
 
-type Row = { booking: string; time: number; rescheduled: number };
-const parsed = ({ booking, time, rescheduled }: Row): StoredRequest => ({
-  booking: JSON.parse(booking),
-  time,
-  rescheduled: rescheduled === 1,
-});
+type Row = { id: string; booking: string; time: number; rescheduled: number };
+
+function parsed({ id, booking, time, rescheduled }: Row): StoredRequest {
+  const stored: PackedBooking | Booking = JSON.parse(booking);
+  return { booking: Array.isArray(stored) ? unpackBooking(id, stored) : stored, time, rescheduled: rescheduled === 1 };
+}
 
 export function storeRequest(db: Db, booking: Booking, time: number): void {
   const sql = 'INSERT INTO requests VALUES (?, ?, ?, ?)';
-  const { lastInsertRowid } = db.run(sql, booking.deliveryId, booking.ownerId, time, JSON.stringify(booking));
+  const packed = JSON.stringify(packBooking(booking));
+  const { lastInsertRowid } = db.run(sql, booking.deliveryId, booking.ownerId, time, packed);
   if (Number(lastInsertRowid) % INDEX_BATCH === 0) for (const sql of INDEX_NEWEST_BATCH) db.run(sql);
 }
 
@@ -92,12 +125,9 @@ export const selectRequests = (db: Reader, condition: string, ...values: (string
 
 /** Call before the request's own row is deleted. */
 export function unindexRequest(db: Db, deliveryId: string): void {
-  for (const [table, key, values] of [
-    ['requests_by_owner', 'owner_id, id', 'owner_id, id'],
-    ['requests_by_package', 'segment, package_id, id', `${SEGMENT}, ${PACKAGE_ID}, id`],
-    ['requests_by_short_id', 'segment, short_id, request', `${SEGMENT}, ${SHORT_ID}, rowid`],
-  ]) {
-    db.run(`DELETE FROM ${table} WHERE (${key}) = (SELECT ${values} FROM requests WHERE id = ?)`, deliveryId);
+  for (const { table, column, value } of Object.values(INDEXES)) {
+    const entry = `SELECT ${SEGMENT}, ${value}, rowid FROM requests WHERE id = ?`;
+    db.run(`DELETE FROM ${table} WHERE (segment, ${column}, request) = (${entry})`, deliveryId);
   }
 }
 

@@ -2,7 +2,7 @@
 import { id } from '../../../../streams/delivery/booking.ts';
 import type { Metadata } from '../../../../streams/delivery/metadata.ts';
 import { query, type Reader, z } from '../../../runtime/index.ts';
-import { NEWEST_BATCH, PACKAGE_ID, SHORT_ID, type StoredRequest, selectRequests } from './requests.ts';
+import { INDEXES, METADATA, NEWEST_BATCH, type StoredRequest, selectRequests } from './requests.ts';
 
 const search = z.object({
   ownerId: id.optional(),
@@ -36,48 +36,34 @@ function idSpan(db: Reader, { from = 0, to, before = '~' }: Pick<Search, 'from' 
   return { after, before: db.get<{ before: string }>(sql, before, idsFrom(to), to, to)?.before ?? before };
 }
 
-type Clause = [sql: string, ...values: (string | number)[]];
-
-/** The index that narrows a search most, as the source of a query. One in segments takes the segment first. */
-function indexFor({ ownerId, packageId, shortId }: Search): Clause | undefined {
-  const joined = 'i CROSS JOIN requests USING (id)';
-  if (shortId) {
-    const source = 'requests_by_short_id CROSS JOIN requests ON requests.rowid = request';
-    return [`${source} WHERE segment = ? AND short_id = ?`, shortId];
-  }
-  if (packageId) {
-    const sql = `requests_by_package ${joined} WHERE segment = ? AND package_id = ?`;
-    return ownerId ? [`${sql} AND i.owner_id = ?`, packageId, ownerId] : [sql, packageId];
-  }
-  return ownerId ? [`requests_by_owner ${joined} WHERE i.owner_id = ?`, ownerId] : undefined;
-}
-
-/** What a request must meet, with the order and the limit. */
-function matching(db: Reader, wanted: Search): Clause {
-  const { ownerId, packageId, shortId, from = 0, to = Number.MAX_SAFE_INTEGER, limit } = wanted;
-  const span = idSpan(db, wanted);
-  const equals = Object.entries({ 'requests.owner_id': ownerId, [SHORT_ID]: shortId, [PACKAGE_ID]: packageId });
-  const given = equals.filter((pair): pair is [string, string] => pair[1] !== undefined);
-  const conditions = [...given.map(([column]) => `${column} = ?`), 'id > ? AND id < ? AND time >= ? AND time < ?'];
-  const bounds = [span.after, span.before, from, to];
-  return [`${conditions.join(' AND ')} ORDER BY id DESC LIMIT ?`, ...given.map(([, value]) => value), ...bounds, limit];
-}
+/** The fields that have an index, with the one that narrows a search most first. */
+const INDEXED = ['shortId', 'packageId', 'ownerId'] as const;
 
 /** Newest first. */
 export function latestRequests(db: Reader, wanted: Search): StoredRequest[] {
-  const [newest, ...values] = matching(db, wanted);
-  const index = indexFor(wanted);
+  const { from = 0, to = Number.MAX_SAFE_INTEGER, limit } = wanted;
+  const { after, before } = idSpan(db, wanted);
+  const given = INDEXED.flatMap((field) => (wanted[field] ? { ...INDEXES[field], key: wanted[field] } : []));
+  const matches = [...given.map(({ value }) => `${value} = ?`), 'id > ? AND id < ? AND time >= ? AND time < ?'];
+  const newest = `${matches.join(' AND ')} ORDER BY id DESC LIMIT ?`;
+  const values = [...given.map(({ key }) => key), after, before, from, to, limit];
+  const [index] = given;
   if (!index) return selectRequests(db, newest, ...values);
-  const idsIn = (...[source, ...keys]: Clause) =>
+
+  const idsIn = (source: string, ...keys: (string | number)[]) =>
     db.all<{ id: string }>(`SELECT id FROM ${source} AND ${newest}`, ...keys, ...values).map((row) => row.id);
-  const [source, ...keys] = index;
-  const indexed: string[] = [];
-  if (wanted.shortId || wanted.packageId) {
-    const last = db.get<{ n: number | null }>('SELECT max(segment) AS n FROM requests_by_package')?.n ?? -1;
-    for (let n = last; n >= 0 && indexed.length < wanted.limit; n--) indexed.push(...idsIn(source, n, ...keys));
-  } else indexed.push(...idsIn(...index));
-  const ids = JSON.stringify([...indexed, ...idsIn(`requests NOT INDEXED WHERE ${NEWEST_BATCH}`)]);
-  return selectRequests(db, 'id IN (SELECT value FROM json_each(?)) ORDER BY id DESC LIMIT ?', ids, wanted.limit);
+  const inSegment = `${index.table} i CROSS JOIN requests ON requests.rowid = request
+                     WHERE segment = ? AND i.${index.column} = ?`;
+  const segments = `SELECT segment, last_id_time || '~' AS bound FROM request_segments s
+                    WHERE first_id_time < ? AND bound > ?
+                      AND EXISTS (SELECT 1 FROM ${index.table} WHERE segment = s.segment AND ${index.column} = ?)
+                    ORDER BY last_id_time DESC`;
+  let ids = idsIn(`requests NOT INDEXED WHERE ${NEWEST_BATCH}`);
+  for (const { segment, bound } of db.all<{ segment: number; bound: string }>(segments, before, after, index.key)) {
+    if ((ids[limit - 1] ?? '') > bound) break;
+    ids = [...new Set([...ids, ...idsIn(inSegment, segment, index.key)])].sort().reverse().slice(0, limit);
+  }
+  return selectRequests(db, 'id IN (SELECT value FROM json_each(?)) ORDER BY id DESC', JSON.stringify(ids));
 }
 
 export const listRequests = query('list', search, (wanted, db) => latestRequests(db, wanted));
@@ -94,7 +80,7 @@ export const findSpan = query('span', search, ({ from: wanted, to, before }, db)
 
 /** By id, for those of the requests that have any. */
 export const findMetadata = query('metadata', z.object({ among: z.array(id).max(1001) }), ({ among }, db) => {
-  const sql = `SELECT id, booking -> 'metadata' AS json FROM requests
+  const sql = `SELECT id, ${METADATA} AS json FROM requests
                WHERE id IN (SELECT value FROM json_each(?)) AND json NOT NULL`;
   const rows = db.all<{ id: string; json: string }>(sql, JSON.stringify(among));
   return rows.map((row): [string, Metadata] => [row.id, JSON.parse(row.json)]);

@@ -7,18 +7,8 @@ import {
   DeliveryRequested,
   PackageCreated,
 } from '../../../../streams/delivery/index.ts';
-import { type Context, defineService, on, query, Rejection, z } from '../../../runtime/index.ts';
-
-// One row for each delivery of a package. A query returns the newest row that is not withdrawn, so undoing a delivery
-// restores the details from the previous one, in whatever order the events arrive.
-const migrations = [
-  `CREATE TABLE uses (
-     package_id TEXT NOT NULL, owner_id TEXT NOT NULL, delivery_id TEXT NOT NULL,
-     size TEXT NOT NULL, weight REAL NOT NULL, tag TEXT, withdrawn INTEGER NOT NULL,
-     PRIMARY KEY (package_id, owner_id, delivery_id)) WITHOUT ROWID`,
-
-  'CREATE INDEX uses_by_delivery ON uses (delivery_id)',
-];
+import { type Context, defineService, on } from '../../../runtime/index.ts';
+import { findPackage, migrations } from './uses.ts';
 
 const columnsOf = ({ deliveryId, ownerId, packageInfo: { packageId, size, weight, tag } }: Booking) =>
   [packageId, ownerId, deliveryId, size, weight, tag] as const;
@@ -27,22 +17,6 @@ const columnsOf = ({ deliveryId, ownerId, packageInfo: { packageId, size, weight
 function withdraw(booking: Booking, { db }: Context<never, never>): void {
   db.run('INSERT OR REPLACE INTO uses VALUES (?, ?, ?, ?, ?, ?, 1)', ...columnsOf(booking));
 }
-
-export type Package = Booking['packageInfo'] & { id: string; ownerId: string };
-
-const PACKAGES = `SELECT package_id AS id, package_id AS packageId, owner_id AS ownerId, size, weight, tag
-                  FROM uses WHERE package_id = ? AND NOT withdrawn`;
-
-export const findPackage = query(
-  'find',
-  z.object({ packageId: z.string(), ownerId: z.string().optional() }),
-  ({ packageId, ownerId }, db) => {
-    if (ownerId) return db.get<Package>(`${PACKAGES} AND owner_id = ? ORDER BY delivery_id DESC`, packageId, ownerId);
-    const last = db.get<Package>(`${PACKAGES} ORDER BY owner_id DESC, delivery_id DESC`, packageId);
-    if (!last || !db.get(`${PACKAGES} AND owner_id < ?`, packageId, last.ownerId)) return last;
-    throw new Rejection('ownerId: several owners have a package with this id; say which', { field: 'ownerId' });
-  },
-);
 
 export const packageService = defineService({
   name: 'package',

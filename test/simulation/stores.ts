@@ -11,6 +11,7 @@ export const tablesOf = (db: SimulatedDatabase): string[] =>
 export function emptyStore(service: string): SimulatedDatabase {
   const db = stores.get(service) ?? new SimulatedDatabase();
   stores.set(service, db);
-  for (const table of tablesOf(db)) db.run(`DELETE FROM ${table}`);
+  // The one row of `segments` comes from a migration, and no run is long enough to add another.
+  for (const table of tablesOf(db)) if (table !== 'segments') db.run(`DELETE FROM ${table}`);
   return db;
 }

@@ -46,12 +46,23 @@ export function start(planner: Planner, context: PlanningContext, file: Fleet | 
   return undefined;
 }
 
+const SLOTS_AT_ONCE = 10_000;
+
+/** Reads whole columns as JSON, which is several times as fast as a row at a time. */
 function slotsByDrone(db: Db): Map<string, Slot[]> {
   const byDrone = new Map<string, Slot[]>();
-  const sql = 'SELECT id, drone_id AS droneId, from_second AS "from", to_second AS "to" FROM slots';
-  for (const { id, droneId, from, to } of db.each<Slot & { droneId: string }>(sql)) {
-    const slots = byDrone.get(droneId) ?? [];
-    if (slots.push({ id, from, to }) === 1) byDrone.set(droneId, slots);
+  const sql = `SELECT json_array(json_group_array(id), json_group_array(drone_id), json_group_array(from_second),
+                                 json_group_array(to_second)) AS columns, max(id) AS last
+               FROM (SELECT * FROM slots WHERE id > ? ORDER BY id LIMIT ${SLOTS_AT_ONCE})`;
+  for (let after = 0; ; ) {
+    const batch = db.get<{ columns: string; last: number | null }>(sql, after);
+    if (!batch?.last) break;
+    const [ids, droneIds, froms, tos]: [number[], string[], number[], number[]] = JSON.parse(batch.columns);
+    droneIds.forEach((droneId, i) => {
+      const slots = byDrone.get(droneId) ?? [];
+      if (slots.push({ id: ids[i], from: froms[i], to: tos[i] } as Slot) === 1) byDrone.set(droneId, slots);
+    });
+    after = batch.last;
   }
   for (const slots of byDrone.values()) slots.sort((a, b) => a.from - b.from);
   return byDrone;

@@ -134,7 +134,7 @@ export const delivery = booking.extend({
   pickupETA: moment.optional(),
   deliveryETA: moment.optional(),
   distanceKm: z.number().optional(),
-  waitingUntil: moment.optional().describe('It has lost its drone, and waits until this time for one to be restored'),
+  waitingUntil: moment.optional().describe('It has no drone, and waits until this time for one to be restored'),
   pickedUpAt: moment.optional(),
   completedAt: moment.optional(),
   trackingUrl: z.string().optional().describe('A page for the recipient, which needs no key'),

@@ -60,7 +60,7 @@ export const PackageCreated = event('delivery.package.created', 'The package is 
 export const DroneAssigned = event('delivery.drone.assigned', 'A drone is reserved, for the first time or anew.', plan);
 export const DroneAwaited = event(
   'delivery.drone.awaited',
-  'The booking has lost its drone, and waits for one that is grounded.',
+  'The booking has no drone, and waits for one that is grounded.',
   booking.extend({ assignment: plan.shape.assignment, revision, until: plan.shape.pickupETA }),
 );
 export const DroneRefused = event(

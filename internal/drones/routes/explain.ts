@@ -29,8 +29,7 @@ export function standingOf({ key, sightings, unavailable }: Findings, stored: Kn
     return { status: 'unknown', summary };
   }
   const waits = delivery && missionOf(delivery, announced?.event.time ?? delivery.createdAt, unavailable);
-  const forDrone =
-    delivery?.waitingUntil && ` It has lost its drone, and waits for one until ${delivery.waitingUntil}.`;
+  const forDrone = delivery?.waitingUntil && ` It has no drone, and waits for one until ${delivery.waitingUntil}.`;
   return { status, summary: `Delivery ${key} is ${status}.${forDrone ?? ''}`, waits };
 }
 

@@ -6,7 +6,7 @@ import { isFinal, position, SHOWN_STATUSES, type ShownStatus } from '../../../st
 export const tracking = z.object({
   status: z.enum(SHOWN_STATUSES),
   deliveryETA: z.iso.datetime({ offset: true }).optional().describe('After the drop-off, when that was'),
-  waitingForDrone: z.literal(true).optional().describe('It has lost its drone, and waits for another'),
+  waitingForDrone: z.literal(true).optional().describe('It waits for a drone that is out of service'),
   position: position.optional().describe('Only while the drone carries the package'),
 });
 

@@ -11,7 +11,8 @@ import {
   route,
   scopeOf,
 } from '../../platform/index.ts';
-import { DEFAULT_OVERLAP_HOURS, MAX_OVERLAP_HOURS, shownWebhook } from '../services/notifier/calls.ts';
+import { Rejection } from '../../runtime/index.ts';
+import { DEFAULT_OVERLAP_HOURS, hashOfSecret, MAX_OVERLAP_HOURS, shownWebhook } from '../services/notifier/calls.ts';
 import { OFFERED, OFFERED_TYPES } from '../services/notifier/events.ts';
 import type { ApiContext } from './context.ts';
 import { notifier } from './services.ts';
@@ -117,11 +118,20 @@ export const webhookRoutes = ({ directory }: ApiContext) => [
     headers: REPEATABLE,
     body: looseKeys({ overlapHours: ifGiven(number(0, MAX_OVERLAP_HOURS)) }).optional(),
     answer: withSecret,
-    statuses: { 409: 'It has too many secrets that are still valid', ...KEY_REUSED },
+    statuses: {
+      409: "It has too many secrets that are still valid, or a later rotation has ended this Idempotency-Key's secret",
+      ...KEY_REUSED,
+    },
     handle: ({ id, body, caller, header }) =>
-      about({ id, caller }, (input) =>
-        directory.call(notifier, notifier.calls.rotate, { ...body, ...input }, once(caller, header)),
-      ),
+      about({ id, caller }, async (input) => {
+        const options = once(caller, header);
+        const rotated = await directory.call(notifier, notifier.calls.rotate, { ...body, ...input }, options);
+        if (!rotated || options.idempotencyKey === undefined) return rotated;
+        const secretHash = hashOfSecret(rotated.secret);
+        if (!(await directory.call(notifier, notifier.calls.hasEnded, { ...input, secretHash }))) return rotated;
+        const message = 'a later rotation has ended the secret that this Idempotency-Key gave; rotate with a new key';
+        throw new Rejection(message, { code: 'conflict' });
+      }),
   }),
   route({
     method: 'DELETE',

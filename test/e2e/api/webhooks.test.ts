@@ -187,7 +187,9 @@ test('after a rotation both secrets verify, a repeat is safe, and an overlap of 
   await verifies(hook.secret, second.secret);
   const third = await rotate();
   await verifies(hook.secret, second.secret, third.secret);
+  deepEqual(await rotate(undefined, { 'idempotency-key': 'once' }), second);
   await verifies((await rotate({ overlapHours: 0 })).secret);
+  isProblem(await http('POST', `${hook.path}/secret/rotate`, undefined, { 'idempotency-key': 'once' }), 409, /later/);
   ok(!JSON.stringify([await get(hook.path), await get('/api/webhooks')]).includes('whsec_'));
   isProblem(await http('POST', `${hook.path}/secret/rotate`, { overlapHours: 169 }), 400, /^overlapHours: /);
 });

@@ -10,6 +10,7 @@ const MAY_NAME_IT = [
   'runtime_inbox',
   'runtime_timers',
   'runtime_gate_requests',
+  'erased_jobs',
   'slots',
   'drones',
 ];

@@ -2,7 +2,7 @@ import type { Point } from '../../../../streams/delivery/place.ts';
 import type { DroneLink } from './drone-link.ts';
 import { type Flight, loadDrone, updateDrone } from './flight-records.ts';
 import { homeOnly } from './legs.ts';
-import { loadJob } from './records.ts';
+import { eraseJob, loadJob } from './records.ts';
 import type { CalendarContext } from './scheduling/effects.ts';
 import type { Jobs } from './scheduling/jobs.ts';
 
@@ -17,7 +17,7 @@ export const eraser =
     const job = loadJob(db, deliveryId);
     // The delivery's end may have become a dead letter, or be published again after this.
     if (job?.state === 'booked' || job?.state === 'waiting') jobs.vacate(context, job);
-    db.run('DELETE FROM jobs WHERE delivery_id = ?', deliveryId);
+    eraseJob(db, deliveryId);
 
     for (const { id } of db.all<{ id: string }>(ON_MISSION, deliveryId, deliveryId)) {
       const { flight, lost } = loadDrone(db, id);

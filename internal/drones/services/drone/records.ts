@@ -27,6 +27,8 @@ export const migrations = [
    CREATE INDEX waiting_woken ON waiting (to_second, delivery_id) WHERE woken;
    CREATE INDEX linked_drones ON drones (id) WHERE state ->> 'linked';
    ALTER TABLE fleet_file ADD COLUMN file TEXT`,
+
+  'CREATE TABLE erased_jobs (delivery_id TEXT PRIMARY KEY) WITHOUT ROWID',
 ];
 
 /** A reservation, in whole seconds. */
@@ -58,7 +60,7 @@ export interface Booked extends Planned {
   state: 'booked';
 }
 
-/** Its drone is out of service, and no other can take it. `plan` and `slot` are those that it had last. */
+/** Its drone is out of service, and no other can take it. `plan` and `slot` are those it had last, or would have had. */
 export interface Waiting extends Planned {
   state: 'waiting';
   /** The end of the wait, as it was last announced. */
@@ -114,6 +116,15 @@ export function saveJob(db: Db, deliveryId: string, job: Job): void {
   const json = JSON.stringify(job.state === 'booked' ? packJob(job) : job);
   db.run('INSERT INTO jobs VALUES (?, ?) ON CONFLICT DO UPDATE SET job = excluded.job', deliveryId, json);
 }
+
+/** Only the id stays, as a drone may still report a mission for it. */
+export function eraseJob(db: Db, deliveryId: string): void {
+  const { changes } = db.run('DELETE FROM jobs WHERE delivery_id = ?', deliveryId);
+  if (changes > 0) db.run('INSERT OR IGNORE INTO erased_jobs VALUES (?)', deliveryId);
+}
+
+export const isErased = (db: Reader, deliveryId: string): boolean =>
+  db.get('SELECT 1 FROM erased_jobs WHERE delivery_id = ?', deliveryId) !== undefined;
 
 export const deliveryIn = (db: Reader, slot: Slot): string =>
   db.get<{ id: string }>('SELECT delivery_id AS id FROM slots WHERE id = ?', slot.id)?.id ?? '';

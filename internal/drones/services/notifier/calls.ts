@@ -1,11 +1,11 @@
 // How owners manage their webhooks. A call with an `ownerId` reaches only that owner's.
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { id } from '../../../../streams/delivery/booking.ts';
 import { command, query, type Reader, Rejection, z } from '../../../runtime/index.ts';
 import { countPosts, handOver, NextRetries, retryNow, schedule } from './backlog.ts';
 import { DEFAULT_TYPES, OFFERED_TYPES } from './events.ts';
 import type { Targets } from './targets.ts';
-import { findWebhook, removeWebhook, saveWebhook, type Webhook, webhooksOf } from './webhooks.ts';
+import { findWebhook, removeWebhook, saveWebhook, secretsAt, type Webhook, webhooksOf } from './webhooks.ts';
 
 const MAX_WEBHOOKS = 10;
 const MAX_OLD_SECRETS = 10;
@@ -55,6 +55,8 @@ function show(db: Reader, webhook: Webhook): z.infer<typeof shownWebhook> {
 }
 
 const newSecret = () => `whsec_${randomBytes(32).toString('base64')}`;
+
+export const hashOfSecret = (secret: string): string => createHash('sha256').update(secret).digest('hex');
 
 const url = z.url({ protocol: /^https?$/ });
 const events = z.array(z.enum(OFFERED_TYPES)).min(1);
@@ -124,6 +126,12 @@ export const webhookCalls = (targets: Targets) => ({
       return { ...show(db, webhook), secret: webhook.secret };
     },
   ),
+
+  /** Whether a secret that a rotation gave has been ended since, by a later one. */
+  hasEnded: query('hasEnded', one.extend({ secretHash: z.string() }), ({ secretHash, ...input }, db) => {
+    const webhook = find(db, input);
+    return webhook !== undefined && !secretsAt(webhook, Date.now()).map(hashOfSecret).includes(secretHash);
+  }),
 
   remove: command('remove', one, { sets }, (input, context) => {
     const webhook = find(context.db, input);

@@ -6,6 +6,7 @@ import { Pilot } from '../../../../internal/drones/simulator/pilot.ts';
 import { World } from '../../../../internal/testing/world.ts';
 import { anyDrone, droneSubject } from '../../../../streams/delivery/drone-link.ts';
 import {
+  DeliveryErased,
   DroneAssigned,
   DroneRefused,
   PackageCreated,
@@ -204,6 +205,16 @@ test('after a restore, a drone on a mission that the store does not have is call
   assert.deepEqual([action, mission.id, mission.waypoints.toDepot], ['return', 'later/1', [east(0.015), east(0)]]);
   assert.match(attention(), /called home/);
   assert.equal((await say({ missionId: 'later/1', event: 'returned' })).action, 'standBy');
+});
+
+test("after a restart, a drone that repeats a report of an erased delivery's mission stays in service", async () => {
+  const { service, restart, report, say, find } = await flying('flyToDropOff');
+  await report('d1', 'droppedOff', 'returned');
+  await service.whenTimePasses(10 * MINUTE);
+  await service.given(DeliveryErased, { deliveryId: '1' });
+  await restart();
+  assert.equal((await say({ missionId: '1/1', position: east(0) })).action, 'standBy');
+  assert.equal((await find('d1')).groundedBecause, undefined);
 });
 
 test.run();

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'uvu';
+import { allGrounded } from '../../../../internal/drones/services/drone/scheduling/refusals.ts';
 import { Chance } from '../../../../internal/testing/chance.ts';
 import { bookingIn } from '../../../../streams/delivery/booking.ts';
 import {
@@ -54,7 +55,7 @@ const book: Act = async (operation, chance, step) => {
   await service.when(PackageCreated, booking);
   if (operation.isSabotaged) return;
   const answer: any = service.simulation.events.slice(events).find(({ subject }) => subject === `${step}`)?.data;
-  const { failure, pickupETA, deliveryETA, distanceKm } = answer;
+  const { failure = answer.until && allGrounded, pickupETA, deliveryETA, distanceKm } = answer;
   assert.deepEqual(quote, failure ? { failure } : { pickupETA, deliveryETA, distanceKm }, 'the quote was wrong');
   return `${step}`;
 };

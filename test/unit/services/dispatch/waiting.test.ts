@@ -14,7 +14,7 @@ import {
   RescheduleRequested,
 } from '../../../../streams/delivery/index.ts';
 import { droneRig } from '../drone-rig.ts';
-import { at, bookingOf, east, fleetOf, HOUR, MINUTE, planOf } from '../samples.ts';
+import { at, bookingOf, east, fleetOf, HOUR, MINUTE, planOf, START } from '../samples.ts';
 
 async function rigOf(fleet) {
   const rig = await droneRig(fleet);
@@ -127,8 +127,8 @@ test('a refusal names a time that can be booked, or the groundings or the closur
   await service.call(calls.addClosure, { depotId: 'late', until: at(21 * HOUR), dryRun: false });
   assert.match(message(), /^The operator has closed its depot until/);
   await ground('night');
-  await book('grounded');
-  assert.match(message(), /is grounded/);
+  const quote = await service.call(calls.quote, { booking: bookingOf('grounded'), now: START });
+  assert.match('failure' in quote ? quote.failure.message : '', /is grounded/);
 });
 
 test('a delivery that waits shows no drone and no ETAs, and its owner hears only of a plan that differs', async () => {
@@ -151,6 +151,36 @@ test('a delivery that waits shows no drone and no ETAs, and its owner hears only
   await wait(4);
   await service.when(DroneAssigned, planOf(booking, { assignment: 5, droneId: 'd2' }));
   service.thenEmitted([DeliveryRescheduled, { droneId: 'd2' }]);
+});
+
+test('a new booking waits while every drone is grounded, and is placed when one is restored', async () => {
+  const { service, book, ground, restore, planOf, failures } = await rigOf(fleetOf('d1', 'd2'));
+  for (const droneId of ['d1', 'd2']) await ground(droneId);
+  await book('1', { pickupTime: at(HOUR) });
+  await book('urgent', { deadline: at(20 * MINUTE) });
+  await book('hopeless', { deadline: at(1000) });
+  await book('unhurried');
+  assert.deepEqual(
+    service.simulation.emitted(DroneAwaited).map(({ deliveryId }) => deliveryId),
+    ['1', 'urgent', 'unhurried'],
+  );
+  await service.whenTimePasses(30 * MINUTE);
+  await restore('d2');
+  assert.deepEqual([planOf('1').droneId, planOf('1').pickupETA, planOf('unhurried').droneId], ['d2', at(HOUR), 'd2']);
+  assert.deepEqual(failures(), [
+    ['hopeless', 'deadline_unreachable'],
+    ['urgent', 'no_capacity'],
+  ]);
+});
+
+test('a new booking with no deadline fails if no drone is restored within its hour', async () => {
+  const { service, book, ground, failures } = await rigOf(fleetOf('d1'));
+  await ground('d1');
+  await book('1');
+  await service.whenTimePasses(59 * MINUTE);
+  assert.deepEqual(failures(), []);
+  await service.whenTimePasses(2 * MINUTE);
+  assert.deepEqual(failures(), [['1', 'no_capacity']]);
 });
 
 test.run();

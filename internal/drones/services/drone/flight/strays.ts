@@ -3,7 +3,7 @@ import type { Reader } from '../../../../runtime/index.ts';
 import { UNKNOWN_FLIGHT } from '../fleet-health.ts';
 import { type Flight, loadDrone, updateDrone } from '../flight-records.ts';
 import { homeOnly } from '../legs.ts';
-import { type Job, loadFleet, loadJob } from '../records.ts';
+import { isErased, type Job, loadFleet, loadJob } from '../records.ts';
 import * as refusals from '../scheduling/refusals.ts';
 import type { Drone } from '../scheduling/roster.ts';
 import type { FlightContext, Parts } from './parts.ts';
@@ -59,7 +59,8 @@ export class Strays {
         this.#inStep.add(drone.id);
         return;
       }
-    } else if (!isUnoffered(job, Number(assignment)) || (!job && event === 'returned')) return;
+    } else if (!isUnoffered(job, Number(assignment)) || (!job && (event === 'returned' || isErased(db, deliveryId))))
+      return;
 
     const { assignments, groundings, link } = this.#parts;
     const mayHaveTaken = needed === undefined || needed >= STAGES.indexOf('pickUp');

@@ -39,6 +39,7 @@ export class Bookings {
     const answered = job ? [...(job.vetoed ?? []), ...revisionsOf(job.changes)] : [];
     const history = { assignment: 1, revision: 0, answered, reassignments: 0 };
     const placed = this.#planner.place(context, booking, history);
+    if (placed === refusals.allGrounded && this.#planner.awaitGrounded(context, booking, answered)) return;
     if ('code' in placed) this.#planner.jobs.refuse(context, booking, answered, placed);
   };
 

@@ -4,7 +4,7 @@ import type { Accepted } from '../records.ts';
 import type { Decision, Draft } from './draft.ts';
 import * as refusals from './refusals.ts';
 import { hasLapsed, type Request, relaxed, requestOf } from './request.ts';
-import type { Drone } from './roster.ts';
+import type { Drone, Roster } from './roster.ts';
 import { type Offer, Trip } from './trip.ts';
 
 const MAX_REASSIGNMENTS = 3;
@@ -96,15 +96,24 @@ function formerPlace(
 const lastDropOff = ({ plan }: Accepted, request: Request) =>
   plan.deadline ? request.lastDropOff : Math.max(request.lastDropOff, Date.parse(plan.deliveryETA));
 
-/** The last moment at which a grounded drone, if it were restored, could leave for it. With none, it is now. */
-function endOfWait({ roster, now }: Draft, request: Request): number {
-  let until = now;
+/** For each pool with a grounded drone that could serve it if it were restored: the soonest such flight. */
+export function* groundedOffers(roster: Roster, request: Request, now: number): Generator<Offer & { trip: Trip }> {
   for (const pool of request.capable.flatMap(({ pools }) => pools)) {
     const grounded = pool.drones.filter(({ standing }) => standing.grounded);
     const trip = grounded.length > 0 && Trip.of(request, pool, roster.airspace, Math.ceil(now / 1000));
-    if (trip && grounded.some(({ calendar }) => trip.within(trip.earliest, calendar))) {
-      until = Math.max(until, trip.latest * 1000);
+    if (!trip) continue;
+    for (const drone of grounded) {
+      const timing = trip.within(trip.earliest, drone.calendar);
+      if (!timing) continue;
+      yield { drone, timing, trip };
+      break;
     }
   }
+}
+
+/** The last moment at which a grounded drone, if it were restored, could leave for it. With none, it is now. */
+function endOfWait({ roster, now }: Draft, request: Request): number {
+  let until = now;
+  for (const { trip } of groundedOffers(roster, request, now)) until = Math.max(until, trip.latest * 1000);
   return until;
 }

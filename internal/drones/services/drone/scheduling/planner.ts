@@ -1,9 +1,9 @@
 import { match } from 'ts-pattern';
-import type { Booking, Failure, Quote } from '../../../../../streams/delivery/booking.ts';
+import { type Booking, bookingIn, type Failure, type Quote } from '../../../../../streams/delivery/booking.ts';
 import type { DroneAssigned } from '../../../../../streams/delivery/index.ts';
 import { type Accepted, type Booked, loadJob } from '../records.ts';
 import { CREDIT, Credit } from './budget.ts';
-import { placeAgain, type Upheaval } from './displaced.ts';
+import { groundedOffers, placeAgain, type Upheaval } from './displaced.ts';
 import { type Decision, Draft, type Moment } from './draft.ts';
 import type { CalendarContext, PlanningContext } from './effects.ts';
 import { type Impact, noImpact } from './impact.ts';
@@ -53,6 +53,22 @@ export class Planner {
       this.#move(context, stepsOf(context, draft));
     }
     return this.jobs.assign(context, booking, result, history);
+  }
+
+  /**
+   * Lets a new booking wait for a grounded drone, as if it had been given that drone's soonest flight and then lost it.
+   * Nobody is told of that plan. False if no grounded drone could serve it.
+   */
+  awaitGrounded(context: PlanningContext, booking: Booking, answered: number[]): boolean {
+    const request = requestFor(this.roster, booking, context.now);
+    if ('code' in request) return false;
+    const offers = [...groundedOffers(this.roster, request, context.now)];
+    const [offer] = offers.sort((a, b) => a.timing.dropOffAt - b.timing.dropOffAt);
+    if (!offer) return false;
+    const plan = { ...bookingIn(booking), ...termsOf(offer), assignment: 0, revision: 0 };
+    const slot = { id: -1, from: offer.timing.from, to: offer.timing.to };
+    this.placeAgain(context, [{ state: 'waiting', plan, slot, answered, reassignments: 0 }]);
+    return true;
   }
 
   /** What `place` would give a new booking. It changes nothing, and uses up no credit. */

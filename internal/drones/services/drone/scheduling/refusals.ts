@@ -61,8 +61,7 @@ export const deadlineUnreachable = (deadline: number, free: number | undefined):
 
 export const allGrounded: Failure = {
   code: FailureCode.noCapacity,
-  message:
-    'Every drone that could serve it is grounded. Tell the operator, and book again once one is back in service.',
+  message: 'Every drone that could serve it is grounded. Tell the operator, and try again once one is back in service.',
 };
 
 /** For a booking that had a place until the operator's change. */

@@ -100,6 +100,9 @@ export const replaySubject = (service: string): string => `quadrille.replay.${se
 
 export const REPLAYS = streamOf(replaySubject('*'));
 
+/** Under failover, the copies of a worker hear one another here. */
+export const workerSubject = (worker: string): string => `quadrille_workers.${worker}`;
+
 export const callSubject = (service: string, call: string): string => `rpc.${service}.${call}`;
 
 /** 1 s after the first failure, doubling up to five minutes unless the handler has its own limit. */

@@ -104,6 +104,7 @@ export const SETTINGS = {
     read: integer(1, 5),
     help: 'copies of each stream in a cluster (default: the last value given, or 1)',
   },
+  failover: { value: '[on]', read: onOrOff, help: 'replicate each store, so that a further copy can take over' },
   maxBytes: {
     value: '<size>',
     read: size,

@@ -1,16 +1,18 @@
-import { systemClock } from '../../runtime/api/clock.ts';
+import { type Clock, systemClock } from '../../runtime/api/clock.ts';
 import type { Worker } from '../app/application.ts';
 import type { Settings } from '../config/settings.ts';
 import { busFor } from '../data/bus.ts';
 import type { Surroundings } from './service-unit.ts';
 import { firstFailure, type Unit } from './unit.ts';
+import { whileElected } from './worker-election.ts';
 
 /** Loads one of the application's workers, and returns a function that starts it. */
 export async function loadWorker({ name, load }: Worker<Settings>): Promise<(surroundings: Surroundings) => Unit> {
   const { start, subscribes } = await load();
   return ({ settings, log }) => {
     const bus = busFor(name, settings, log.child({ service: name }));
-    const worker = start(bus, systemClock, settings);
+    const startOn = (clock: Clock) => start(bus, clock, settings);
+    const worker = settings.failover ? whileElected(name, bus, systemClock, startOn) : startOn(systemClock);
     const connected = bus.connectPatiently();
     return {
       name,

@@ -1,6 +1,6 @@
 import { DeliveryRequested, PackageCreated } from '../../../streams/delivery/index.ts';
 import { consumerName, streamOf } from '../../../streams/topology.ts';
-import type { Host } from '../../platform/index.ts';
+import type { Gateway } from '../../platform/index.ts';
 import { Unavailable } from '../../runtime/index.ts';
 
 /**
@@ -19,17 +19,18 @@ const RECOUNT_MS = 100;
 
 /** Refuses new bookings while too many are unfinished, so that an outage cannot fill the disk. */
 export class Backlog {
-  readonly #ingestion: Host;
+  readonly #gateway: Gateway;
   readonly #limit: number;
   #inBroker = 0;
+  #unsent = 0;
   /** As last measured, plus all that has been accepted since. */
   #estimate = 0;
   #measuredAt = Number.NEGATIVE_INFINITY;
   #sawAllConsumers = false;
   #measuring: Promise<void> | undefined;
 
-  constructor(ingestion: Host, limit: number) {
-    this.#ingestion = ingestion;
+  constructor(gateway: Gateway, limit: number) {
+    this.#gateway = gateway;
     this.#limit = limit;
   }
 
@@ -52,17 +53,23 @@ export class Backlog {
   #measure(): Promise<void> {
     this.#measuring ??= this.#waitingInBroker()
       .catch(() => this.#inBroker)
-      .then((inBroker) => {
+      .then(async (inBroker) => {
         this.#inBroker = inBroker;
-        this.#estimate = inBroker + this.#ingestion.sync.unsent;
+        this.#unsent = await this.#waitingInOutbox().catch(() => this.#unsent);
+        this.#estimate = inBroker + this.#unsent;
         this.#measuredAt = performance.now();
         this.#measuring = undefined;
       });
     return this.#measuring;
   }
 
+  async #waitingInOutbox(): Promise<number> {
+    const { activeHost, directory } = this.#gateway;
+    return activeHost()?.sync.unsent ?? (await directory.operate(directory.gatewayService, 'status', {})).unsent;
+  }
+
   async #waitingInBroker(): Promise<number> {
-    const { bus } = this.#ingestion;
+    const { bus } = this.#gateway;
     const stream = streamOf(DeliveryRequested.type);
     const consumers = await Promise.all(
       QUEUES.map(([service, type]) => bus.consumer(stream, consumerName(service, type))),

@@ -10,6 +10,7 @@ import { sendParts } from './streaming.ts';
 
 const MAX_PHOTO_BYTES = 5 * 1024 * 1024;
 const PART_CHARACTERS = 256 * 1024;
+const MAX_PART_BYTES = 800 * 1024;
 
 /** Measures the blob as Base64, without its line breaks, its padding and the start of a data: URL. */
 function assertFits(blob: string): void {
@@ -23,11 +24,12 @@ function assertFits(blob: string): void {
   throw new Rejection(message, { code: 'too_large', field: 'confirmationBlob' });
 }
 
-/** No part ends in the middle of a character. */
+/** No part ends in the middle of a character, and each fits a NATS message, even if JSON must escape all of it. */
 function partsOf(blob: string): string[] {
   const parts: string[] = [];
   for (let start = 0, end = 0; start < blob.length; start = end) {
     end = start + PART_CHARACTERS;
+    if (Buffer.byteLength(JSON.stringify(blob.slice(start, end))) > MAX_PART_BYTES) end -= PART_CHARACTERS / 2;
     if ((blob.codePointAt(end - 1) ?? 0) > 0xffff) end++;
     parts.push(blob.slice(start, end));
   }
@@ -80,7 +82,13 @@ export function confirmationRoutes(gateway: ApiContext) {
         for (const [i, text] of others.entries()) {
           await ingestion.call(storeBlobPart, { booking, type: body.confirmationType, hash, n: i + 1, text });
         }
-        const input = { booking, confirmation: { ...body, confirmationBlob: first }, hash };
+        const confirmationBlob = first.trimEnd();
+        const input = {
+          booking,
+          confirmation: { ...body, confirmationBlob },
+          hash,
+          space: first.slice(confirmationBlob.length),
+        };
         const confirmed = await ingestion.call(confirm, input, { traceparent: header('traceparent') });
         return partial({ ...confirmed, unavailable });
       },

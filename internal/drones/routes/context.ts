@@ -1,6 +1,6 @@
 import type { Booking } from '../../../streams/delivery/booking.ts';
 import type { DeliveryRequest } from '../../../streams/delivery/request.ts';
-import type { Gateway, Host } from '../../platform/index.ts';
+import { type Gateway, type HostedService, newRetryKey } from '../../platform/index.ts';
 import { Rejection } from '../../runtime/index.ts';
 import { book } from '../services/ingestion/service.ts';
 import type { DroneAppSettings } from '../settings.ts';
@@ -12,20 +12,25 @@ import { Watchers } from './watchers.ts';
 
 /** What the application's HTTP routes and NATS calls share. */
 export interface ApiContext extends Gateway<DroneAppSettings> {
-  readonly ingestion: Host;
+  readonly ingestion: HostedService;
   readonly deliveries: Deliveries;
   readonly lists: DeliveryLists;
   readonly links: TrackingLinkSource;
   readonly watchers: Watchers;
-  /** Resolves once the request is on disk. */
-  book(request: DeliveryRequest, idempotencyKey: string | undefined, traceparent: string | undefined): Promise<Booking>;
+  /** Resolves once the request is on disk. `via` takes the place of whichever copy is active. */
+  book(
+    request: DeliveryRequest,
+    idempotencyKey: string | undefined,
+    traceparent: string | undefined,
+    via?: HostedService,
+  ): Promise<Booking>;
 }
 
 /** `address` gives the gateway's public URL, once it listens. */
 export function createContext(gateway: Gateway<DroneAppSettings>, address: () => string): ApiContext {
   const { host: ingestion, bus, directory, settings } = gateway;
   if (!ingestion) throw new Error('the gateway must run the ingestion service');
-  const backlog = new Backlog(ingestion, settings.maxBacklog);
+  const backlog = new Backlog(gateway, settings.maxBacklog);
   const links = trackingLinksOf(directory, address);
   return {
     ...gateway,
@@ -34,11 +39,13 @@ export function createContext(gateway: Gateway<DroneAppSettings>, address: () =>
     lists: new DeliveryLists(ingestion, directory, links),
     links,
     watchers: new Watchers(bus),
-    book(request, idempotencyKey, traceparent) {
+    book(request, idempotencyKey, traceparent, via = ingestion) {
       if (idempotencyKey !== undefined && idempotencyKey.length > 256) {
         throw new Rejection('Idempotency-Key: is longer than 256 characters', { field: 'Idempotency-Key' });
       }
-      const store = () => ingestion.call(book, { request, idempotencyKey }, { traceparent });
+      // Under failover the call may be made again, and the booking's own key is what makes that safe.
+      const input = { request, idempotencyKey: idempotencyKey ?? (settings.failover ? newRetryKey() : undefined) };
+      const store = () => via.call(book, input, { traceparent, sent: input, repeatable: true });
       return backlog.admit()?.then(store) ?? store();
     },
   };

@@ -1,4 +1,4 @@
-import { type Directory, type Host, type InputOf, pageOf, partial } from '../../platform/index.ts';
+import { type Directory, type HostedService, type InputOf, pageOf, partial } from '../../platform/index.ts';
 import { listDeliveries } from '../services/delivery/lists.ts';
 import type { StoredRequest } from '../services/ingestion/requests.ts';
 import { findMetadata, findSpan, listRequests } from '../services/ingestion/search.ts';
@@ -24,11 +24,11 @@ const latestOfEach = (views: DeliveryView[]) => [...new Map(views.map((view) => 
 
 /** Lists deliveries from ingestion's requests and the delivery service's records together. */
 export class DeliveryLists {
-  readonly #ingestion: Host;
+  readonly #ingestion: HostedService;
   readonly #directory: Directory;
   readonly #links: TrackingLinkSource;
 
-  constructor(ingestion: Host, directory: Directory, links: TrackingLinkSource) {
+  constructor(ingestion: HostedService, directory: Directory, links: TrackingLinkSource) {
     this.#ingestion = ingestion;
     this.#directory = directory;
     this.#links = links;

@@ -15,7 +15,7 @@ import {
   type Caller,
   type Directory,
   deadLetter,
-  type Host,
+  type HostedService,
   maySee,
   partial,
   readTimeline,
@@ -84,11 +84,11 @@ export interface Found {
 
 /** Composes a delivery from each service's part. A service that is down is listed in `unavailable`. */
 export class Deliveries {
-  readonly #ingestion: Host;
+  readonly #ingestion: HostedService;
   readonly #directory: Directory;
   readonly #links: TrackingLinkSource;
 
-  constructor(ingestion: Host, directory: Directory, links: TrackingLinkSource) {
+  constructor(ingestion: HostedService, directory: Directory, links: TrackingLinkSource) {
     this.#links = links;
     this.#ingestion = ingestion;
     this.#directory = directory;

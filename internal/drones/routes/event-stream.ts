@@ -34,6 +34,8 @@ export async function streamEvents(
   /** Sends the events that the client lacks. Returns the longest wait before the next read, or undefined at the end. */
   async function sendFresh(wasOver: boolean): Promise<number | undefined> {
     const { items, unavailable } = await deliveries.events(deliveryId);
+    await access.whenCurrent();
+    if (response.headersSent && !isOpen()) return undefined;
     const complete = unavailable.length === 0;
     const fresh = cursor.advance(items, { partial: !complete });
     // If a finished delivery's service answers without the final event, that event has expired and will never come.

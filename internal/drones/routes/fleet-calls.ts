@@ -19,16 +19,25 @@ export async function readFleet(directory: Directory) {
 
 export const isFleetChanged = (error: unknown): boolean => isRejection(error) && error.code === 'fleet_changed';
 
-/** With `replaces`, it is refused unless the running fleet has one of those versions. */
-export async function replaceFleet(
-  directory: Directory,
-  fleet: Fleet,
-  options: { dryRun: boolean; replaces: string[] | undefined },
-): Promise<Impact> {
+interface Replacing {
+  dryRun: boolean;
+  /** It is refused unless the running fleet has one of these versions. */
+  replaces: string[] | undefined;
+}
+
+export async function replaceFleet(directory: Directory, fleet: Fleet, options: Replacing): Promise<Impact> {
   const json = JSON.stringify(fleet);
   if (Buffer.byteLength(json) > MAX_FLEET_BYTES) {
     throw new Rejection(`the fleet is larger than the limit of ${MAX_FLEET_BYTES} bytes`, { code: 'too_large' });
   }
+  // The service holds an upload in memory, so a copy that takes over, or a restart, needs it again.
+  return sendFleet(directory, json, options).catch((error) => {
+    if (isRejection(error) && error.code === 'conflict') return sendFleet(directory, json, options);
+    throw error;
+  });
+}
+
+async function sendFleet(directory: Directory, json: string, options: Replacing): Promise<Impact> {
   const upload = randomUUID();
   // A character takes up to three bytes in a message, and the rest is left for headers.
   const length = Math.min(LONGEST_PART, Math.floor((directory.bus.server?.maxPayload ?? LONGEST_PART) / 4));

@@ -5,6 +5,7 @@ import {
   idempotencyKeyOf,
   MAX_BODY_BYTES,
   OPERATOR,
+  onActiveOnly,
   parseJson,
   readMessage,
   serve,
@@ -26,7 +27,8 @@ const wanted = z.union(
 
 /** Serves `nats req`. Whoever can reach these subjects is an operator. Returns a function that stops it. */
 export function serveNatsCalls(gateway: ApiContext): () => void {
-  const { bus, log, tracer } = gateway;
+  const { log, tracer, activeHost } = gateway;
+  const bus = gateway.settings.failover ? onActiveOnly(gateway.bus, activeHost) : gateway.bus;
   const stops = [
     serve(bus, log, SUBMIT_SUBJECT, async ({ bytes, header }) => {
       if (bytes.length > MAX_BODY_BYTES) throw new Rejection(bodyTooLarge(MAX_BODY_BYTES));
@@ -35,7 +37,13 @@ export function serveNatsCalls(gateway: ApiContext): () => void {
       const span = tracer?.start({ service: 'gateway', name: SUBMIT_SUBJECT, kind: 'server', parent, attributes: {} });
       try {
         const request = validate(deliveryRequest, message.data);
-        const booked = await gateway.book(request, idempotencyKeyOf(message, header), span?.traceparent ?? parent);
+        // Another gateway may have the same request, so this one must not pass it on.
+        const booked = await gateway.book(
+          request,
+          idempotencyKeyOf(message, header),
+          span?.traceparent ?? parent,
+          activeHost(),
+        );
         span?.end();
         return booked;
       } catch (error) {

@@ -32,6 +32,8 @@ export async function sendParts(
   const isOpen = () => !response.destroyed && access.stillAdmits(request.headers);
   try {
     for await (const part of parts) {
+      await access.whenCurrent();
+      if (response.headersSent && !isOpen()) return void response.socket?.resetAndDestroy();
       if (!response.headersSent) {
         reply.hijack();
         response.writeHead(200, { 'cache-control': 'no-store', ...headers }).setTimeout(STALL_TIMEOUT_MS);

@@ -24,6 +24,8 @@ export interface ConnectOptions extends Pick<CallOptions, 'caller' | 'timeout'> 
   data?: string | undefined;
   cell?: string | undefined;
   jsDomain?: string | undefined;
+  /** In place of `QUADRILLE_FAILOVER`: a call waits for a service's next active copy, and takes effect once. */
+  failover?: boolean | undefined;
   /** Variables, such as `NATS_USER`, that are added to those of the process. */
   env?: NodeJS.ProcessEnv | undefined;
 }
@@ -44,7 +46,7 @@ const DEFAULT_TIMEOUT = 15_000;
 const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
 export async function openClient(options: ConnectOptions = {}): Promise<Client> {
-  assertFields('connect', options, ['natsUrl', 'data', 'cell', 'jsDomain', 'env', 'caller', 'timeout']);
+  assertFields('connect', options, ['natsUrl', 'data', 'cell', 'jsDomain', 'failover', 'env', 'caller', 'timeout']);
   const { natsUrl, cell, jsDomain, caller, timeout = DEFAULT_TIMEOUT } = options;
   writeCaller(caller);
   const env: NodeJS.ProcessEnv = { ...process.env, ...options.env, ...(natsUrl && { NATS_URL: natsUrl }) };
@@ -56,7 +58,14 @@ export async function openClient(options: ConnectOptions = {}): Promise<Client> 
     .catch(async (error) => {
       throw await withAccessAdvice(error, settings);
     });
-  return new Client(bus, { caller, timeout }, Boolean(bus.server?.clustered || settings.jsDomain));
+  return new Client(
+    bus,
+    { caller, timeout },
+    {
+      spansServers: Boolean(bus.server?.clustered || settings.jsDomain),
+      failover: options.failover ?? settings.failover ?? false,
+    },
+  );
 }
 
 /** One connection to a running application. It reconnects by itself, and serves any number of requests at once. */
@@ -68,9 +77,13 @@ export class Client {
   readonly #inFlight = new Set<Promise<unknown>>();
   #closing: Promise<void> | undefined;
 
-  constructor(bus: NatsBus, defaults: { caller: Caller | undefined; timeout: number }, spansServers: boolean) {
+  constructor(
+    bus: NatsBus,
+    defaults: { caller: Caller | undefined; timeout: number },
+    { spansServers, failover }: { spansServers: boolean; failover: boolean },
+  ) {
     this.#bus = bus;
-    this.#directory = new Directory(bus);
+    this.#directory = new Directory(bus, { failover });
     this.#waiters = new Waiters(this.#directory, spansServers);
     this.#defaults = defaults;
   }

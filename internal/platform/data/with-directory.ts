@@ -16,7 +16,7 @@ export async function withDirectory<T>(
       throw await withAccessAdvice(error, settings);
     });
   try {
-    return await use(new Directory(bus, options));
+    return await use(new Directory(bus, { failover: settings.failover, ...options }));
   } finally {
     await bus.close();
   }

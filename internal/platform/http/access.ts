@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { ANONYMOUS, type Audience, type Caller, OPERATOR } from '../../runtime/api/caller.ts';
 import { isUnavailable } from '../../runtime/api/errors.ts';
 import type { KeyCache } from '../keys/key-cache.ts';
+import type { KeySync } from '../keys/key-sync.ts';
 import type { Key } from '../keys/keys.ts';
 import { HttpProblem } from './problem.ts';
 
@@ -14,17 +15,37 @@ export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d{1,3})
 export class Access {
   readonly #keys: KeyCache;
   readonly #rateLimit: number;
+  readonly #sync: KeySync | undefined;
+  readonly #isExposed: boolean;
   readonly #buckets = new Map<string, { left: number; at: number }>();
   readonly #streams = new Map<string | undefined, number>();
 
-  /** `rateLimit` is in requests a second, for each key. */
-  constructor(keys: KeyCache, rateLimit: number) {
+  /**
+   * `rateLimit` is in requests a second, for each key. With `sync`, other gateways may know more of the keys. One that
+   * `isExposed` beyond loopback requires a key even before there is any.
+   */
+  constructor(keys: KeyCache, rateLimit: number, sync?: KeySync, isExposed = false) {
+    this.#isExposed = isExposed;
+    this.#sync = sync;
     this.#keys = keys;
     this.#rateLimit = rateLimit;
   }
 
   get keysRequired(): boolean {
-    return this.#keys.required;
+    return this.#keys.required || this.#isExposed || this.#sync?.hasLearned === false;
+  }
+
+  /** Why it can admit nobody, if that is so. */
+  get trouble(): string | undefined {
+    return this.#sync?.trouble;
+  }
+
+  /**
+   * Undefined if the keys are current, as they always are without failover. Otherwise the caller must wait before it
+   * checks a key, and gets `Unavailable` if they cannot be confirmed.
+   */
+  whenCurrent(): Promise<void> | undefined {
+    return this.#sync?.whenCurrent();
   }
 
   admit(headers: IncomingHttpHeaders, audience: Audience): Caller {

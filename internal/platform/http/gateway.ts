@@ -7,13 +7,16 @@ import type { Settings } from '../config/settings.ts';
 import type { Directory } from '../inspect/directory.ts';
 import type { Explain, Trace } from '../inspect/trace.ts';
 import type { Access } from './access.ts';
+import type { HostedService } from './hosted-service.ts';
 import type { Route } from './route.ts';
 
 /** The dependencies of the platform's routes and the application's. */
 export interface Gateway<S = Settings> {
   readonly settings: S;
   /** The service that runs in the gateway's process, if the application has one. */
-  readonly host: Host | undefined;
+  readonly host: HostedService | undefined;
+  /** That service as it runs here now. Undefined while this copy stands by. */
+  activeHost(): Host | undefined;
   readonly bus: Bus;
   readonly log: Log;
   readonly tracer: Tracer | undefined;

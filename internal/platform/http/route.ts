@@ -115,9 +115,14 @@ export function toFastifyRoute(declared: Route, access: Access): RouteOptions {
     schema: querystring ? { querystring } : {},
     // This runs before the body is read, so that a refused request costs no parsing.
     onRequest(request, reply, done) {
-      request.caller = access.admit(request.headers, audience);
-      if (bodyLimit > LARGE_BODY_BYTES) admitBody(request, reply, done);
-      else done();
+      const admit = () => {
+        request.caller = access.admit(request.headers, audience);
+        if (bodyLimit > LARGE_BODY_BYTES) admitBody(request, reply, done);
+        else done();
+      };
+      const keysCurrent = audience === 'anyone' ? undefined : access.whenCurrent();
+      if (keysCurrent) keysCurrent.then(admit).catch(done);
+      else admit();
     },
     handler(request, reply) {
       const { caller, headers, query } = request;

@@ -14,7 +14,9 @@ import { type Service, subjectOfCall } from '../../runtime/api/service.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
 import type { Host } from '../../runtime/host.ts';
 import { ask, type CallOptions } from '../../runtime/processing/calls.ts';
+import { newRetryKey } from '../../runtime/processing/idempotency.ts';
 import { registeredServices } from '../../runtime/sync/registry.ts';
+import { HANDOVER_TIMEOUT, Outages, untilAnswered } from './handover.ts';
 
 type Call = Command<never, unknown> | Query<never, unknown> | Command | Query;
 export type InputOf<C> = C extends { handle(input: infer Input, context: never): unknown } ? Input : never;
@@ -30,6 +32,11 @@ export interface SendOptions extends CallOptions {
   timeout?: number | undefined;
 }
 
+export interface Repetition {
+  /** Under failover: the command has the same effect however often it runs, so it needs no key to be sent again. */
+  repeatable?: boolean | undefined;
+}
+
 export interface Gathered<T> {
   answers: { service: string; answer: T }[];
   /** The services that did not answer, or that failed. */
@@ -41,6 +48,8 @@ export interface Gathered<T> {
 export interface DirectoryOptions {
   /** A service in the same process. It is called directly, so it answers even without the broker. */
   local?: Host | undefined;
+  /** The services have standbys, so a call waits for the next active copy. */
+  failover?: boolean | undefined;
   /** The services that the application requires. They are asked even while the broker, which lists services, is away. */
   expected?: readonly string[];
   /** The service that the name `gateway` stands for. Without one, it is the service that stores routes' events. */
@@ -57,6 +66,8 @@ const IN_DOUBT = '. The command may have taken effect: repeat it only with the s
 export class Directory {
   readonly bus: Bus;
   readonly #local: Host | undefined;
+  readonly #failover: boolean;
+  readonly #outages = new Outages();
   readonly gatewayService: string;
   readonly expected: readonly string[];
   #known: ServiceDescription[] = [];
@@ -64,10 +75,16 @@ export class Directory {
 
   constructor(
     bus: Bus,
-    { local, expected = [], gatewayService = local?.service.name ?? 'gateway' }: DirectoryOptions = {},
+    {
+      local,
+      failover = false,
+      expected = [],
+      gatewayService = local?.service.name ?? 'gateway',
+    }: DirectoryOptions = {},
   ) {
     this.bus = bus;
     this.#local = local;
+    this.#failover = failover;
     this.expected = expected;
     this.gatewayService = gatewayService;
   }
@@ -98,25 +115,58 @@ export class Directory {
   }
 
   /** The same for input that is already JSON. If a command may have reached its service, `Unavailable` says so. */
-  async send<Result = unknown>(
+  send<Result = unknown>(service: string, call: Named, input: unknown, options: SendOptions = {}): Promise<Result> {
+    return this.#failover
+      ? this.sendToActive(service, call, input, options)
+      : this.#sendOnce(service, call, input, options);
+  }
+
+  /**
+   * Sends a call until the service's active copy answers it, so that it outlasts a handover. A command that has no key
+   * gets one, and takes effect once. `inProcess` may make an attempt in place of the broker.
+   */
+  async sendToActive<Result>(
     service: string,
     call: Named,
     input: unknown,
-    options: SendOptions = {},
+    options: SendOptions & Repetition,
+    inProcess?: (origin: CallOptions) => Promise<Result> | undefined,
   ): Promise<Result> {
-    const { bus } = this;
-    const wasConnected = bus.connected;
+    const { caller, traceparent, repeatable = call.kind === 'query' } = options;
+    const idempotencyKey = options.idempotencyKey ?? (repeatable ? undefined : newRetryKey());
+    const origin = { caller, traceparent, idempotencyKey };
+    const attempt = (timeLeft: number) =>
+      inProcess?.(origin) ?? this.#ask<Result>(service, call, input, timeLeft, origin);
+    const failsFast = this.#outages.isDown(service);
+    const timeout = options.timeout ?? (failsFast && call.kind === 'query' ? QUERY_TIMEOUT : HANDOVER_TIMEOUT);
+    const startedAt = performance.now();
     try {
-      return await ask(bus, subjectOfCall(service, call as Command), input, options.timeout ?? QUERY_TIMEOUT, options);
+      const result = await untilAnswered(attempt, { timeout, failsFast });
+      this.#outages.noteAnswer(service);
+      return result;
     } catch (error) {
-      if (!isUnavailable(error)) throw error;
-      const message = `the ${service} service is unavailable: ${error.message}`;
-      if (error instanceof NoResponders) {
-        await this.#refuseIfLeftOut(service, call);
-        throw new NoResponders(message);
-      }
-      throw new Unavailable(call.kind === 'command' && wasConnected ? message + IN_DOUBT : message);
+      if (isUnavailable(error)) this.#outages.noteFailure(service, performance.now() - startedAt);
+      else this.#outages.noteAnswer(service);
+      return this.#explain(service, call, error);
     }
+  }
+
+  #sendOnce<Result>(service: string, call: Named, input: unknown, options: SendOptions): Promise<Result> {
+    const asked = this.#ask<Result>(service, call, input, options.timeout ?? QUERY_TIMEOUT, options);
+    return asked.catch((error) => this.#explain(service, call, error));
+  }
+
+  #ask<Result>(service: string, call: Named, input: unknown, timeout: number, origin: CallOptions): Promise<Result> {
+    if (!this.bus.connected) return Promise.reject(new NoResponders('the broker is unreachable'));
+    return ask(this.bus, subjectOfCall(service, call as Command), input, timeout, origin);
+  }
+
+  async #explain(service: string, call: Named, error: unknown): Promise<never> {
+    if (!isUnavailable(error)) throw error;
+    const message = `the ${service} service is unavailable: ${error.message}`;
+    if (!(error instanceof NoResponders)) throw new Unavailable(call.kind === 'command' ? message + IN_DOUBT : message);
+    if (this.bus.connected) await this.#refuseIfLeftOut(service, call);
+    throw new NoResponders(message);
   }
 
   /** A call that a service's replacement does not have will not succeed later either. */
@@ -131,7 +181,9 @@ export class Directory {
 
   /** The same by name, for a caller that has no declaration. */
   request<Result = unknown>(service: string, name: string, input: unknown, timeout?: number): Promise<Result> {
-    return this.send(service, { kind: 'query', name }, input, { timeout });
+    // It may be a command, and a query ignores the key.
+    const idempotencyKey = this.#failover ? newRetryKey() : undefined;
+    return this.send(service, { kind: 'query', name }, input, { timeout, idempotencyKey });
   }
 
   /** Calls one of the operations that every service has. */
@@ -140,8 +192,10 @@ export class Directory {
     if (service === this.#local?.service.name) {
       return ((await this.#local.call(this.#local.operations[name] as Query, input)) ?? null) as Result;
     }
+    // A status says how things stand now, so it does not wait for a handover.
+    if (this.#failover && name !== 'status') return this.request<Result>(service, `runtime.${name}`, input);
     const timeout = name === 'settleLetters' ? COMMAND_TIMEOUT : QUERY_TIMEOUT;
-    return this.request<Result>(service, `runtime.${name}`, input, timeout);
+    return this.#sendOnce<Result>(service, { kind: 'query', name: `runtime.${name}` }, input, { timeout });
   }
 
   /** Asks every service, or those named, and keeps whatever answers come. */

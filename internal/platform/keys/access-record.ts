@@ -24,9 +24,12 @@ export function createAccessRecord(dataDir: string): void {
   }
 }
 
-export function recordAccess(dataDir: string, what: 'added' | 'revoked', keyId: string, time: string): void {
+export function recordAccess(dataDir: string, what: 'added' | 'revoked', keys: [id: string, time: string][]): void {
+  if (keys.length === 0) return;
   createAccessRecord(dataDir);
-  appendFileSync(accessRecordPath(dataDir), `${what} ${keyId} ${time}\n`, { flush: true });
+  appendFileSync(accessRecordPath(dataDir), keys.map(([id, time]) => `${what} ${id} ${time}\n`).join(''), {
+    flush: true,
+  });
 }
 
 /** When each key was revoked, by its id. */

@@ -46,6 +46,12 @@ export class KeyCache {
     return key;
   }
 
+  /** For a change that this process has made, so that it holds for the very next request. */
+  reload(): void {
+    this.#checkedAt = 0;
+    this.#version = '';
+  }
+
   #refresh(): void {
     const now = Date.now();
     if (Math.abs(now - this.#checkedAt) <= CHECK_INTERVAL_MS) return;

@@ -27,6 +27,20 @@ export interface Key {
   revoked: string | null;
 }
 
+/** All that is kept of a key. */
+export interface StoredKey extends Omit<Key, 'revoked'> {
+  hash: string;
+}
+
+/** Some or all of the keys and revocations. `required` is true if there are any. */
+export interface KeyChanges {
+  required: boolean;
+  keys: StoredKey[];
+  revoked: [id: string, time: string][];
+}
+
+export const NO_KEYS: KeyChanges = { required: false, keys: [], revoked: [] };
+
 const COLUMNS = 'id, owner_id AS ownerId, created, revoked';
 const ID_LENGTH = 12;
 
@@ -36,6 +50,15 @@ export const LOCKED_OUT =
 
 /** A key is 256 random bits, so a fast hash is as safe as a slow one. */
 export const hashOf = (key: string) => createHash('sha256').update(key).digest('hex');
+
+/** The key itself is not stored, and cannot be shown again. */
+export function newKey(ownerId: string | null): { key: string; stored: StoredKey } {
+  const key = `qk_${randomBytes(32).toString('hex')}`;
+  return {
+    key,
+    stored: { id: key.slice(0, ID_LENGTH), hash: hashOf(key), ownerId, created: new Date().toISOString() },
+  };
+}
 
 // Revoked keys keep their rows. A store that replaces a lost one has no rows, so it is flagged in its `user_version`.
 const storeRequiresKeys = (db: Database): boolean =>
@@ -95,10 +118,14 @@ function reconcile(db: Database, dataDir: string): void {
   const recorded = recordedRevocations(dataDir);
   for (const [id, time] of recorded) db.run('UPDATE keys SET revoked = ? WHERE id = ? AND revoked IS NULL', time, id);
   const stored = db.all<{ id: string; revoked: string }>('SELECT id, revoked FROM keys WHERE revoked NOT NULL');
-  for (const { id, revoked } of stored) if (!recorded.has(id)) recordAccess(dataDir, 'revoked', id, revoked);
+  recordAccess(
+    dataDir,
+    'revoked',
+    stored.filter(({ id }) => !recorded.has(id)).map(({ id, revoked }) => [id, revoked]),
+  );
 }
 
-/** API keys, in a file that the CLI writes and the gateway reads. They never travel over NATS. */
+/** API keys, in a file that the CLI writes and the gateway reads. */
 class Keys {
   readonly #db: Database;
   readonly #dataDir: string;
@@ -108,26 +135,40 @@ class Keys {
     this.#dataDir = dataDir;
   }
 
-  /** Returns the key itself, which is not stored and cannot be shown again. */
-  add(ownerId: string | null): string {
-    const key = `qk_${randomBytes(32).toString('hex')}`;
-    const [id, now] = [key.slice(0, ID_LENGTH), new Date().toISOString()];
-    this.#db.run('INSERT INTO keys VALUES (?, ?, ?, ?, NULL)', id, hashOf(key), ownerId, now);
-    recordAccess(this.#dataDir, 'added', id, now);
-    return key;
-  }
-
   list(): Key[] {
     return this.#db.all(`SELECT ${COLUMNS} FROM keys ORDER BY created`);
   }
 
-  /** Takes a key or its id. False if there is no such key. */
-  revoke(keyOrId: string): boolean {
-    const key = this.#db.get<Key>(`SELECT ${COLUMNS} FROM keys WHERE id = ? OR hash = ?`, keyOrId, hashOf(keyOrId));
-    if (!key) return false;
-    if (!key.revoked) recordAccess(this.#dataDir, 'revoked', key.id, new Date().toISOString());
-    this.#db.write(() => reconcile(this.#db, this.#dataDir));
-    return true;
+  content(): KeyChanges {
+    const { required } = this;
+    const keys = this.#db.all<StoredKey>('SELECT id, hash, owner_id AS ownerId, created FROM keys ORDER BY created');
+    return { required, keys, revoked: required ? [...recordedRevocations(this.#dataDir)] : [] };
+  }
+
+  /** Keys only grow and revocations are final, so changes may come in any order, and more than once. */
+  merge({ required, keys, revoked }: KeyChanges): void {
+    if (!required) return;
+    const dataDir = this.#dataDir;
+    createAccessRecord(dataDir);
+    const recorded = recordedRevocations(dataDir);
+    const stored = new Set(this.list().map(({ id }) => id));
+    const added = keys.filter(({ id }) => !stored.has(id));
+    recordAccess(
+      dataDir,
+      'revoked',
+      revoked.filter(([id]) => !recorded.has(id)),
+    );
+    this.#db.write(() => {
+      for (const { id, hash, ownerId, created } of added) {
+        this.#db.run('INSERT OR IGNORE INTO keys VALUES (?, ?, ?, ?, NULL)', id, hash, ownerId, created);
+      }
+      reconcile(this.#db, dataDir);
+    });
+    recordAccess(
+      dataDir,
+      'added',
+      added.map(({ id, created }) => [id, created]),
+    );
   }
 
   /** Those that are not revoked, by their hashes. */

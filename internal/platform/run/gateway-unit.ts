@@ -1,17 +1,22 @@
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Service } from '../../runtime/api/service.ts';
+import { storePath } from '../../runtime/store/files.ts';
 import { requiredServices } from '../app/application.ts';
 import { withAppServices } from '../app/descriptions.ts';
 import { bindRoutes } from '../app/routes.ts';
 import { busFor } from '../data/bus.ts';
 import { refuseHalfRestored } from '../data/data-folder.ts';
-import { Access } from '../http/access.ts';
+import { Access, isLoopback } from '../http/access.ts';
 import type { Gateway } from '../http/gateway.ts';
+import { replicatedService } from '../http/hosted-service.ts';
 import { tableRoute } from '../http/routes/application.ts';
 import { listen } from '../http/server.ts';
 import { Directory } from '../inspect/directory.ts';
 import { traceOf } from '../inspect/trace.ts';
 import { KeyCache } from '../keys/key-cache.ts';
+import { KeySync } from '../keys/key-sync.ts';
+import { sharesKeys } from '../keys/shared-keys.ts';
 import { type Surroundings, startService } from './service-unit.ts';
 import { firstFailure, type Unit } from './unit.ts';
 
@@ -21,20 +26,30 @@ const CHECK_TIMEOUT_MS = 3000;
 /** Serves HTTP, and runs the application's gateway service in the same process if there is one. */
 export function startGateway(service: Service | undefined, surroundings: Surroundings): Unit {
   const { settings, tracer } = surroundings;
-  const { app } = settings;
+  const { app, failover } = settings;
+  const hadStore = service !== undefined && existsSync(storePath(settings.data, service.name));
   const unit = service ? startService(service, surroundings) : startConnection(surroundings);
-  const { bus, host } = unit;
-  const log = host?.log ?? surroundings.log.child({ service: 'gateway' });
-  const directory = new Directory(bus, { local: host, expected: requiredServices(app) });
+  const { bus } = unit;
+  const activeHost = () => unit.host;
+  const log = surroundings.log.child({ service: service?.name ?? 'gateway' });
+  const directory = new Directory(bus, {
+    local: failover ? undefined : unit.host,
+    failover,
+    expected: requiredServices(app),
+    gatewayService: service?.name,
+  });
+  const host = service && failover ? replicatedService(service, activeHost, directory, log) : unit.host;
+  const { access, stopSync } = openAccess(unit, { settings, log }, service !== undefined, hadStore);
   const services = async () => withAppServices(app, await directory.services());
   const gateway: Gateway = {
     settings,
     host,
+    activeHost,
     bus,
     log,
     tracer,
     directory,
-    access: new Access(new KeyCache(settings.data, log), settings.rateLimit),
+    access,
     services,
     trace: async (key, explain = app.explain) => traceOf(directory, await services(), key, explain),
   };
@@ -55,7 +70,9 @@ export function startGateway(service: Service | undefined, surroundings: Surroun
   return {
     name: 'gateway',
     bus,
-    host,
+    get host() {
+      return unit.host;
+    },
     ready: server.then(({ url }) => url),
     failed: firstFailure(unit.failed, server),
     async stop() {
@@ -63,9 +80,34 @@ export function startGateway(service: Service | undefined, surroundings: Surroun
         ({ close }) => close(),
         () => {},
       );
+      stopSync();
       await unit.stop();
     },
   };
+}
+
+function openAccess(
+  unit: Omit<Unit, 'name'>,
+  { settings, log }: Omit<Surroundings, 'tracer'>,
+  hasService: boolean,
+  hadStore: boolean,
+) {
+  const { data, failover, rateLimit } = settings;
+  const cache = new KeyCache(data, log);
+  if (!failover && !sharesKeys(data)) return { access: new Access(cache, rateLimit), stopSync() {} };
+  // A store of another installation is refused before it is ready, and the keys beside it must not be shared either.
+  let belongs = !hadStore;
+  unit.ready.then(
+    () => (belongs = true),
+    () => {},
+  );
+  const isOriginal = () => !hasService || unit.host !== undefined;
+  const sync = new KeySync({ bus: unit.bus, log, cache, settings, belongs: () => belongs, isOriginal });
+  const isExposed = !isLoopback(settings.host);
+  void sync.learned.then(() => {
+    if (isExposed && !cache.required) log.warn({}, 'There is no API key yet. Run "quadrille keys add --operator".');
+  });
+  return { access: new Access(cache, rateLimit, sync, isExposed), stopSync: () => sync.stop() };
 }
 
 function startConnection({ settings, log }: Surroundings): Omit<Unit, 'name'> {

@@ -17,7 +17,7 @@ import type { AnswerId } from '../store/answers.ts';
 import type { Committer } from './committer.ts';
 import type { Dependencies } from './dependencies.ts';
 import { type ContextDependencies, HandlerContext } from './handler-context.ts';
-import { assertIdempotencyKey, earlierAnswer, fingerprintsOf } from './idempotency.ts';
+import { assertIdempotencyKey, earlierAnswer, fingerprintsOf, isRetryKey } from './idempotency.ts';
 import { metadataWithoutEnvelope } from './incoming.ts';
 
 type CallDependencies = ContextDependencies & Pick<Dependencies, 'log' | 'tally'>;
@@ -134,12 +134,13 @@ function runCommand<Input, Result>(
       traceparent,
     });
     metadata.caller = caller;
-    let once: { id: AnswerId; fingerprints: string[] } | undefined;
+    let once: { id: AnswerId; fingerprints: string[]; isBrief: boolean } | undefined;
     if (idempotencyKey !== undefined) {
       assertIdempotencyKey(idempotencyKey);
-      metadata.idempotencyKey = idempotencyKey;
+      const isBrief = isRetryKey(idempotencyKey);
+      if (!isBrief) metadata.idempotencyKey = idempotencyKey;
       const fingerprints = fingerprintsOf(subject, { sent, read: input });
-      once = { id: [writeCaller(caller) ?? '', call.name, idempotencyKey], fingerprints };
+      once = { id: [writeCaller(caller) ?? '', call.name, idempotencyKey], fingerprints, isBrief };
     }
     let ran: HandlerContext | undefined;
     let answer: Answer<Result>;
@@ -171,11 +172,11 @@ function runCommand<Input, Result>(
 }
 
 /** Answers requests on a subject with JSON: the result itself, or `{error: {code, message}}` with the error headers. */
-export function serve(bus: Bus, log: Log, subject: string, answer: (request: Incoming) => unknown) {
+export function serve(bus: Pick<Bus, 'serve'>, log: Log, subject: string, answer: (request: Incoming) => unknown) {
   return serveJson(bus, log, subject, async (request) => JSON.stringify((await answer(request)) ?? null));
 }
 
-function serveJson(bus: Bus, log: Log, subject: string, answer: (request: Incoming) => Promise<string>) {
+function serveJson(bus: Pick<Bus, 'serve'>, log: Log, subject: string, answer: (request: Incoming) => Promise<string>) {
   return bus.serve(subject, async (request) => {
     try {
       request.respond(await answer(request));

@@ -1,9 +1,17 @@
 import { createHash } from 'node:crypto';
+import { systemClock } from '../api/clock.ts';
 import { Rejection } from '../api/errors.ts';
 import { attempt } from '../api/schema-input.ts';
 import type { AnswerId, Answers } from '../store/answers.ts';
 
 const MAX_KEY_LENGTH = 256;
+const RETRY_KEY_PREFIX = 'quadrille-retry-';
+
+/** A key for a command that came without one, so that it can be sent again during a handover. */
+export const newRetryKey = (): string => RETRY_KEY_PREFIX + systemClock.newId();
+
+/** No handler sees such a key, and its answer is kept only briefly. */
+export const isRetryKey = (key: string): boolean => key.startsWith(RETRY_KEY_PREFIX);
 
 /** Refuses a key that is too long, or that a header would not carry unchanged. */
 export function assertIdempotencyKey(key: string): void {

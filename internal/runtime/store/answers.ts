@@ -4,6 +4,9 @@ import type { Database } from './database.ts';
 /** How long an idempotency key is remembered, whatever the retention of events. */
 const ANSWERS_KEPT = 7 * 24 * 3_600_000;
 
+/** The same for a key that was made only for the retries of one call. */
+const BRIEF_ANSWERS_KEPT = 3_600_000;
+
 const PRUNE_STEP = 500;
 
 /** An idempotency key belongs to one caller and one command. */
@@ -33,10 +36,16 @@ export class Answers {
     return row && { fingerprints: row.fingerprints.split(' '), json: row.json };
   }
 
-  /** It is erased with the key that it is `about`. */
-  add(id: AnswerId, { fingerprints, json }: StoredAnswer, about: string | undefined, now: number): void {
+  /** It is erased with the key that it is `about`. A brief one is backdated, so that it expires sooner. */
+  add(
+    id: AnswerId,
+    { fingerprints, json, isBrief }: StoredAnswer & { isBrief?: boolean },
+    about: string | undefined,
+    now: number,
+  ): void {
+    const time = isBrief ? now - ANSWERS_KEPT + BRIEF_ANSWERS_KEPT : now;
     const sql = 'INSERT INTO runtime_answers VALUES (?, ?, ?, ?, ?, ?, ?)';
-    this.#db.run(sql, ...id, fingerprints.join(' '), json, now, about ?? null);
+    this.#db.run(sql, ...id, fingerprints.join(' '), json, time, about ?? null);
   }
 
   /** Keeps a hash of each idempotency key, so that a repeat does not run the command again. */

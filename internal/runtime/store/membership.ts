@@ -25,6 +25,8 @@ export interface Member {
 export interface Membership {
   settings: StreamSettings & { revision: number };
   members: Record<string, Member>;
+  /** Under failover: an API key has been made, so a gateway that finds none must not be open. It is never unset. */
+  requiresKeys?: true;
 }
 
 export const NO_MEMBERSHIP: Membership = { settings: { revision: 0 }, members: {} };
@@ -72,7 +74,8 @@ export function merge(one: Membership, other: Membership): Membership {
   const settings = greater(one.settings, other.settings, ({ revision, retention, replicas, maxBytes }) =>
     [revision, retention, replicas, maxBytes].map((value) => value ?? 0),
   );
-  return { settings, members: Object.fromEntries([...members].sort(([a], [b]) => (a < b ? -1 : 1))) };
+  const sorted = Object.fromEntries([...members].sort(([a], [b]) => (a < b ? -1 : 1)));
+  return { settings, members: sorted, ...((one.requiresKeys || other.requiresKeys) && { requiresKeys: true }) };
 }
 
 function mergeMember(one: Member, other: Member): Member {

@@ -8,7 +8,7 @@ import { test } from 'uvu';
 import { Access } from '../../../internal/platform/http/access.ts';
 import { maySee, scopeOf } from '../../../internal/platform/index.ts';
 import { KeyCache } from '../../../internal/platform/keys/key-cache.ts';
-import { withKeys } from '../../../internal/platform/keys/keys.ts';
+import { newKey, withKeys } from '../../../internal/platform/keys/keys.ts';
 import { tempDir } from '../../support/scratch.ts';
 import { hoursAhead, request } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
@@ -213,7 +213,7 @@ const accessTo = (data) => new Access(new KeyCache(data, { error() {} } as any),
 
 test('the caller of a route that needs no key may see nothing', () => {
   const data = tempDir();
-  withKeys(data, (store) => store.add(null));
+  withKeys(data, (store) => store.merge({ required: true, keys: [newKey(null).stored], revoked: [] }));
   const caller = accessTo(data).admit({}, 'anyone');
   deepEqual([maySee(caller, 'acme'), scopeOf(caller), scopeOf(caller, 'acme')], [false, null, null]);
 });
@@ -230,10 +230,11 @@ test('a new key, and a revocation, count within a second', () => {
   Date.now = () => now;
   try {
     deepEqual(aSecondLater({}), { kind: 'operator' });
-    const key = withKeys(data, (store) => store.add('acme'));
+    const { key, stored } = newKey('acme');
+    withKeys(data, (store) => store.merge({ required: true, keys: [stored], revoked: [] }));
     throws(() => aSecondLater({}), { statusCode: 401 });
     deepEqual(aSecondLater({ authorization: `Bearer ${key}` }), { kind: 'owner', ownerId: 'acme' });
-    withKeys(data, (store) => store.revoke(key));
+    withKeys(data, (store) => store.merge({ required: true, keys: [], revoked: [[stored.id, stored.created]] }));
     throws(() => aSecondLater({ authorization: `Bearer ${key}` }), { statusCode: 401 });
   } finally {
     Date.now = realNow;

@@ -47,14 +47,27 @@ export const confirm = command(
     booking,
     confirmation: confirmationRequest,
     hash: z.string().optional().describe('Of the whole blob, if `confirmationBlob` is only its first part'),
+    space: z
+      .string()
+      .optional()
+      .describe('The white space at the end of that part, which `confirmationBlob` would lose'),
   }),
   { emits: [ConfirmationReceived] },
-  ({ booking, confirmation: { confirmationType, confirmationBlob, ...details }, hash }, { db, emit }): Confirmation => {
+  (
+    { booking, confirmation: { confirmationType, confirmationBlob, ...details }, hash, space = '' },
+    { db, emit },
+  ): Confirmation => {
     const confirmationHash = hash ?? createHash('sha256').update(confirmationBlob).digest('hex');
     const earlier = admit(db, booking, confirmationType, confirmationHash);
     if (earlier) return earlier;
     const confirmation = { confirmationType, confirmationHash, ...details };
-    const values = [booking.deliveryId, confirmationType, confirmationHash, confirmationBlob, JSON.stringify(details)];
+    const values = [
+      booking.deliveryId,
+      confirmationType,
+      confirmationHash,
+      confirmationBlob + space,
+      JSON.stringify(details),
+    ];
     db.run('INSERT INTO confirmations VALUES (?, ?, ?, ?, ?)', ...values);
     emit(ConfirmationReceived, { ...booking, confirmation });
     return confirmation;

@@ -6,7 +6,7 @@ import { route } from '../route.ts';
 
 const answer = z.object({ status: z.literal('ok') });
 
-export const probeRoutes = ({ host, bus }: Gateway) => [
+export const probeRoutes = ({ activeHost, bus, access }: Gateway) => [
   route({
     method: 'GET',
     path: '/healthz',
@@ -18,11 +18,11 @@ export const probeRoutes = ({ host, bus }: Gateway) => [
   route({
     method: 'GET',
     path: '/readyz',
-    summary: 'The gateway can write its store, if it has one. It does not need the broker',
+    summary: 'The gateway can write its store, if it has one. It needs the broker only under failover',
     audience: 'anyone',
     answer,
     handle() {
-      const reason = whyNotReady({ name: 'gateway', host, bus });
+      const reason = whyNotReady({ name: 'gateway', host: activeHost(), bus }) ?? access.trouble;
       if (reason) throw new Unavailable(reason);
       return { status: 'ok' };
     },

@@ -1,0 +1,57 @@
+// The broker's side of `quadrille keys`, under failover.
+import { messageOf, UserError } from '../../runtime/api/errors.ts';
+import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
+import type { Settings } from '../config/settings.ts';
+import { busFor } from '../data/bus.ts';
+import { appendToKeyLog, contentOf, readKeyLog } from '../keys/key-log.ts';
+import { type KeyChanges, NO_KEYS } from '../keys/keys.ts';
+import { ensureKeysStream, installationOf, recordKeysRequired, sharesKeys } from '../keys/shared-keys.ts';
+
+export interface Sharing {
+  /** False if only the broker has told of it, and neither the flag nor the folder. */
+  isExpected: boolean;
+  content: KeyChanges;
+  /** Why the broker's keys could not be read. */
+  failure?: string;
+  /** Returns why it has failed, if it has. */
+  publish(change: KeyChanges): Promise<string | undefined>;
+}
+
+const reasonOf = (error: unknown) =>
+  messageOf(error)
+    .replace(/\.$/, '')
+    .replace(/^Cannot/, 'cannot');
+
+/** `use` gets nothing if the installation does not share its keys. A broker at `NATS_URL` is asked, so no flag is needed. */
+export async function withSharing(settings: Settings, use: (sharing: Sharing | undefined) => Promise<void>) {
+  const isExpected = settings.failover || sharesKeys(settings.data);
+  if (!isExpected && !settings.natsUrl) return use(undefined);
+  const bus = busFor('cli', settings);
+  try {
+    await use(await sharingOn(bus, settings, isExpected));
+  } finally {
+    await bus.close();
+  }
+}
+
+async function sharingOn(bus: NatsBus, settings: Settings, isExpected: boolean): Promise<Sharing | undefined> {
+  async function publish(change: KeyChanges): Promise<undefined> {
+    await ensureKeysStream(bus, settings);
+    await appendToKeyLog(bus, change);
+    // The gateways record this too.
+    await recordKeysRequired(bus).catch(() => {});
+  }
+
+  try {
+    const log = await readKeyLog(await bus.connect());
+    const isTurnedOff = log.last !== undefined && !log.isOpen;
+    if (!log.isOpen && !settings.failover && (isTurnedOff || !isExpected)) return undefined;
+    await installationOf(bus, settings.data);
+    return { isExpected, content: contentOf(log), publish: (change) => publish(change).catch(reasonOf) };
+  } catch (error) {
+    if (!isExpected) return undefined;
+    if (error instanceof UserError && bus.connected) throw error;
+    const failure = reasonOf(error);
+    return { isExpected, content: NO_KEYS, failure, publish: async () => failure };
+  }
+}

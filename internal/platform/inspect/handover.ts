@@ -1,0 +1,84 @@
+// Keeps a call going while its service changes from one copy to another.
+import { isUnavailable, NoResponders, Unavailable } from '../../runtime/api/errors.ts';
+
+/** The longest that a call waits for a service to get a new active copy. */
+export const HANDOVER_TIMEOUT = 15_000;
+
+/** A copy that has died or frozen answers nothing, and its successor never sees what was sent to it. */
+const RESEND_MS = 1500;
+const FIRST_RETRY_MS = 25;
+const LONGEST_RETRY_MS = 250;
+/** Failures that are further apart than this may belong to different outages. */
+const OUTAGE_GAP_MS = 10_000;
+
+/**
+ * Sends a call until it is answered, for `timeout` at most. `attempt` gets the time that is left, and rejects with
+ * `NoResponders` if it surely had no effect. The result does so only if every attempt did. Any number of attempts may
+ * arrive, so the call must be a query or have a key. With `failsFast`, only silence leads to another attempt.
+ */
+export function untilAnswered<T>(
+  attempt: (timeLeft: number) => Promise<T>,
+  { timeout, failsFast }: { timeout: number; failsFast: boolean },
+): Promise<T> {
+  const deadline = performance.now() + timeout;
+  const timeLeft = () => Math.max(1, Math.ceil(deadline - performance.now()));
+  return new Promise((resolve, reject) => {
+    let timer: NodeJS.Timeout | undefined;
+    let attempts = 0;
+    let undelivered = 0;
+    let isSettled = false;
+
+    function settle<Value>(how: (value: Value) => void, value: Value): void {
+      isSettled = true;
+      clearTimeout(timer);
+      how(value);
+    }
+
+    const giveUp = (reason: string) =>
+      settle(reject, undelivered === attempts ? new NoResponders(reason) : new Unavailable(reason));
+
+    function sendAfter(delay: number, reason: string): void {
+      // A timer in a process that was frozen fires long after the caller has given up.
+      const isLast = delay >= timeLeft();
+      const next = () => (isLast || performance.now() >= deadline ? giveUp(reason) : send());
+      clearTimeout(timer);
+      timer = setTimeout(next, Math.min(delay, timeLeft())).unref();
+    }
+
+    function send(): void {
+      const number = ++attempts;
+      sendAfter(RESEND_MS, 'no answer came in time');
+      attempt(timeLeft()).then(
+        (result) => settle(resolve, result),
+        (error) => {
+          if (error instanceof NoResponders) undelivered++;
+          // A refusal is not remembered, so it is final only if no later attempt can still succeed.
+          if (isSettled || number < attempts) return;
+          if (!isUnavailable(error)) return settle(reject, error);
+          if (failsFast) return giveUp(error.message);
+          sendAfter(Math.min(FIRST_RETRY_MS * 2 ** (number - 1), LONGEST_RETRY_MS), error.message);
+        },
+      );
+    }
+
+    send();
+  });
+}
+
+/** Tells a handover from an outage, so that callers do not each wait for a service that has no copy left. */
+export class Outages {
+  readonly #lastFailure = new Map<string, number>();
+
+  /** Whether a call has waited for it in vain, and calls have failed ever since. */
+  isDown(service: string): boolean {
+    return performance.now() - (this.#lastFailure.get(service) ?? Number.NEGATIVE_INFINITY) < OUTAGE_GAP_MS;
+  }
+
+  noteFailure(service: string, waited: number): void {
+    if (waited >= OUTAGE_GAP_MS || this.isDown(service)) this.#lastFailure.set(service, performance.now());
+  }
+
+  noteAnswer(service: string): void {
+    this.#lastFailure.delete(service);
+  }
+}

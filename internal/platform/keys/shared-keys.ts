@@ -1,0 +1,53 @@
+// How a folder's keys and the broker's meet, for the gateway, the command line and backups.
+import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { registrySubject, type StreamSettings } from '../../../streams/topology.ts';
+import { UserError } from '../../runtime/api/errors.ts';
+import type { Bus } from '../../runtime/bus/bus.ts';
+import { readMembership, readRecord, updateMembership } from '../../runtime/sync/registry.ts';
+import { contentOf, KEYS_STREAM, keysStream, readKeyLog } from './key-log.ts';
+import { withKeys } from './keys.ts';
+
+/** Names the installation whose gateways the folder shares its keys with. */
+const markerPath = (dataDir: string) => join(dataDir, 'keys-shared');
+
+export const sharesKeys = (dataDir: string): boolean => existsSync(markerPath(dataDir));
+
+export function startSharingKeys(dataDir: string, installation: string): void {
+  const draft = `${markerPath(dataDir)}.${process.pid}`;
+  writeFileSync(draft, installation, { flush: true });
+  renameSync(draft, markerPath(dataDir));
+}
+
+export const stopSharingKeys = (dataDir: string): void => rmSync(markerPath(dataDir), { force: true });
+
+/** The broker's installation, once a service has run. Throws if the folder's keys are another's, as they must not mix. */
+export async function installationOf(bus: Bus, dataDir: string): Promise<string | undefined> {
+  const theirs = await readRecord<string>(bus, registrySubject.installation);
+  if (theirs === undefined || !sharesKeys(dataDir) || readFileSync(markerPath(dataDir), 'utf8') === theirs)
+    return theirs;
+  throw new UserError(
+    `The API keys in ${dataDir} belong to another installation than this broker. Check --data and NATS_URL.`,
+  );
+}
+
+/** Creates the stream with the installation's settings, unless it is there. */
+export async function ensureKeysStream(bus: Bus, given: StreamSettings): Promise<void> {
+  if (await bus.stream(KEYS_STREAM)) return;
+  await bus.createStream(keysStream(streamSettings(bus, (await readMembership(bus)).settings, given)));
+}
+
+export const streamSettings = (bus: Bus, remembered: StreamSettings, given: StreamSettings): StreamSettings => ({
+  replicas: bus.server?.clustered ? (remembered.replicas ?? given.replicas) : undefined,
+  maxBytes: remembered.maxBytes ?? given.maxBytes,
+});
+
+/** Every store then remembers that keys are required, even if the broker and every gateway lose their data. */
+export const recordKeysRequired = (bus: Bus): Promise<void> =>
+  updateMembership(bus, (found) => (found && !found.requiresKeys ? { ...found, requiresKeys: true } : undefined));
+
+/** Adds the broker's keys and revocations to the keys.db in a folder, such as a backup. It writes nothing to the broker. */
+export async function mergeSharedKeys(bus: Bus, folder: string): Promise<void> {
+  const [log, { requiresKeys = false }] = await Promise.all([readKeyLog(bus), readMembership(bus)]);
+  withKeys(folder, (keys) => keys.merge({ ...contentOf(log), required: log.required || requiresKeys }));
+}

@@ -1,0 +1,101 @@
+// API keys on several gateways, each with a folder of its own.
+import { deepEqual, equal, match, ok } from 'node:assert/strict';
+import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'uvu';
+import { hashOf, withKeys } from '../../../internal/platform/keys/keys.ts';
+import { mergeSharedKeys } from '../../../internal/platform/keys/shared-keys.ts';
+import { NatsBus } from '../../../internal/runtime/bus/nats-bus.ts';
+import { tempDir } from '../../support/scratch.ts';
+import { testSystem } from '../../support/system.ts';
+import { until } from '../../support/wait.ts';
+import { bearer, type Machine, machine, type System } from './support.ts';
+
+const OFF = { QUADRILLE_FAILOVER: 'false' };
+let system: System;
+
+test.before.each(async () => {
+  system = await testSystem({ fleet: null, env: { QUADRILLE_APP: 'test/e2e/gateways/fixtures/till.js' } });
+  await system.run(['till']);
+});
+test.after.each(() => system.close());
+
+const statusOn = async (gateway: Machine, key?: string) =>
+  (await gateway.http('GET', '/sales', undefined, key ? bearer(key) : {})).status;
+const answers = (gateway: Machine, key: string | undefined, status: number) =>
+  until(async () => (await statusOn(gateway, key)) === status, `a ${status}`);
+const addKey = async (on: Machine, more = {}) => (await on.cli(['keys', 'add', '--operator'], more)).stdout.trim();
+
+test('keys and revocations from any machine hold on every gateway, from turning failover on to turning it off', async () => {
+  const [a, b] = [await machine(system), await machine(system)];
+  const old = await addKey(a, OFF);
+  const first = await a.run();
+  equal(await statusOn(a, old), 200);
+  const second = await b.run();
+  deepEqual([await statusOn(b), await statusOn(b, old)], [401, 200]);
+
+  // A machine that has only the broker's address.
+  const elsewhere = { QUADRILLE_DATA: join(tempDir(), 'none') };
+  const added = await system.cli(['keys', 'add', '--owner', 'acme'], elsewhere);
+  const acme = added.stdout.trim();
+  match(added.stderr, /The broker has the key/);
+  ok(!existsSync(elsewhere.QUADRILLE_DATA));
+  await Promise.all([answers(a, acme, 200), answers(b, acme, 200)]);
+  deepEqual((await b.get('/sales', bearer(acme))).caller, { kind: 'owner', ownerId: 'acme' });
+
+  // One gateway is frozen, and the other stopped, while a key is revoked.
+  second.child.kill('SIGSTOP');
+  await first.stop();
+  match((await system.cli(['keys', 'revoke', old], elsewhere)).stdout, /The broker has the revocation/);
+  const { items } = JSON.parse((await system.cli(['keys', 'list', '--json'], elsewhere)).stdout);
+  deepEqual(
+    items.map(({ id, revoked }) => [id, revoked !== null]),
+    [old, acme].map((key) => [key.slice(0, 12), key === old]),
+  );
+  await until(() => Date.now() > Date.parse(items[0].revoked) + 1000, 'the revocation to be a second old');
+  const waiting = statusOn(b, old);
+  second.child.kill('SIGCONT');
+  equal(await waiting, 401);
+  await second.stop();
+
+  const backup = tempDir();
+  const bus = await new NatsBus({ name: 'cli', env: { NATS_URL: system.broker.url } }).connect();
+  await mergeSharedKeys(bus, backup).finally(() => bus.close());
+  deepEqual(
+    withKeys(backup, (keys) => [...keys.valid().keys()]),
+    [hashOf(acme)],
+  );
+
+  await a.run(['gateway'], OFF);
+  deepEqual([await statusOn(a, old), await statusOn(a, acme)], [401, 200]);
+  equal((await a.cli(['keys', 'revoke', acme], OFF)).stdout, 'Revoked.\n');
+  await answers(a, acme, 401);
+});
+
+test('keys outlast the broker, and a gateway that cannot know them is not open', async () => {
+  const [a, b] = [await machine(system), await machine(system, { QUADRILLE_HOST: '0.0.0.0' })];
+  const [first, second] = await Promise.all([a.run(), b.run()]);
+  deepEqual([await statusOn(a), await statusOn(b)], [200, 401]);
+  await second.stop();
+  const [kept, revoked] = await Promise.all([addKey(a), addKey(a)]);
+  await answers(a, revoked, 200);
+  await first.stop();
+
+  await system.broker.kill();
+  const refused = await a.cli(['keys', 'revoke', revoked]);
+  equal(refused.code, 1);
+  match(refused.stderr, /is saved in .* but is not known to have reached the broker/);
+  const c = await machine(system);
+  await c.run();
+  equal((await c.http('GET', '/readyz')).status, 503);
+  const early = statusOn(c);
+  rmSync(join(system.broker.storeDir, 'jetstream'), { recursive: true });
+  await system.broker.start();
+  equal(await early, 401);
+
+  await a.run();
+  await answers(c, kept, 200);
+  equal(await statusOn(c, revoked), 401);
+});
+
+test.run();

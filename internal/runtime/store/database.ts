@@ -19,6 +19,8 @@ export const describeDamage = (path: string, detail: string): string =>
 
 const isDiskError = (error: unknown) => /^SQLITE_(FULL|IOERR|BUSY|NOMEM|READONLY|CANTOPEN)/.test(sqliteCode(error));
 
+export type CheckpointMode = 'PASSIVE' | 'TRUNCATE';
+
 /** Far more than a service has, unless it builds its SQL from values. */
 const MAX_STATEMENTS = 1000;
 const MAX_ROWID = 2n ** 63n - 1n;
@@ -183,10 +185,14 @@ export class Database implements Db {
   /** Checkpoints the write-ahead log now. SQLite would otherwise do it during a commit, while a caller waits. */
   foldLog(): void {
     try {
-      this.exec('PRAGMA wal_checkpoint(PASSIVE)');
+      this.checkpoint('PASSIVE');
     } catch (error) {
       if (!(error instanceof StoreFault)) throw error;
     }
+  }
+
+  checkpoint(mode: CheckpointMode): void {
+    this.exec(`PRAGMA wal_checkpoint(${mode})`);
   }
 
   /** Overwrites what deleted rows have left on disk, in steps. Each value is how long to rest before the next. */

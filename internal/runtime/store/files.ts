@@ -6,9 +6,13 @@ import { Database, describeDamage, isDamage, SqliteDatabase, sqliteCode } from '
 import { Scrubber } from './scrub.ts';
 import { wipeUnused } from './wipe.ts';
 
-const AUTOCHECKPOINT = 'wal_autocheckpoint = 1500';
+/** How long the write-ahead log may grow before it is checkpointed. */
+export const CHECKPOINT_FRAMES = 1500;
 
 export const storePath = (dataDir: string, service: string): string => join(dataDir, `${service}.db`);
+
+/** Exists while the store is replicated, and says where in the changelog it is. */
+export const replicaPathOf = (store: string): string => `${store}-replica`;
 
 /** Where `quadrille rebuild` makes a store's new tables. */
 export const scratchPathOf = (store: string): string => `${store}-rebuild`;
@@ -34,11 +38,19 @@ function ignoring(codes: string[], act: () => void): void {
   }
 }
 
-class FileDatabase extends Database {
+export class FileDatabase extends Database {
   readonly #scrubber = new Scrubber(this);
   /** It stays open for as long as the connection, as closing it would release SQLite's locks on the file. */
   #fd: number | undefined;
   #wiping = false;
+  readonly #autocheckpoint: string;
+
+  /** With no `checkpointFrames`, SQLite itself never checkpoints during a commit. */
+  constructor(connection: Sqlite.Database, checkpointFrames = CHECKPOINT_FRAMES) {
+    super(connection);
+    this.#autocheckpoint = `wal_autocheckpoint = ${checkpointFrames}`;
+    connection.pragma(this.#autocheckpoint);
+  }
 
   override *wipe(): Generator<number> {
     this.#fd ??= openSync(this.connection.name, 'r+');
@@ -48,7 +60,7 @@ class FileDatabase extends Database {
       yield* wipeUnused(this, this.#fd);
     } finally {
       this.#wiping = false;
-      if (this.connection.open) this.connection.pragma(AUTOCHECKPOINT);
+      if (this.connection.open) this.connection.pragma(this.#autocheckpoint);
     }
   }
 
@@ -65,7 +77,10 @@ class FileDatabase extends Database {
 }
 
 /** Opens, or creates, a file whose commits survive a power cut, and checks it for damage while it is open. */
-export function openDurable(path: string): Database {
+export const openDurable = (path: string): Database => openAs(FileDatabase, path);
+
+/** The same, for a kind of store that adds to what a file does. */
+export function openAs<Kind extends FileDatabase>(Kind: new (connection: Sqlite.Database) => Kind, path: string): Kind {
   let connection: Sqlite.Database | undefined;
   try {
     // A backup holds the write lock for a moment, and writers wait for it.
@@ -74,10 +89,9 @@ export function openDurable(path: string): Database {
     connection.pragma('synchronous = FULL');
     // On macOS a plain fsync stops at the drive's cache.
     connection.pragma('fullfsync = ON');
-    connection.pragma(AUTOCHECKPOINT);
     connection.pragma('cache_size = -8000');
     connection.pragma('temp_store = MEMORY');
-    return new FileDatabase(connection);
+    return new Kind(connection);
   } catch (error) {
     connection?.close();
     if (isDamage(error)) throw new UserError(`${describeDamage(path, messageOf(error))}.`);

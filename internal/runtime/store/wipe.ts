@@ -45,7 +45,8 @@ export function* wipeUnused(db: Database, fd: number): Generator<number> {
 function emptyLog(db: Database): void {
   const timeout = db.connection.pragma('busy_timeout', { simple: true });
   try {
-    db.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)');
+    db.exec('PRAGMA busy_timeout = 0');
+    db.checkpoint('TRUNCATE');
   } finally {
     db.connection.pragma(`busy_timeout = ${timeout}`);
   }

@@ -1,0 +1,54 @@
+import { closeSync, existsSync, fsyncSync, openSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { replicaPathOf } from '../store/files.ts';
+import type { Term } from './entry.ts';
+
+/** What a copy knows of its own store, in a file beside it. */
+export type ReplicaState = {
+  /** Names this copy among the others. */
+  copy: string;
+  /** The store's inode. A file with another has been copied here, perhaps while it was changing. */
+  file: string;
+  term: Term;
+  /** The store's file has every entry up to this one, which is of that term. */
+  seq: number;
+} & (
+  | { role: 'standby' }
+  | {
+      /** It was the active copy when it last ran, so its store has all the work of its term. */
+      role: 'active';
+      /** The changelog had this entry, and the store's file, without its log, has nothing later. */
+      confirmed: number;
+      /** Whether the store was closed with nothing left to replicate. */
+      isClean: boolean;
+      /** The other copies that it knew of, any of which may have taken over since. */
+      peers: string[];
+    }
+);
+
+export type ActiveState = Extract<ReplicaState, { role: 'active' }>;
+
+export const inodeOf = (path: string): string => String(statSync(path, { bigint: true, throwIfNoEntry: false })?.ino);
+
+/** Nothing for a store that is not replicated, or is gone. */
+export function readReplicaState(store: string): ReplicaState | undefined {
+  const path = replicaPathOf(store);
+  return existsSync(path) && existsSync(store) ? JSON.parse(readFileSync(path, 'utf8')) : undefined;
+}
+
+/** When this returns, the state is on disk. */
+export function writeReplicaState(store: string, state: ReplicaState): void {
+  const path = replicaPathOf(store);
+  writeFileSync(`${path}-new`, JSON.stringify(state), { mode: 0o600, flush: true });
+  renameSync(`${path}-new`, path);
+  syncFolderOf(path);
+}
+
+export function syncFolderOf(path: string): void {
+  const folder = openSync(dirname(path), 'r');
+  try {
+    fsyncSync(folder);
+  } finally {
+    closeSync(folder);
+  }
+}

@@ -1,0 +1,33 @@
+import { registrySubject } from '../../../streams/topology.ts';
+import type { Bus } from '../bus/bus.ts';
+import { peek } from '../store/files.ts';
+import { isAhead, type Membership, memberNamed, merge } from '../store/membership.ts';
+import { Metadata } from '../store/metadata.ts';
+import { type Claim, readMembership, readRecord } from '../sync/registry.ts';
+import type { Standing } from './plan.ts';
+
+/** Compares a store, which may be absent, with what the broker and the folder's other stores know of its service. */
+export async function standingOf(bus: Bus, service: string, path: string, remembered: Membership): Promise<Standing> {
+  const [claim, membership, installation] = await Promise.all([
+    readRecord<Claim>(bus, registrySubject.claim(service)),
+    readMembership(bus),
+    readRecord<string>(bus, registrySubject.installation),
+  ]);
+  const ours = peek(path, (db) => {
+    if (!db.get("SELECT 1 FROM sqlite_schema WHERE name = 'runtime_notes'")) return undefined;
+    const metadata = new Metadata(db);
+    return {
+      storeId: metadata.get('identity')?.storeId,
+      epoch: metadata.get('epoch') ?? 0,
+      restoredAt: metadata.get('restoredAt') ?? 0,
+      installation: metadata.get('installation'),
+    };
+  });
+  if (installation && ours?.installation && ours.installation !== installation) return 'other';
+  const member = memberNamed(merge(membership, remembered), service);
+  if (!member || member.retired) return 'unknown';
+  if (member.storeId !== ours?.storeId) return 'other';
+  const known = claim?.storeId === member.storeId && isAhead({ restoredAt: 0, ...claim }, member) ? { restoredAt: 0, ...claim } : member;
+  if (isAhead(known, ours)) return 'older';
+  return isAhead(ours, known) ? 'newer' : 'same';
+}

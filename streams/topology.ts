@@ -22,6 +22,9 @@ export interface StreamDefinition extends Omit<StreamSettings, 'retention'> {
   subjects: string;
   latestOnly?: boolean;
   compressed?: boolean;
+  inMemory?: boolean;
+  /** Any node that has a copy of the stream answers reads. */
+  directReads?: boolean;
 }
 
 /** Which of a stream's subjects a consumer delivers. */
@@ -70,6 +73,37 @@ export const registrySubject = {
   membership: 'quadrille_registry.membership',
   claim: (service: string) => `quadrille_registry.claim.${service}`,
   description: (service: string) => `quadrille_registry.description.${service}`,
+};
+
+/** Under `--failover`: every change to one service's store. Each term of an active copy has a subject of its own. */
+export const changelogStream = (service: string, { replicas, maxBytes }: StreamSettings): StreamDefinition => ({
+  name: `QUADRILLE_CHANGELOG_${service.toUpperCase()}`,
+  subjects: changelogSubject(service, '*'),
+  directReads: true,
+  replicas,
+  maxBytes,
+});
+
+export const changelogSubject = (service: string, term: string): string => `quadrille_changelog_${service}.${term}`;
+
+export const heartbeatSubject = (service: string): string => `quadrille_heartbeat.${service}`;
+
+/** Under `--failover`: what the copies of each service say of themselves. */
+export const COPIES = 'QUADRILLE_COPIES';
+
+const COPIES_BYTES = 1024 * 1024;
+
+export const copiesStream = ({ replicas }: StreamSettings): StreamDefinition => ({
+  ...eventStream(COPIES, { replicas, maxBytes: COPIES_BYTES }),
+  latestOnly: true,
+  inMemory: true,
+});
+
+export const copySubject = {
+  record: (service: string, copy: string) => `quadrille_copies.record.${service}.${copy}`,
+  witness: (service: string) => `quadrille_copies.witness.${service}`,
+  /** A plain call, outside the stream. */
+  promote: (service: string, copy: string) => `quadrille_promote.${service}.${copy}`,
 };
 
 /** A consumer of subjects on one stream. It is named after the first of them. */

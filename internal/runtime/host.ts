@@ -10,7 +10,7 @@ import { Session } from './bus/session.ts';
 import { type CallOrigin, runCall, serveCall } from './processing/calls.ts';
 import { Committer } from './processing/committer.ts';
 import { Counters } from './processing/counters.ts';
-import type { Dependencies } from './processing/dependencies.ts';
+import type { Dependencies, Replication } from './processing/dependencies.ts';
 import { Dispatcher } from './processing/dispatcher.ts';
 import { HandlerContext } from './processing/handler-context.ts';
 import { metadataWithoutEnvelope } from './processing/incoming.ts';
@@ -33,6 +33,7 @@ export interface HostOptions extends Surroundings {
   log: Log;
   policy: BrokerPolicy;
   tracer?: Tracer | undefined;
+  replication?: Replication | undefined;
   /** Services for which its events are kept even before they have first run. */
   expected?: readonly string[];
   /** Something else has been listening on its behalf, so its absence was no outage. */
@@ -84,7 +85,7 @@ export class Host {
   }
 
   private constructor(options: HostOptions, store: Store) {
-    const { service, db, bus, clock, log, policy, tracer, woken } = options;
+    const { service, db, bus, clock, log, policy, tracer, replication, woken } = options;
     const listeningSince = woken ? 0 : clock.now();
     const maxPayload = store.metadata.get('maxPayload') ?? DEFAULT_MAX_PAYLOAD;
     this.service = service;
@@ -96,6 +97,7 @@ export class Host {
       log,
       policy,
       tracer,
+      replication,
       tally: new Counters(clock.now()),
       loops: new LoopDetector(),
       gates: gateTableOf(store.metadata.get('membership') ?? NO_MEMBERSHIP),
@@ -104,13 +106,15 @@ export class Host {
     };
     this.#lastHealthy = woken ? clock.now() : Number.NEGATIVE_INFINITY;
     this.#checkpointEvery = options.checkpointEvery ?? CHECKPOINT_EVERY;
-    this.#committer = new Committer(db, clock, () => this.#afterCommit());
+    this.#committer = new Committer(db, clock, () => this.#afterCommit(), replication);
     this.#dispatcher = new Dispatcher(this.#deps, this.#committer);
     this.#timerScheduler = new TimerScheduler(this.#deps, this.#dispatcher, (key) =>
       this.sync.consumers.some((consumer) => consumer.holds(key)),
     );
     this.sync = new BrokerSync(this.#deps, this.#dispatcher.subscriptions, options);
     this.#gateReview = new GateReview(this.#dispatcher, this.#committer, this.sync.consumers);
+    // The changelog's fence has already settled that, and an earlier copy may still answer for a moment.
+    this.sync.registration.isAlone = replication !== undefined;
     this.sync.registration.onGatesChanged = () => this.#gateReview.review();
     this.#pruner = new Pruner(this.#deps, this.sync, options.expected ?? []);
     this.operations = operations(this.#deps, this.sync, this.#dispatcher, () => this.trouble);
@@ -138,7 +142,13 @@ export class Host {
   }
 
   get trouble(): string | undefined {
-    return this.#deps.store.db.fault ?? this.#trouble ?? this.sync.relays.find((relay) => relay.refusal)?.refusal;
+    const { store, replication } = this.#deps;
+    return (
+      store.db.fault ??
+      replication?.trouble ??
+      this.#trouble ??
+      this.sync.relays.find((relay) => relay.refusal)?.refusal
+    );
   }
 
   /** Calls the service from its own process, which works without the broker. */
@@ -158,7 +168,7 @@ export class Host {
     for (const unserve of this.#served.values()) unserve();
     this.#served.clear();
     for (const consumer of this.sync.consumers) consumer.stopPulling();
-    this.#committer.flush();
+    await this.#committer.flush();
     const session = this.#session;
     if (session && this.#trouble === undefined) {
       const cancel = this.#deps.clock.after(STOP_TIMEOUT_MS, () => session.end('stopping'));
@@ -171,7 +181,7 @@ export class Host {
     }
     this.#session?.end('stopping');
     await this.ended.catch(() => {});
-    this.#committer.flush();
+    await this.#committer.flush();
   }
 
   /** Everything else goes on meanwhile, so that one slow call does not make the whole service unavailable. */

@@ -16,6 +16,7 @@ const LAYERS = [
     'admin/',
     'rebuild/',
     'host.ts',
+    'replication/',
   ].map((part) => `internal/runtime/${part}`),
   ...[
     'config/',

@@ -17,7 +17,8 @@ import { traceOf } from '../inspect/trace.ts';
 import { KeyCache } from '../keys/key-cache.ts';
 import { KeySync } from '../keys/key-sync.ts';
 import { sharesKeys } from '../keys/shared-keys.ts';
-import { type Surroundings, startService } from './service-unit.ts';
+import type { Surroundings } from './hosting.ts';
+import { startService } from './service-unit.ts';
 import { firstFailure, type Unit } from './unit.ts';
 
 const BROKER_TIMEOUT_MS = 300;

@@ -7,9 +7,9 @@ import { refuseForeignBroker, untilShutOut, withAccessAdvice } from '../data/bro
 import { createLog } from '../telemetry/logger.ts';
 import { answerDiscovery } from '../telemetry/micro.ts';
 import { tracingFromEnvironment } from '../telemetry/tracing.ts';
+import type { Surroundings } from './hosting.ts';
 import { holdYoungHeap } from './lean-start.ts';
 import { reportAsleep, untilIdle } from './scale-to-zero.ts';
-import type { Surroundings } from './service-unit.ts';
 import { stopSignal } from './signals.ts';
 import { report, retiredServices, supervisorPid } from './supervision.ts';
 import { firstFailure, type Unit } from './unit.ts';
@@ -29,12 +29,12 @@ export async function run(wanted: (string | Service)[], settings: AppSettings): 
   const releaseYoungHeap = holdYoungHeap();
   const log = createLog(settings.logLevel);
   const tracer = tracingFromEnvironment(log);
-  const surroundings: Surroundings = { settings, log, tracer };
   const units: Unit[] = [];
   let giveBack: (() => void) | undefined;
   let closeProbe: (() => void) | undefined;
   const userCode = hasUserCode ? new (await import('./user-code.ts')).UserCode(settings, log) : undefined;
   userCode?.start();
+  const surroundings: Surroundings = { settings, log, tracer, allowBlocking: () => userCode?.allowBlocking() };
   // A user's code may never finish starting. Until it has, there is nothing to drain, and a signal ends the process.
   let stopped = userCode ? undefined : stopSignal();
   try {
@@ -51,8 +51,9 @@ export async function run(wanted: (string | Service)[], settings: AppSettings): 
     if (wanted.some(usesFolder)) claimFolder(settings.data, app);
     stopped ??= stopSignal();
     userCode?.armWatchdog();
-    for (const { name, host, bus } of units) {
-      if (host) answerDiscovery(host, bus, settings.cell, name === 'gateway' ? app.gateway?.calls : []);
+    for (const [i, unit] of units.entries()) {
+      const service = chosen[i]?.service;
+      if (service) answerDiscovery(service, unit, settings.cell, unit.name === 'gateway' ? app.gateway?.calls : []);
     }
     const failed = firstFailure(
       ...units.flatMap(({ failed, ready, bus }) => [failed, ready.then(() => untilShutOut(bus, settings))]),
@@ -80,9 +81,9 @@ async function probeOf(units: Unit[], { host, probePort }: AppSettings) {
   return (await import('./probe.ts')).openProbe(units, host, probePort);
 }
 
-/** A unit that is loaded and can be started. Only one that is nothing but a service has `service`. */
+/** A unit that is loaded and can be started. It has `service` if it runs one. */
 interface Starter {
-  service?: Service;
+  service?: Service | undefined;
   start(surroundings: Surroundings): Unit;
 }
 
@@ -106,7 +107,7 @@ async function startersFor(
   if (wanted === 'gateway' || wanted === app.gateway?.service) {
     const { startGateway } = await import('./gateway-unit.ts');
     const [service] = app.gateway?.service ? await load(app.gateway.service) : [];
-    return [{ start: (surroundings) => startGateway(service, surroundings) }];
+    return [{ service, start: (surroundings) => startGateway(service, surroundings) }];
   }
   const { startService } = await import('./service-unit.ts');
   const loaded = typeof wanted === 'string' ? await load(wanted) : [wanted];

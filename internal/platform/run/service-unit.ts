@@ -1,76 +1,52 @@
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { systemClock } from '../../runtime/api/clock.ts';
-import { messageOf, UserError } from '../../runtime/api/errors.ts';
 import { type Service, subjectOfCall } from '../../runtime/api/service.ts';
-import type { Log, Tracer } from '../../runtime/api/telemetry.ts';
-import { Host, type HostOptions } from '../../runtime/host.ts';
-import { StoreFault } from '../../runtime/store/database.ts';
-import { lock, openDurable, scratchPathOf, storePath } from '../../runtime/store/files.ts';
+import type { Host } from '../../runtime/host.ts';
+import { openDurable, storePath } from '../../runtime/store/files.ts';
 import { memberNamed } from '../../runtime/store/membership.ts';
-import { expectedGatesAmong } from '../../runtime/sync/gate-membership.ts';
-import { missingStore, onlyFollowsEvents } from '../../runtime/sync/wrong-store.ts';
-import { type AppSettings, isServiceOf, requiredServices } from '../app/application.ts';
+import { missingStore } from '../../runtime/sync/wrong-store.ts';
 import { busFor } from '../data/bus.ts';
-import { folderInstallation, INSTALLATION_FILE, refuseHalfRestored } from '../data/data-folder.ts';
+import { folderInstallation, INSTALLATION_FILE } from '../data/data-folder.ts';
 import { refuseEmptiedFolder, rememberedIn, removeStore } from '../data/store-checks.ts';
-import { noteCode } from './changeover.ts';
+import { startCopy } from './copy-unit.ts';
+import { isIrreplaceable, lockStore, noteJoined, type Surroundings, startHost } from './hosting.ts';
 import { isHostIdle, wakeConditionsOfHost } from './scale-to-zero.ts';
 import { drainCutShort } from './signals.ts';
 import { lendStore, releaseSubject } from './store-loan.ts';
 import { supervisorPid, type WakeConditions, wasWoken } from './supervision.ts';
 import { firstFailure, type Unit } from './unit.ts';
 
-export interface Surroundings {
-  settings: AppSettings;
-  log: Log;
-  tracer: Tracer | undefined;
-}
-
 /** Runs a service on its own store and its own connection. */
-export function startService(
-  service: Service,
-  { settings, log: processLog, tracer }: Surroundings,
-  module?: string,
-): Unit & { host: Host } {
+export function startService(service: Service, surroundings: Surroundings, module?: string): Unit {
+  const { settings } = surroundings;
+  if (settings.failover) return startCopy(service, surroundings, module);
   const { name } = service;
-  const log = processLog.child({ service: name });
+  const log = surroundings.log.child({ service: name });
   const bus = busFor(name, settings, log);
   const path = storePath(settings.data, name);
-  const advice = service.replacement ? ` Stop it, and then start ${service.replacement.name}.` : '';
-  const unlock = lock(path, `${path} is in use: ${name} is already running, and a store has one writer.${advice}`);
-  // A rebuild that was killed leaves a copy of the service's data.
-  rmSync(scratchPathOf(path), { force: true });
-  refuseHalfRestored(settings.data);
+  const unlock = lockStore(service, settings.data);
   const isNew = !existsSync(path);
-  const required = requiredServices(settings.app);
-  const isIrreplaceable = required.includes(name) && !onlyFollowsEvents(service);
   // Such a service cannot be retired, so the folder alone can refuse it, before a request goes into an empty store.
-  if (isNew && isIrreplaceable) {
+  if (isNew && isIrreplaceable(service, settings)) {
     refuseEmptiedFolder(settings.data);
     if (memberNamed(rememberedIn(settings.data), name)) throw missingStore(service, path);
   }
   const db = openDurable(path);
   const discard = () => isNew && removeStore(path);
   let createdInstallation = false;
-  const host = openHost(discard, {
-    service,
-    db,
-    bus,
-    log,
-    tracer,
-    clock: systemClock,
-    policy: settings,
-    woken: wasWoken,
-    proposeInstallation() {
-      createdInstallation ||= !existsSync(join(settings.data, INSTALLATION_FILE));
-      return folderInstallation(settings.data);
-    },
-    remembered: (installation) => rememberedIn(settings.data, installation),
-    ...(required.includes(name) && { expected: required }),
-    expectedGates: isServiceOf(settings.app, name) ? expectedGatesAmong(settings.app.services) : [],
-    requiredBy: isIrreplaceable ? settings.app.name : undefined,
-  });
+  function proposeInstallation() {
+    createdInstallation ||= !existsSync(join(settings.data, INSTALLATION_FILE));
+    return folderInstallation(settings.data);
+  }
+  let host: Host;
+  try {
+    host = startHost({ service, db, bus, log, clock: systemClock, woken: wasWoken, proposeInstallation }, surroundings);
+  } catch (error) {
+    db.close();
+    discard();
+    throw error;
+  }
   // The gateway must go on answering, so its service is never stopped for another command.
   const lends = supervisorPid !== undefined && name !== settings.app.gateway?.service;
   let finalConditions: WakeConditions | undefined;
@@ -82,8 +58,7 @@ export function startService(
     bus,
     host,
     ready: host.ready.then(async () => {
-      folderInstallation(settings.data, host.store.metadata.get('installation'));
-      noteCode(host, module);
+      noteJoined(host, settings.data, module);
       if (lends) lendStore(name, settings.data, bus, log);
       // Until the broker has its subscriptions, a call would find nobody.
       await bus.connection?.flush().catch(() => {});
@@ -117,19 +92,4 @@ function isUnused({ service, store, sync, tally }: Host): boolean {
     (handler) => handler.kind === 'command' && tally.of(subjectOfCall(service.name, handler)).handled > 0,
   );
   return !isMember && !ranCommand && store.outbox.lastSeq === 0 && store.inbox.oldest === undefined;
-}
-
-/** A service's migrations and its start handler run here, and trying again would not mend them. */
-function openHost(discard: () => void, options: HostOptions): Host {
-  try {
-    return Host.start(options);
-  } catch (error) {
-    options.db.close();
-    discard();
-    if (error instanceof UserError) throw error;
-    if (error instanceof StoreFault) throw new UserError(error.message);
-    throw new UserError(
-      `${options.service.replacement?.name ?? options.service.name} cannot start, in a migration or in onStart: ${messageOf(error)}`,
-    );
-  }
 }

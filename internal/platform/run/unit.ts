@@ -1,12 +1,16 @@
 import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
 import type { Host } from '../../runtime/host.ts';
+import type { ServiceCopy } from '../../runtime/replication/service-copy.ts';
 import type { WakeConditions } from './supervision.ts';
 
 /** Something that `quadrille run` runs: a service, the gateway or a worker. */
 export interface Unit {
   readonly name: string;
   readonly bus: NatsBus;
-  readonly host?: Host;
+  /** Under `--failover` it is absent while the copy stands by, and is another at each takeover. */
+  readonly host?: Host | undefined;
+  /** Only under `--failover`. */
+  readonly copy?: ServiceCopy | undefined;
   /** Resolves once it has started, with its address if it has one. */
   readonly ready: Promise<string | undefined>;
   /** Rejects if it cannot go on. */

@@ -55,6 +55,11 @@ export class UserCode {
     this.#watchdog.arm();
   }
 
+  /** The same holds for the migrations and `onStart` of a takeover, which run later. */
+  allowBlocking(): void {
+    this.#watchdog.allowBlocking();
+  }
+
   /** Stops catching uncaught errors, so that a failing process shows them. */
   release(): void {
     process.off('uncaughtException', this.#onUncaught).off('unhandledRejection', this.#onUncaught);

@@ -47,6 +47,11 @@ export class Watchdog {
     setInterval(tick, TICK_MS).unref();
   }
 
+  /** Lifts the limit until the main thread is next free. */
+  allowBlocking(): void {
+    Atomics.store(this.#shared.armed, 0, 0);
+  }
+
   /** Returns what to call as that handler begins. A batch is handled without a pause, so each counts as progress. */
   register(name: string): () => void {
     const number = ++this.#handlers;

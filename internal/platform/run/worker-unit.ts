@@ -2,7 +2,7 @@ import { type Clock, systemClock } from '../../runtime/api/clock.ts';
 import type { Worker } from '../app/application.ts';
 import type { Settings } from '../config/settings.ts';
 import { busFor } from '../data/bus.ts';
-import type { Surroundings } from './service-unit.ts';
+import type { Surroundings } from './hosting.ts';
 import { firstFailure, type Unit } from './unit.ts';
 import { whileElected } from './worker-election.ts';
 

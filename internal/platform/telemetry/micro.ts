@@ -2,21 +2,23 @@
 import { randomUUID } from 'node:crypto';
 import { cellNames } from '../../../streams/jetstream.ts';
 import { describeHandlers } from '../../runtime/api/description.ts';
+import type { Service } from '../../runtime/api/service.ts';
 import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
 import type { Host } from '../../runtime/host.ts';
 import { VERSION } from '../../runtime/version.ts';
 
 /** All cells share the discovery subjects, so each answer names its cell. `alsoServed` are calls without a handler. */
 export function answerDiscovery(
-  host: Host,
-  bus: NatsBus,
+  service: Service,
+  unit: { bus: NatsBus; host?: Host | undefined },
   cell: string | undefined,
   alsoServed: readonly { subject: string; kind: string }[] = [],
 ): void {
-  const { name, summary = '' } = host.service;
+  const { name, summary = '' } = service;
+  const { bus } = unit;
   const identity = { name, id: randomUUID().replaceAll('-', ''), version: VERSION, metadata: cell ? { cell } : {} };
   const started = new Date().toISOString();
-  const handlers = describeHandlers(host.service).filter(({ kind }) =>
+  const handlers = describeHandlers(service).filter(({ kind }) =>
     ['event', 'async', 'command', 'query'].includes(kind),
   );
   const served = [...alsoServed.map(({ subject, kind }) => ({ trigger: subject, kind })), ...handlers];
@@ -27,7 +29,7 @@ export function answerDiscovery(
   });
 
   function statsOf(trigger: string) {
-    const { handled = 0, failed = 0, lastError = '' } = host.tally.triggers.get(trigger) ?? {};
+    const { handled = 0, failed = 0, lastError = '' } = unit.host?.tally.triggers.get(trigger) ?? {};
     // The protocol requires the times, but a handler's work is committed in a batch and has no time of its own.
     const times = { processing_time: 0, average_processing_time: 0 };
     return { num_requests: handled + failed, num_errors: failed, last_error: lastError, ...times };

@@ -21,6 +21,10 @@ export interface Bus {
   /** The message in that place; or, with a subject, the first on it from there on. */
   read(stream: string, seq: number, subject?: string): Promise<Stored | undefined>;
   readLast(stream: string, subject: string): Promise<Stored | undefined>;
+  /** The bytes of the message in that place. Any node with a copy of the stream answers, so it may lack the newest. */
+  readBytes(stream: string, seq: number): Promise<Uint8Array | undefined>;
+  /** Stores only if the stream's last message, and the subject's, are in those places. After a rejection it may be stored. */
+  append(subject: string, bytes: Uint8Array, last: { inStream: number; onSubject: number }): Promise<boolean>;
   /** Stores in order, and gives the highest sequence number used. After a rejection, any of them may be stored. */
   publish(messages: readonly Outgoing[]): Promise<number>;
   /** Stores only if the subject's last message is still the one in that place, or for 0 if it has none. */

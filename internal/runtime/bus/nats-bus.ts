@@ -10,10 +10,10 @@ import { jetstream, nats } from './client.ts';
 import { connectionOptions } from './connect.ts';
 import { Majority } from './majority.ts';
 import { NatsFrames } from './nats-frames.ts';
-import { headerOf, jetStreamApi, maxPayloadOf, type Wire } from './nats-message.ts';
+import { headerOf, jetStreamApi, maxPayloadOf, statusOf, type Wire } from './nats-message.ts';
 import { NatsPull } from './nats-pull.ts';
 import { NatsReplies, respondInParts } from './nats-replies.ts';
-import { NatsStreams } from './nats-streams.ts';
+import { CHANGELOG_TIMEOUT_MS, NatsStreams } from './nats-streams.ts';
 
 export interface NatsBusOptions {
   /** Names the connection and its reply inboxes, so that permissions can keep one process's replies from another. */
@@ -123,6 +123,13 @@ export class NatsBus extends NatsStreams implements Bus {
     const publishing = replies.publish(messages);
     majority.watch(publishing);
     return publishing;
+  }
+
+  async readBytes(stream: string, seq: number): Promise<Uint8Array | undefined> {
+    const subject = `${this.#api}.DIRECT.GET.${this.names.stream(stream)}`;
+    const { connection } = this.#live().wire;
+    const message = await connection.request(subject, `{"seq":${seq}}`, { timeout: CHANGELOG_TIMEOUT_MS });
+    return statusOf(message) ? undefined : message.data;
   }
 
   async request(subject: string, body: string, timeout: number, headers?: Headers): Promise<Reply> {

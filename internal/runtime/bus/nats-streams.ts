@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { JetStreamManager, MsgRequest, StreamInfo } from '@nats-io/jetstream';
+import type { JetStreamManager, JetStreamPublishOptions, MsgRequest, StreamInfo } from '@nats-io/jetstream';
 import type { NatsConnection } from '@nats-io/transport-node';
 import {
   type CellNames,
@@ -20,11 +20,15 @@ const CODES = {
   overlap: 10065,
   notACluster: 10074,
   noStorage: [10047, 10002],
+  noMemory: 10028,
   needsMaxBytes: 10113,
   wrongLastSequence: [10071, 10164],
 };
 /** A consumer can have several filters from 2.10 on. */
 const TOO_OLD = /^(1\.|2\.\d\.)/;
+
+/** Short, since a request that a lost node has taken is never answered, and trying again is safe. */
+export const CHANGELOG_TIMEOUT_MS = 1000;
 
 const PADDING_MESSAGE_BYTES = 128 * 1024;
 
@@ -40,6 +44,9 @@ function refusalOf(stream: string, error: unknown): unknown {
     return new UserError(
       'This NATS account requires a size limit on every stream. Add --max-bytes, with a fifth of its storage or less.',
     );
+  }
+  if (codeOf(error) === CODES.noMemory) {
+    return new UserError('--failover needs 1 MB of memory storage on the broker. Raise its max_memory_store.');
   }
   const remedy = CODES.noStorage.includes(codeOf(error)) ? '. Each stream reserves --max-bytes, so lower it' : '';
   return codeOf(error) ? new Error(`the broker refuses the stream ${stream}: ${messageOf(error)}${remedy}`) : error;
@@ -138,9 +145,18 @@ export abstract class NatsStreams {
     return { subject, seq: message.seq, stamp: stampOf(message.timestamp), body: message.string() };
   }
 
-  async publishAfter(lastSubjectSequence: number, subject: string, body: string): Promise<boolean> {
+  publishAfter(lastSubjectSequence: number, subject: string, body: string): Promise<boolean> {
+    return this.#publishIf(subject, body, { expect: { lastSubjectSequence } });
+  }
+
+  append(subject: string, bytes: Uint8Array, last: { inStream: number; onSubject: number }): Promise<boolean> {
+    const expect = { lastSequence: last.inStream, lastSubjectSequence: last.onSubject };
+    return this.#publishIf(subject, bytes, { expect, timeout: CHANGELOG_TIMEOUT_MS });
+  }
+
+  async #publishIf(subject: string, body: string | Uint8Array, options: Partial<JetStreamPublishOptions>) {
     try {
-      await this.manager().jetstream().publish(this.names.subject(subject), body, { expect: { lastSubjectSequence } });
+      await this.manager().jetstream().publish(this.names.subject(subject), body, options);
       return true;
     } catch (error) {
       if (CODES.wrongLastSequence.includes(codeOf(error))) return false;

@@ -24,9 +24,11 @@ export class Session {
 
   readonly fail = (error: unknown): void => this.end(messageOf(error));
 
-  onEnd(act: (reason: string) => void): void {
+  /** Returns how to stop listening. */
+  onEnd(act: (reason: string) => void): () => void {
     if (this.ended === undefined) this.#onEnd.add(act);
     else act(this.ended);
+    return () => this.#onEnd.delete(act);
   }
 
   /** Rejects when the session ends, so that nothing acts on an answer from before the trouble. */

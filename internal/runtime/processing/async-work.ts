@@ -1,13 +1,14 @@
 import type { EventType } from '../../../streams/event.ts';
 import { ANONYMOUS } from '../api/caller.ts';
 import type { EmitOptions } from '../api/context.ts';
-import { isUnavailable, messageOf } from '../api/errors.ts';
+import { isUnavailable, messageOf, Unavailable } from '../api/errors.ts';
 import type { AsyncHandler } from '../api/handlers.ts';
 import type { Span } from '../api/telemetry.ts';
 import type { NewRow } from '../store/outbox.ts';
 import { Attempt, type AttemptDependencies, type Effect, FULL_DISK_DELAY, failureSoFar } from './attempt.ts';
 import type { Committer, Job } from './committer.ts';
 import type { CrashTracker } from './crash-tracker.ts';
+import type { Dependencies } from './dependencies.ts';
 import { addToOutbox, asksForApproval, noteRequest } from './gates/answering.ts';
 import { failing } from './giving-up.ts';
 import type { ContextDependencies } from './handler-context.ts';
@@ -16,7 +17,7 @@ import { Lanes, MAX_WAITING, SHORT_WAIT_MS } from './lanes.ts';
 import { Emissions } from './outgoing.ts';
 import { type AckHandle, isErased, type Task } from './tasks.ts';
 
-type AsyncDependencies = AttemptDependencies & ContextDependencies;
+type AsyncDependencies = AttemptDependencies & ContextDependencies & Pick<Dependencies, 'replication'>;
 
 const DEFAULT_CONCURRENCY = 16;
 export const DEFAULT_TIMEOUT = 30_000;
@@ -195,6 +196,8 @@ export class AsyncWork {
     const attempt = new Attempt(this.#deps, task, ackHandle, (span) => effect(span));
     try {
       if (isSuspect) this.#deps.store.db.write(() => this.#crashes.mark(task));
+      if (this.#deps.replication) await this.#deps.replication.confirm();
+      if (this.#abandoned) throw new Unavailable('the service is stopping');
       if (isolated) lane = this.#laneOf(task);
       const events = await this.#call(task, attempt.span);
       this.#lanes.noteOutcome(lane, undefined);
@@ -223,7 +226,7 @@ export class AsyncWork {
   }
 
   async #call(task: Task, span: Span | undefined): Promise<NewRow[]> {
-    const { clock, store } = this.#deps;
+    const { clock, store, replication } = this.#deps;
     // While it waited in its lane, its key may have been erased, or its dead letter dropped.
     if (isErased(store, task) || (task.replayOf && task.isDone())) return [];
     const timeout = this.handler.timeout ?? DEFAULT_TIMEOUT;
@@ -237,7 +240,7 @@ export class AsyncWork {
     };
     const traceparent = span?.traceparent ?? task.metadata.traceparent;
     const context = {
-      db: store.db.reader,
+      db: (replication ?? store.db).reader,
       now,
       attempt: failureSoFar(this.#deps, task).attempts + 1,
       idempotencyKey: idempotencyKeyFor(task.metadata),

@@ -4,6 +4,7 @@ import {
   isRejection,
   isUnavailable,
   messageOf,
+  NoResponders,
   Rejection,
   statusCodeOf,
   Unavailable,
@@ -20,7 +21,7 @@ import { type ContextDependencies, HandlerContext } from './handler-context.ts';
 import { assertIdempotencyKey, earlierAnswer, fingerprintsOf, isRetryKey } from './idempotency.ts';
 import { metadataWithoutEnvelope } from './incoming.ts';
 
-type CallDependencies = ContextDependencies & Pick<Dependencies, 'log' | 'tally'>;
+type CallDependencies = ContextDependencies & Pick<Dependencies, 'log' | 'tally' | 'replication'>;
 
 /** What a call says of itself, beside its input. */
 export interface CallOptions {
@@ -68,6 +69,9 @@ interface Answer<Result> {
 
 const isOperation = (call: { name: string }) => call.name.startsWith('runtime.');
 
+/** It is answered whatever state the service is in. */
+const isStatus = (call: { name: string }) => call.name === 'runtime.status';
+
 /** The runtime's operations wrap users' events, which may already be nested as deeply as `toJson` allows. */
 const answerOf = <Result>(call: { name: string }, result: Result): Answer<Result> => ({
   result,
@@ -95,6 +99,8 @@ function answerCall<Input, Result>(
   input: Input,
   origin: CallOrigin,
 ): Promise<Answer<Result>> {
+  const trouble = !isStatus(call) && deps.replication?.trouble;
+  if (trouble) return Promise.reject(new NoResponders(trouble));
   const trigger = subjectOfCall(deps.service.name, call);
   const answer =
     call.kind === 'query'
@@ -110,13 +116,17 @@ function answerCall<Input, Result>(
 }
 
 async function runQuery<Input, Result>(
-  { store: { db } }: CallDependencies,
+  { store: { db }, replication }: CallDependencies,
   call: Query<Input, Result>,
   input: Input,
   { caller = ANONYMOUS }: CallOrigin,
 ) {
-  const result = db.scoped(() => call.handle(input, db.reader, { caller }));
-  return answerOf<Result>(call, result instanceof Promise ? await result : result);
+  try {
+    const result = db.scoped(() => call.handle(input, db.reader, { caller }));
+    return answerOf<Result>(call, result instanceof Promise ? await result : result);
+  } finally {
+    if (replication && !isStatus(call)) await replication.confirm();
+  }
 }
 
 function runCommand<Input, Result>(
@@ -214,7 +224,7 @@ export function serveCall(deps: CallDependencies, committer: Committer, call: Co
   async function answer(request: Incoming) {
     const body = request.bytes.length === 0 ? {} : parseJson(request.bytes);
     const origin = { ...optionsIn(request), subject: request.subject, sent: body };
-    if (call.name !== 'runtime.status') deps.tally.lastActive = deps.clock.now();
+    if (!isStatus(call)) deps.tally.lastActive = deps.clock.now();
     return (await answerCall(deps, committer, call, validate(call.input, body), origin)).json;
   }
   return serveJson(deps.bus, deps.log, subjectOfCall(deps.service.name, call), (request) =>

@@ -1,5 +1,6 @@
 import type { Clock } from '../api/clock.ts';
 import { type Database, StoreFault } from '../store/database.ts';
+import type { Replication } from './dependencies.ts';
 
 /**
  * One change to the store. When another job in its batch fails, `run` and `recover` may be rolled back and called again.
@@ -11,9 +12,12 @@ export interface Job {
   run(): void;
   /** `run` threw, or could not be committed, and was rolled back. What this writes commits with the batch. */
   recover(error: unknown): void;
-  /** The batch is on disk, or the disk has refused it. */
+  /** The batch is on disk, and in the changelog if there is one. Or else it has been refused. */
   settle(fault?: StoreFault): void;
 }
+
+/** Jobs that shared a transaction, and why the disk refused it if it did. */
+type Outcome = [jobs: Job[], fault: StoreFault | undefined];
 
 const MAX_BATCH = 1024;
 const BUSY_BATCH = 3;
@@ -25,14 +29,18 @@ export class Committer {
   readonly #db: Database;
   readonly #clock: Clock;
   readonly #onCommit: () => void;
+  readonly #replication: Replication | undefined;
   readonly #waiting: Job[] = [];
+  /** Ends when the changelog has the last commit. The next one waits for that, and so gathers more. */
+  #confirming: Promise<void> | undefined;
   #scheduled = false;
   #busy = false;
 
-  constructor(db: Database, clock: Clock, onCommit: () => void) {
+  constructor(db: Database, clock: Clock, onCommit: () => void, replication?: Replication) {
     this.#db = db;
     this.#clock = clock;
     this.#onCommit = onCommit;
+    this.#replication = replication;
   }
 
   submit(job: Job): void {
@@ -46,12 +54,15 @@ export class Committer {
   }
 
   /** Commits all that waits, now. */
-  flush(): void {
-    while (this.#waiting.length > 0) this.#commitNext();
+  async flush(): Promise<void> {
+    while (this.#waiting.length > 0 || this.#confirming) {
+      if (this.#confirming) await this.#confirming;
+      else this.#commitNext();
+    }
   }
 
   #schedule(): void {
-    if (this.#scheduled) return;
+    if (this.#scheduled || this.#confirming) return;
     this.#scheduled = true;
     this.#clock.soon(() => this.#linger(this.#busy ? MAX_LINGER_MS : 0, 0));
   }
@@ -65,36 +76,61 @@ export class Committer {
     }
     this.#scheduled = false;
     this.#busy = count >= BUSY_BATCH && !this.#waiting[0]?.crashMarker;
-    if (count > 0) this.#commitNext();
+    if (count > 0 && !this.#confirming) this.#commitNext();
     if (this.#waiting.length > 0) this.#schedule();
   }
 
   #commitNext(): void {
     const firstMarked = this.#waiting.findIndex((job) => job.crashMarker);
     const batch = this.#waiting.splice(0, Math.min(MAX_BATCH, firstMarked < 0 ? MAX_BATCH : firstMarked || 1));
-    this.#commit(batch);
+    const { crashMarker } = batch[0] ?? {};
+    const commit = (fault?: StoreFault) => this.#settle(fault ? [[batch, fault]] : this.#commit(batch));
+    try {
+      if (crashMarker) this.#db.write(crashMarker);
+    } catch (error) {
+      if (!(error instanceof StoreFault)) throw error;
+      commit(error);
+      return;
+    }
+    // The copy that takes over must find the marker too.
+    if (crashMarker) this.#whenConfirmed(commit);
+    else commit();
   }
 
-  #commit(batch: Job[]): void {
-    let fault: StoreFault | undefined;
+  #commit(batch: Job[]): Outcome[] {
     try {
-      if (batch[0]?.crashMarker) this.#db.write(batch[0].crashMarker);
       this.#write(batch);
+      return [[batch, undefined]];
     } catch (error) {
-      if (error instanceof StoreFault) {
-        fault = error;
-      } else if (batch.length === 1) {
-        throw error;
-      } else {
-        // No savepoint contains a deferred foreign key or an `OR ROLLBACK`. Halving finds the job that is at fault.
-        const half = batch.length >> 1;
-        this.#commit(batch.slice(0, half));
-        this.#commit(batch.slice(half));
-        return;
-      }
+      if (error instanceof StoreFault) return [[batch, error]];
+      if (batch.length === 1) throw error;
+      // No savepoint contains a deferred foreign key or an `OR ROLLBACK`. Halving finds the job that is at fault.
+      const half = batch.length >> 1;
+      const first = this.#commit(batch.slice(0, half));
+      // The rest must not overtake a job that the disk has refused.
+      const fault = first.at(-1)?.[1];
+      return fault ? [...first, [batch.slice(half), fault]] : [...first, ...this.#commit(batch.slice(half))];
     }
-    this.#onCommit();
-    for (const job of batch) job.settle(fault);
+  }
+
+  #settle(outcomes: Outcome[]): void {
+    this.#whenConfirmed((refusal) => {
+      this.#onCommit();
+      for (const [jobs, fault] of outcomes) for (const job of jobs) job.settle(fault ?? refusal);
+    });
+  }
+
+  #whenConfirmed(act: (fault?: StoreFault) => void): void {
+    if (!this.#replication) {
+      act();
+      return;
+    }
+    const proceed = (fault?: StoreFault) => {
+      this.#confirming = undefined;
+      act(fault);
+      if (this.#waiting.length > 0) this.#schedule();
+    };
+    this.#confirming = this.#replication.confirm().then(() => proceed(), proceed);
   }
 
   /** Savepoints are slow and handlers seldom throw, so a batch first runs without them. */

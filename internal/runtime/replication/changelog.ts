@@ -1,5 +1,5 @@
 import { changelogStream, changelogSubject, type StreamSettings } from '../../../streams/topology.ts';
-import { Unavailable } from '../api/errors.ts';
+import { Unavailable, UserError } from '../api/errors.ts';
 import type { Bus, StreamState } from '../bus/bus.ts';
 import { decodeEntry, type Entry, type Header } from './entry.ts';
 
@@ -22,11 +22,18 @@ export class Changelog {
     this.#stream = changelogStream(service, {}).name;
   }
 
-  /** Creates the stream, or gives it these settings. */
-  async ensure(settings: StreamSettings): Promise<void> {
-    const definition = changelogStream(this.#service, settings);
-    if (await this.#bus.stream(this.#stream)) await this.#bus.updateStream(definition);
-    else await this.#bus.createStream(definition);
+  /** Creates the stream, or gives it these settings. It has a size limit only in an account that requires one. */
+  async ensure({ replicas, maxBytes }: StreamSettings): Promise<void> {
+    const bus = this.#bus;
+    const [free, limited] = [
+      changelogStream(this.#service, { replicas }),
+      changelogStream(this.#service, { replicas, maxBytes }),
+    ];
+    const found = await bus.stream(this.#stream);
+    if (found) return bus.updateStream(Number.isFinite(found.room) ? limited : free);
+    await bus
+      .createStream(free)
+      .catch((error) => (error instanceof UserError ? bus.createStream(limited) : Promise.reject(error)));
   }
 
   async state(): Promise<ChangelogState> {

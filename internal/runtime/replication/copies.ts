@@ -1,5 +1,5 @@
 // What the copies of a service say of themselves, in a stream that the broker keeps only in memory.
-import { COPIES, copySubject } from '../../../streams/topology.ts';
+import { COPIES, copiesStream, copySubject, type StreamSettings } from '../../../streams/topology.ts';
 import type { Bus } from '../bus/bus.ts';
 import type { Position } from './entry.ts';
 
@@ -11,6 +11,7 @@ export interface CopyRecord {
   service: string;
   id: string;
   machine: string;
+  pid: number;
   version: string;
   /** Only a `standby` can take over. A `blocked` copy has a `reason`. */
   role: 'active' | 'standby' | 'loading' | 'blocked' | 'stopped';
@@ -35,11 +36,20 @@ export const isLive = ({ role, time }: KnownCopy, now: number): boolean =>
 export async function readCopies(bus: Bus, service = '*'): Promise<KnownCopy[]> {
   const copies = new Map<string, KnownCopy>();
   const next = (seq: number) => bus.read(COPIES, seq, copySubject.record(service, '*'));
-  // Records are replaced while this reads, so it stops at the first that it meets again.
-  for (let stored = await next(1); stored && !copies.has(stored.subject); stored = await next(stored.seq + 1)) {
+  // A record that is replaced meanwhile comes up again, so the count of reads is limited.
+  for (
+    let [stored, reads] = [await next(1), 0];
+    stored && reads++ <= 3 * copies.size;
+    stored = await next(stored.seq + 1)
+  ) {
     copies.set(stored.subject, { ...JSON.parse(stored.body), time: Math.floor(stored.stamp / 1000) });
   }
   return [...copies.values()];
+}
+
+export async function ensureCopiesStream(bus: Bus, settings: StreamSettings): Promise<void> {
+  if (await bus.stream(COPIES)) await bus.updateStream(copiesStream(settings));
+  else await bus.createStream(copiesStream(settings));
 }
 
 export const writeCopy = (bus: Bus, record: CopyRecord): Promise<number> =>

@@ -48,8 +48,10 @@ export class Follower {
   }
 
   apply(entry: Entry): void {
-    const before = (this.last ?? this.position)?.term.id;
-    if (before !== undefined && before !== (entry.previous ?? entry.term.id)) throw new Diverged();
+    const { term } = this.last ?? this.position ?? { term: { ...entry.term, id: entry.previous ?? entry.term.id } };
+    if (term.id !== (entry.previous ?? entry.term.id) || term.origin.id !== entry.term.origin.id) {
+      throw new Diverged('the changelog does not continue from this store');
+    }
     const parts = entry.previous === undefined ? [...this.#parts, entry] : [entry];
     if (!entry.more) {
       for (const part of parts) applyChanges(this.#fd, part.pageSize, changesIn(part));

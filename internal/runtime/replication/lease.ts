@@ -17,11 +17,15 @@ export interface Heartbeat {
  */
 export class Lease {
   #silentMs = 0;
+  #hasHeard = false;
   #cancelTick = () => {};
   readonly #unsubscribe: () => void;
 
   constructor(bus: Bus, clock: Clock, service: string) {
-    this.#unsubscribe = bus.subscribe(heartbeatSubject(service), () => this.renew());
+    this.#unsubscribe = bus.subscribe(heartbeatSubject(service), () => {
+      this.renew();
+      this.#hasHeard = true;
+    });
     // Time is counted in ticks, so that a pause of this process does not count as the other's silence.
     const tick = () => {
       this.#silentMs = bus.connected ? this.#silentMs + TICK_MS : 0;
@@ -32,6 +36,11 @@ export class Lease {
 
   get hasExpired(): boolean {
     return this.#silentMs >= LEASE_MS;
+  }
+
+  /** Whether it is held by a copy whose heartbeat has been heard. */
+  get isHeard(): boolean {
+    return this.#hasHeard && !this.hasExpired;
   }
 
   renew(): void {

@@ -55,13 +55,13 @@ export async function planFor(situation: Situation): Promise<Plan> {
   }
   const { origin } = head.term;
   if (state.term.origin.id !== origin.id) {
+    // The broker has lost this copy's own seeding, and gone back to the changelog before it.
+    if (state.role === 'active' && state.term.origin.basis >= head.term.number) return seedIfCurrent(situation);
     if (origin.forced || state.term.number <= origin.basis) return follow;
-    return state.role === 'active' && state.term.number > head.term.number && state.term.origin.basis >= head.term.number
-      ? seedIfCurrent(situation)
-      : wait(
-          'its store has work that the changelog lacks. To use it, stop the other copies and run "quadrille promote". ' +
-            'To give that work up, stop this copy and move the store away',
-        );
+    return wait(
+      'its store has work that the changelog lacks. To use it, stop the other copies and run "quadrille promote". ' +
+        'To give that work up, stop this copy and move the store away',
+    );
   }
   if (state.role === 'standby') {
     if (reaches(head, state)) return follow;
@@ -78,14 +78,19 @@ async function withoutChangelog(situation: Situation): Promise<Plan> {
   const absence = isClosed
     ? 'failover has been turned off. Start the copy that runs without it with --failover, or stop this one'
     : `the broker has no changelog, so this waits for the last active copy to start with --failover. ${PROMOTE}`;
-  if (!state) return hasStore || !(head?.term.origin.basis || isClosed || witness) ? seedIfCurrent(situation, absence) : wait(absence);
+  if (!state)
+    return hasStore || !(head?.term.origin.basis || isClosed || witness)
+      ? seedIfCurrent(situation, absence)
+      : wait(absence);
   const latest = Math.max((isClosed ? head.term.number : head?.term.origin.basis) ?? 0, witness?.term.number ?? 0);
   if (state.role === 'standby' || state.term.number < latest) return wait(absence);
-  if (!situation.wasJustActive && state.peers.length > 0) {
+  if (!situation.wasJustActive && Object.keys(state.peers).length > 0) {
     const others = await situation.others();
-    const missing = state.peers.filter((peer) => !others.some(({ id }) => id === peer));
+    const missing = Object.keys(state.peers).filter((peer) => !others.some(({ id }) => id === peer));
     if (missing.length > 0) {
-      return wait(`the broker has no changelog, and copy ${missing[0]} may have a newer store, so this waits for it. ${PROMOTE}`);
+      return wait(
+        `the broker has no changelog, and copy ${missing[0]} may have a newer store, so this waits for it. ${PROMOTE}`,
+      );
     }
   }
   return seedIfCurrent(situation, absence);

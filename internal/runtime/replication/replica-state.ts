@@ -21,14 +21,17 @@ export type ReplicaState = {
       confirmed: number;
       /** Whether the store was closed with nothing left to replicate. */
       isClean: boolean;
-      /** The other copies that it knew of, any of which may have taken over since. */
-      peers: string[];
+      /** The other copies that it knew of, any of which may have taken over since, and when it last heard of each. */
+      peers: Record<string, number>;
     }
 );
 
 export type ActiveState = Extract<ReplicaState, { role: 'active' }>;
 
 export const inodeOf = (path: string): string => String(statSync(path, { bigint: true, throwIfNoEntry: false })?.ino);
+
+/** Whether the state was written for this very file. */
+export const isInPlace = (store: string, { file }: ReplicaState): boolean => file === inodeOf(store);
 
 /** Nothing for a store that is not replicated, or is gone. */
 export function readReplicaState(store: string): ReplicaState | undefined {

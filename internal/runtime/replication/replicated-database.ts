@@ -38,7 +38,11 @@ export class ReplicatedDatabase extends FileDatabase {
     const pageCount = Number(connection.pragma('page_count', { simple: true }));
     const second = new SqliteDatabase(connection.name, { readonly: true });
     this.replicated = new Database(second);
-    this.#view = { begin: second.prepare('BEGIN'), start: second.prepare('PRAGMA schema_version'), end: second.prepare('COMMIT') };
+    this.#view = {
+      begin: second.prepare('BEGIN'),
+      start: second.prepare('PRAGMA schema_version'),
+      end: second.prepare('COMMIT'),
+    };
     // Its first read takes the lock that keeps `close` from checkpointing.
     this.#view.start.get();
     this.log = new WalReader(connection.name, Number(connection.pragma('page_size', { simple: true })), pageCount);

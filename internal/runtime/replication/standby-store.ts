@@ -5,7 +5,14 @@ import { replicaPathOf } from '../store/files.ts';
 import type { Changelog } from './changelog.ts';
 import type { Entry, Position } from './entry.ts';
 import { Diverged, Follower } from './follower.ts';
-import { inodeOf, type ReplicaState, readReplicaState, syncFolderOf, writeReplicaState } from './replica-state.ts';
+import {
+  inodeOf,
+  isInPlace,
+  type ReplicaState,
+  readReplicaState,
+  syncFolderOf,
+  writeReplicaState,
+} from './replica-state.ts';
 
 const LOG_FILES = ['-wal', '-shm'];
 
@@ -65,7 +72,7 @@ export class StandbyStore {
       const before = this.#before;
       if (before?.role === 'active' && entry.seq <= before.confirmed && entry.term.id !== before.term.id) {
         this.#mustKeep = true;
-        throw new Diverged();
+        throw new Diverged('the changelog has lost work that this store holds');
       }
       follower.apply(entry);
     } catch (error) {
@@ -93,11 +100,11 @@ export class StandbyStore {
 
   /** Afterwards the store can be opened. */
   close(): void {
-    const isInPlace = this.#follower?.path === this.#path;
+    const hasChangedStore = this.#follower?.path === this.#path;
     this.save();
     this.#stop();
     // A reader may have left them, for an earlier state of the file.
-    if (isInPlace) this.#removeLog();
+    if (hasChangedStore) this.#removeLog();
   }
 
   #stop(): void {
@@ -111,7 +118,7 @@ export class StandbyStore {
     const hasLog = Boolean(statSync(`${this.#path}-wal`, { throwIfNoEntry: false })?.size);
     return (
       !this.#mustLoad &&
-      state.file === inodeOf(this.#path) &&
+      isInPlace(this.#path, state) &&
       state.term.origin.id === head.term.origin.id &&
       state.seq + 1 >= firstSeq &&
       state.seq <= head.seq &&

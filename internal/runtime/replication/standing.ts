@@ -27,7 +27,8 @@ export async function standingOf(bus: Bus, service: string, path: string, rememb
   const member = memberNamed(merge(membership, remembered), service);
   if (!member || member.retired) return 'unknown';
   if (member.storeId !== ours?.storeId) return 'other';
-  const known = claim?.storeId === member.storeId && isAhead({ restoredAt: 0, ...claim }, member) ? { restoredAt: 0, ...claim } : member;
+  const claimed = claim && { ...member, ...claim };
+  const known = claimed && isAhead(claimed, member) ? claimed : member;
   if (isAhead(known, ours)) return 'older';
-  return isAhead(ours, known) ? 'newer' : 'same';
+  return ours.epoch === known.epoch && ours.restoredAt === known.restoredAt ? 'same' : 'newer';
 }

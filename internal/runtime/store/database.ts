@@ -56,6 +56,10 @@ export class Database implements Db {
     return this.#damage ?? this.#writeFault;
   }
 
+  get isDamaged(): boolean {
+    return this.#damage !== undefined;
+  }
+
   /** How many rows this connection has changed since it was opened. */
   get changes(): number {
     return this.get<{ n: number }>('SELECT total_changes() AS n')?.n ?? 0;

@@ -76,6 +76,22 @@ export class SimulatedBus implements Bus {
     return this.#call(({ streams }) => streams.get(stream)?.last(subject));
   }
 
+  readBytes(stream: string, seq: number) {
+    return this.#call(({ streams }) => {
+      const body = streams.get(stream)?.at(seq)?.body;
+      return body === undefined ? undefined : Buffer.from(body, 'latin1');
+    });
+  }
+
+  append(subject: string, bytes: Uint8Array, { inStream, onSubject }: { inStream: number; onSubject: number }) {
+    return this.#call((broker) => {
+      const stream = broker.streams.get(streamOf(subject));
+      const isUnchanged = !stream || (stream.lastSeq === inStream && (stream.last(subject)?.seq ?? 0) === onSubject);
+      if (isUnchanged) broker.store({ subject, body: Buffer.from(bytes).toString('latin1') });
+      return isUnchanged;
+    });
+  }
+
   /** Each message travels by itself, so a break can leave a batch half stored. */
   async publish(messages: readonly Outgoing[]) {
     return Math.max(...(await Promise.all(messages.map((message) => this.#call((broker) => broker.store(message))))));

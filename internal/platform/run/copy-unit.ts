@@ -1,0 +1,87 @@
+import { existsSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { systemClock } from '../../runtime/api/clock.ts';
+import { UserError } from '../../runtime/api/errors.ts';
+import type { Service } from '../../runtime/api/service.ts';
+import type { Log } from '../../runtime/api/telemetry.ts';
+import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
+import type { ReplicaOptions, Replicated } from '../../runtime/replication/replica.ts';
+import { ServiceCopy } from '../../runtime/replication/service-copy.ts';
+import { takeSoleTerm } from '../../runtime/replication/sole-term.ts';
+import { replicaPathOf, storePath } from '../../runtime/store/files.ts';
+import type { Settings } from '../config/settings.ts';
+import { busFor } from '../data/bus.ts';
+import { rememberedIn } from '../data/store-checks.ts';
+import { startHeartbeat } from './heartbeat.ts';
+import { lockStore, noteJoined, type Surroundings, startHost } from './hosting.ts';
+import { drainCutShort } from './signals.ts';
+import { firstFailure, type Unit } from './unit.ts';
+
+export const replicaOptions = (service: Replicated, bus: NatsBus, settings: Settings, log: Log): ReplicaOptions => ({
+  service,
+  bus,
+  log,
+  path: storePath(settings.data, service.name),
+  clock: systemClock,
+  policy: settings,
+  heartbeat: startHeartbeat(service.name, bus, settings),
+  remembered: () => rememberedIn(settings.data),
+});
+
+/** Runs one copy of a service under `--failover`, on its own store and its own connection. */
+export function startCopy(service: Service, surroundings: Surroundings, module?: string): Unit {
+  const { settings } = surroundings;
+  const { name } = service;
+  const log = surroundings.log.child({ service: name });
+  const bus = busFor(name, settings, log);
+  const unlock = lockStore(service, settings.data);
+  const copy = ServiceCopy.start({
+    ...replicaOptions(service, bus, settings, log),
+    machine: hostname(),
+    pid: process.pid,
+    startHost(term) {
+      surroundings.allowBlocking?.();
+      const { db, clock } = term;
+      const policy = { ...settings, replicas: term.settings.replicas };
+      const host = startHost({ service, db, bus: term.bus, clock, log, policy, replication: term }, surroundings);
+      host.ready.then(() => noteJoined(host, settings.data, module));
+      return host;
+    },
+  });
+
+  return {
+    name,
+    bus,
+    copy,
+    get host() {
+      return copy.host;
+    },
+    // Until the broker has its subscriptions, a call would find nobody.
+    ready: copy.ready.then(() => bus.connection?.flush().catch(() => {})).then(() => undefined),
+    failed: firstFailure(copy.ended, bus.connectPatiently()),
+    async stop() {
+      await copy.stop(settings.drainTimeout, drainCutShort());
+      await bus.close();
+      unlock();
+    },
+  };
+}
+
+/** Before a replicated store runs without `--failover`: brings it up to date, and keeps every standby from taking over. */
+export async function turnFailoverOff(service: Service, settings: Settings, processLog: Log): Promise<void> {
+  const log = processLog.child({ service: service.name });
+  const bus = busFor(service.name, settings, log);
+  const unlock = lockStore(service, settings.data);
+  try {
+    log.info({}, 'its store is replicated, and --failover is not given: turning failover off');
+    await bus.connectPatiently();
+    const options = replicaOptions(service, bus, settings, log);
+    const { path } = options;
+    await (await takeSoleTerm(options)).close('closed');
+    if (existsSync(replicaPathOf(path)))
+      throw new UserError(`Failover could not be turned off for ${service.name}. Try again.`);
+  } finally {
+    await bus.close();
+    unlock();
+  }
+}

@@ -1,0 +1,310 @@
+import { existsSync, rmSync, statSync } from 'node:fs';
+import { match } from 'ts-pattern';
+import type { StreamSettings } from '../../../streams/topology.ts';
+import type { Clock } from '../api/clock.ts';
+import { messageOf, Rejection, UserError } from '../api/errors.ts';
+import type { Service } from '../api/service.ts';
+import type { Log } from '../api/telemetry.ts';
+import type { Bus } from '../bus/bus.ts';
+import { Session } from '../bus/session.ts';
+import { peek } from '../store/files.ts';
+import { type Membership, NO_MEMBERSHIP } from '../store/membership.ts';
+import { RUNTIME_MIGRATIONS } from '../store/schema.ts';
+import { refuseIfRunning } from '../sync/admission.ts';
+import { readMembership } from '../sync/registry.ts';
+import { ActiveTerm } from './active-term.ts';
+import { Changelog, type ChangelogState } from './changelog.ts';
+import { type CopyRecord, ensureCopiesStream, REPORT_EVERY_MS, readCopies, readWitness } from './copies.ts';
+import { type Entry, encodeEntry, type Format } from './entry.ts';
+import { type Heartbeat, Lease } from './lease.ts';
+import { type Plan, planFor } from './plan.ts';
+import { isInPlace, readReplicaState } from './replica-state.ts';
+import { StandbyStore } from './standby-store.ts';
+import { standingOf } from './standing.ts';
+import { CHANGELOG_LOST, type Start } from './writer.ts';
+
+const POLL_MS = 25;
+const RETRY_MS = 100;
+/** A copy whose disk has failed it leaves the next takeover to the others for this long. */
+const AFTER_DISK_FAULT_MS = 10_000;
+/** The fewest copies of a stream that survive the loss of a node. */
+const CLUSTER_REPLICAS = 3;
+
+export type Replicated = Pick<Service, 'name' | 'migrations' | 'replacement'>;
+
+export interface ReplicaOptions {
+  service: Replicated;
+  /** The store's file, which need not exist. The caller holds its lock. */
+  path: string;
+  bus: Bus;
+  clock: Clock;
+  log: Log;
+  heartbeat: Heartbeat;
+  policy: StreamSettings;
+  /** What the other stores in its folder remember of the installation. */
+  remembered?(): Membership;
+  onStatus?(): void;
+}
+
+export const formatOf = ({ migrations = [], replacement }: Replicated): Format => [
+  RUNTIME_MIGRATIONS.length,
+  (replacement?.inherited ?? migrations).length,
+];
+
+/** One copy of a service's store. It follows the changelog until it can become the active copy. */
+export class Replica {
+  readonly id: string;
+  status: Pick<CopyRecord, 'role' | 'reason'> = { role: 'loading', reason: 'not yet connected to the broker' };
+  readonly #options: ReplicaOptions;
+  readonly #changelog: Changelog;
+  readonly #store: StandbyStore;
+  readonly #lease: Lease;
+  #term: ActiveTerm | undefined;
+  /** The last entry that it knows the changelog to have. */
+  #head: Entry | undefined;
+  #behindSince: number | undefined;
+  /** A term of this copy's that is over, so that its lease need not run out. */
+  #ownTerm: string | undefined;
+  #notBefore = 0;
+  #isPromoted = false;
+
+  constructor(options: ReplicaOptions) {
+    const { bus, clock, log, path, service } = options;
+    const state = readReplicaState(path);
+    // A folder that has been copied gets an id of its own.
+    const isOwn = state !== undefined && isInPlace(path, state);
+    this.id = isOwn ? state.copy : clock.newId().slice(-8);
+    this.#ownTerm = isOwn && state.role === 'active' ? state.term.id : undefined;
+    this.#options = options;
+    this.#changelog = new Changelog(bus, service.name);
+    this.#store = new StandbyStore(path, this.id, this.#changelog, log);
+    this.#lease = new Lease(bus, clock, service.name);
+  }
+
+  get record(): Omit<CopyRecord, 'machine' | 'pid' | 'version'> {
+    const { clock, path, service } = this.#options;
+    const [state, follower] = [readReplicaState(path), this.#store.follower];
+    const entries = follower && this.#head ? Math.max(0, this.#head.seq + 1 - follower.next) : 0;
+    const position = this.#term?.position ?? (follower?.path === path ? follower.position : state);
+    return {
+      service: service.name,
+      id: this.id,
+      ...this.status,
+      lag: { entries, ms: entries > 0 ? clock.now() - (this.#behindSince ?? clock.now()) : 0 },
+      position: position && { seq: position.seq, term: position.term },
+      wasActive: state?.role === 'active',
+    };
+  }
+
+  /** Whether the active copy has been heard lately. */
+  get hearsActive(): boolean {
+    return this.#lease.isHeard;
+  }
+
+  /** Makes this store the service's, whatever the changelog and the other copies hold. */
+  promote(): void {
+    const { path } = this.#options;
+    this.#store.close();
+    const verdict = peek(path, (db) => db.connection.pragma('quick_check(1)', { simple: true })) ?? 'it is empty';
+    if (verdict !== 'ok') throw new Rejection(`the store of this copy cannot be used: ${verdict}`);
+    this.#isPromoted = true;
+  }
+
+  /** Resolves when this copy is the active one, or with nothing once `until` has ended. */
+  async standBy(until: Session): Promise<ActiveTerm | undefined> {
+    const { bus, clock } = this.#options;
+    const last = this.#term;
+    if (last?.db.fault) this.#notBefore = clock.now() + AFTER_DISK_FAULT_MS;
+    this.#ownTerm = last?.position.term.id ?? this.#ownTerm;
+    this.#term = undefined;
+    let wasJustActive = last?.ended === CHANGELOG_LOST && !last.wasPaused;
+    if (last) this.status = { role: 'loading', reason: last.ended };
+    this.#lease.renew();
+    while (!until.ended) {
+      // What it has read of the broker holds only for as long as it stays connected.
+      const session = new Session(clock);
+      const stopListening = [bus.onChange(() => session.end('the broker is unreachable')), until.onEnd(session.fail)];
+      try {
+        this.#term = await this.#step(session, wasJustActive);
+        if (this.#term) break;
+        wasJustActive &&= this.#store.follower === undefined;
+      } catch (error) {
+        if (error instanceof UserError) throw error;
+        if (!until.ended) this.#setStatus('blocked', messageOf(error), 'debug');
+        await until.sleep(RETRY_MS).catch(() => {});
+      } finally {
+        for (const stop of stopListening) stop();
+        session.end('done');
+      }
+    }
+    if (!this.#term) return undefined;
+    this.#setStatus('active');
+    this.#isPromoted = false;
+    return this.#term;
+  }
+
+  close(): void {
+    this.status = { role: 'stopped' };
+    this.#lease.close();
+    this.#store.close();
+  }
+
+  async #step(session: Session, wasJustActive: boolean): Promise<ActiveTerm | undefined> {
+    const { bus, service, path, remembered } = this.#options;
+    const [changelog, witness] = await session.guard(
+      Promise.all([this.#changelog.state(), readWitness(bus, service.name)]),
+    );
+    this.#noteHead(changelog.head);
+    this.#store.save();
+    const plan: Plan = this.#isPromoted
+      ? { kind: 'seed' }
+      : await session.guard(
+          planFor({
+            state: readReplicaState(path),
+            hasStore: existsSync(path),
+            wasJustActive,
+            head: changelog.head,
+            witness,
+            standing: () => standingOf(bus, service.name, path, remembered?.() ?? NO_MEMBERSHIP),
+            others: async () => (await readCopies(bus, service.name)).filter(({ id }) => id !== this.id),
+          }),
+        );
+    return match(plan)
+      .with({ kind: 'follow' }, ({ head, doubt }) =>
+        this.#follow(session, head, changelog.stream?.firstSeq ?? 0, doubt),
+      )
+      .with({ kind: 'seed' }, () => this.#seed(session, changelog))
+      .with({ kind: 'wait' }, async ({ reason }) => {
+        // While the active copy is heard, it is about to write a new snapshot.
+        if (this.#lease.hasExpired || (changelog.head?.snapshot && !changelog.head.end))
+          this.#setStatus('blocked', reason, 'warn');
+        else this.#setStatus('loading', 'waiting for the changelog');
+        await session.sleep(REPORT_EVERY_MS / 4);
+        return undefined;
+      })
+      .exhaustive();
+  }
+
+  /** Follows for a while, or takes over. */
+  async #follow(session: Session, head: Entry, firstSeq: number, doubt: string | undefined) {
+    const { clock, service } = this.#options;
+    const store = this.#store;
+    store.follow(head, firstSeq);
+    const isNewer = head.format.some((count, i) => count > (formatOf(service)[i] ?? 0));
+    const obstacle = isNewer ? 'a newer version has migrated the store, so this copy must be upgraded' : doubt;
+    for (const deadline = clock.now() + REPORT_EVERY_MS; store.follower && clock.now() < deadline; ) {
+      const hasHead = store.follower.isWhole && store.follower.next > head.seq;
+      if (hasHead) this.#behindSince = undefined;
+      if (hasHead && obstacle && (isNewer || this.#lease.hasExpired)) this.#setStatus('blocked', obstacle, 'warn');
+      else if (hasHead && obstacle) this.#setStatus('loading', 'waiting for the active copy');
+      else if (hasHead) this.#setStatus('standby');
+      else if (this.status.role !== 'standby' || !store.follower.isWhole)
+        this.#setStatus('loading', 'catching up with the changelog');
+      if (hasHead && !obstacle && this.#isFree(this.#head)) {
+        return store.follower.next === head.seq + 1 ? this.#takeOver(session, head) : undefined;
+      }
+      const entries = await session.guard(store.follower.read());
+      for (const entry of entries) store.apply(entry);
+      const newest = entries.at(-1);
+      if (newest && newest.seq > head.seq) this.#noteHead(newest);
+      if (!newest) await session.sleep(POLL_MS);
+    }
+    return undefined;
+  }
+
+  async #takeOver(session: Session, head: Entry): Promise<ActiveTerm | undefined> {
+    const { clock, path } = this.#options;
+    const settings = await this.#prepareStream(session);
+    // An unfinished commit is cancelled, so the store stays as the last whole one left it.
+    const { snapshot, bytesSince, format, pageSize } = head;
+    const pageCount = statSync(path).size / pageSize;
+    const term = { id: clock.newId(), number: head.term.number + 1, origin: head.term.origin };
+    const header = { term, previous: head.term.id, snapshot, bytesSince, format, pageSize, pageCount };
+    this.#ownTerm = term.id;
+    // Not given up at a stop, or the changelog could be left in a term that nobody ends.
+    if (!(await this.#changelog.append(head.seq, header, encodeEntry(header)))) return undefined;
+    this.#store.close();
+    return this.#begin({ term, snapshot, bytesSince, format, seq: head.seq + 1 }, settings);
+  }
+
+  async #seed(session: Session, { stream, head }: ChangelogState): Promise<ActiveTerm | undefined> {
+    const { bus, clock, log, path, service } = this.#options;
+    const state = readReplicaState(path);
+    // The wait also lets the other copies report, and the broker finish deleting a stream.
+    if (!this.#lease.hasExpired && head?.end !== 'closed') {
+      this.#setStatus('loading', 'listening for another copy');
+      return session.sleep(RETRY_MS).then(() => undefined);
+    }
+    if (!state) await session.guard(refuseIfRunning(bus, service));
+    const settings = await this.#prepareStream(session);
+    this.#store.close();
+    const basis = (state ?? (head?.end === 'closed' ? head : undefined))?.term.number ?? 0;
+    // The time makes the number higher than those of terms which the broker has forgotten.
+    const number = Math.max(basis + 1, (head?.term.number ?? 0) + 1, clock.now());
+    const origin = { id: clock.newId(), basis, ...(this.#isPromoted && { forced: true as const }) };
+    const term = { id: clock.newId(), number, origin };
+    log.info({}, 'writing the store to the changelog');
+    const [seq, previous, format] = [stream?.lastSeq ?? 0, head?.term.id ?? '', head?.format ?? ([0, 0] as Format)];
+    return this.#begin({ term, previous, snapshot: 0, bytesSince: 0, format, seq }, settings, session);
+  }
+
+  async #begin(start: Start, settings: StreamSettings, session?: Session): Promise<ActiveTerm> {
+    const { service, path } = this.#options;
+    const [state, isNew] = [readReplicaState(path), !existsSync(path)];
+    const term = new ActiveTerm(
+      { ...this.#options, service: service.name, copy: this.id, changelog: this.#changelog, settings },
+      start,
+    );
+    const stopListening = session?.onEnd(term.session.fail);
+    try {
+      await term.begin(state?.role === 'active' && !this.#isPromoted ? state.peers : {});
+      return term;
+    } catch (error) {
+      term.session.fail(error);
+      await term.close();
+      if (isNew && !readReplicaState(path))
+        for (const suffix of ['', '-wal', '-shm']) rmSync(path + suffix, { force: true });
+      throw error;
+    } finally {
+      stopListening?.();
+    }
+  }
+
+  /** Creates the streams that are missing. Gives the settings for them, and for the service's other streams. */
+  async #prepareStream(session: Session): Promise<StreamSettings> {
+    const settings = await session.guard(this.streamSettings());
+    await session.guard(
+      Promise.all([this.#changelog.ensure(settings), ensureCopiesStream(this.#options.bus, settings)]),
+    );
+    return settings;
+  }
+
+  async streamSettings(): Promise<StreamSettings> {
+    const { bus, policy } = this.#options;
+    const known = (await readMembership(bus)).settings;
+    const replicas = bus.server?.clustered ? Math.max(known.replicas ?? 0, CLUSTER_REPLICAS) : undefined;
+    return { replicas: policy.replicas ?? replicas, maxBytes: policy.maxBytes ?? known.maxBytes };
+  }
+
+  #isFree(head: Entry | undefined): boolean {
+    const isOver = this.#lease.hasExpired || head?.end !== undefined || head?.term.id === this.#ownTerm;
+    return isOver && this.#options.clock.now() >= this.#notBefore;
+  }
+
+  /** A new entry shows that the active copy is alive, as a heartbeat does. */
+  #noteHead(head: Entry | undefined): void {
+    if (head && (head.seq !== this.#head?.seq || head.term.id !== this.#head.term.id)) this.#lease.renew();
+    this.#head = head;
+    this.#behindSince ??= this.#options.clock.now();
+  }
+
+  #setStatus(role: CopyRecord['role'], reason?: string, level: 'debug' | 'info' | 'warn' = 'info'): void {
+    if (role === this.status.role && reason === this.status.reason) return;
+    this.status = { role, reason };
+    this.#options.log[level](
+      { copy: this.id },
+      reason ? `not active: ${reason}` : role === 'active' ? 'active' : 'standing by',
+    );
+    this.#options.onStatus?.();
+  }
+}

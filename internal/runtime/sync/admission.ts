@@ -13,7 +13,7 @@ import { type Claim, newMember, readRecord } from './registry.ts';
 import { missingStore, olderStore, onlyFollowsEvents } from './wrong-store.ts';
 
 /** A copy of the store has the same id, so only asking shows that the service already runs. */
-export async function refuseIfRunning(bus: Bus, { name }: Service): Promise<void> {
+export async function refuseIfRunning(bus: Bus, { name }: Pick<Service, 'name'>): Promise<void> {
   const status = await ask<{ asleep?: boolean }>(bus, callSubject(name, 'runtime.status'), {}, 500).catch((error) => {
     if (!isUnavailable(error)) throw error;
   });

@@ -1,0 +1,100 @@
+// Real processes that run copies of one small service.
+import assert from 'node:assert/strict';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import Sqlite from 'better-sqlite3';
+import { test } from 'uvu';
+import { NatsBus } from '../../../internal/runtime/bus/nats-bus.ts';
+import { ask } from '../../../internal/runtime/processing/calls.ts';
+import { readCopies } from '../../../internal/runtime/replication/copies.ts';
+import { localBroker } from '../../support/broker.ts';
+import { repoPath } from '../../support/node.ts';
+import { tempDir } from '../../support/scratch.ts';
+import { startCli } from '../../support/system.ts';
+import { until } from '../../support/wait.ts';
+
+const LEDGER = repoPath('test/faults/failover/fixtures/ledger.mjs');
+export const CHANGELOG = 'QUADRILLE_CHANGELOG_LEDGER';
+
+export function tablesIn(folder: string) {
+  const db = new Sqlite(join(folder, 'ledger.db'), { readonly: true });
+  try {
+    assert.equal(db.pragma('integrity_check', { simple: true }), 'ok');
+    return ['rows', 'heard'].map((table) => db.prepare(`SELECT * FROM ${table}`).safeIntegers().all());
+  } finally {
+    db.close();
+  }
+}
+
+async function ledgerCopies() {
+  const broker = await localBroker();
+  const bus = await new NatsBus({ name: 'test', env: { NATS_URL: broker.url } }).connect();
+  const calls = join(tempDir(), 'calls');
+  const started = [];
+  const call = (name: string, input = {}, idempotencyKey?: string) =>
+    ask(bus, `rpc.ledger.${name}`, input, 3000, { idempotencyKey });
+
+  function start(folder = tempDir(), { flags = ['--failover'], version = '1' } = {}) {
+    const env = { NATS_URL: broker.url, LEDGER_VERSION: version, LEDGER_CALLS: calls };
+    const process = startCli(['run', LEDGER, '--data', folder, ...flags], env);
+    const { pid } = process.child;
+    const becomes = (role: string, reason = /./) =>
+      until(async () => {
+        const record = (await readCopies(bus)).find((copy) => copy.pid === pid);
+        if (record?.role === role && reason.test(record.reason ?? '-')) return copy;
+        throw new Error(`${JSON.stringify(record)}\n${process.printed.stderr}`);
+      }, `a copy to be ${role}`);
+    const copy = { ...process, folder, pid, becomes };
+    started.push(copy);
+    return copy;
+  }
+
+  return {
+    broker,
+    bus,
+    calls,
+    call,
+    start,
+    /** An active copy and a standby. */
+    async pair() {
+      const active = await start().becomes('active');
+      return [active, await start().becomes('standby')];
+    },
+    /** Tries until the row is acknowledged. Gives the process that added it. */
+    add: async (name: string, more = {}) =>
+      (await until(() => call('add', { name, ...more }, name), `${name} to be added`)).pid,
+    /** Resolves once the service has exactly these rows, and has heard of each once. */
+    holds: (names: string[]) =>
+      until(async () => {
+        const { rows, heard, pid } = await call('names');
+        assert.deepEqual([rows.sort(), heard.sort()], [names.toSorted(), names.toSorted()]);
+        return pid;
+      }, 'the rows'),
+    /** Resolves once a standby's tables are the active copy's. */
+    matches: (standby, active) =>
+      until(() => assert.deepEqual(tablesIn(standby.folder), tablesIn(active.folder)) ?? true, 'the same tables'),
+    async restartBroker({ empty = false } = {}) {
+      await broker.kill();
+      if (empty) rmSync(broker.storeDir, { recursive: true });
+      await broker.start();
+    },
+    async close() {
+      await Promise.all(started.map((copy) => copy.stop('SIGKILL')));
+      await bus.close();
+      await broker.kill();
+    },
+  };
+}
+
+/** Most of each scenario is spent waiting for leases, so those of a file run side by side. */
+export function scenarios(all: Record<string, (copies: Awaited<ReturnType<typeof ledgerCopies>>) => Promise<void>>) {
+  let results: Map<string, Promise<unknown>>;
+  const play = async (scenario) => {
+    const copies = await ledgerCopies();
+    await scenario(copies).finally(copies.close);
+  };
+  test.before(() => {
+    results = new Map(Object.entries(all).map(([name, scenario]) => [name, play(scenario).catch((error) => error)]));
+  });
+  for (const name of Object.keys(all)) test(name, async () => assert.ifError(await results.get(name)));
+}

@@ -1,0 +1,75 @@
+import assert from 'node:assert/strict';
+import { readFileSync, rmSync } from 'node:fs';
+import { test } from 'uvu';
+import { until } from '../../support/wait.ts';
+import { scenarios, tablesIn } from './copies.ts';
+
+const numbered = (prefix: string, length: number) => Array.from({ length }, (_, i) => `${prefix}${i}`);
+
+scenarios({
+  async 'a copy dies with its disk in mid-flow: nothing is lost or doubled, and an empty folder catches up'(copies) {
+    const [first, second] = await copies.pair();
+    const names = numbered('row', 300);
+    await copies.add('large', { bytes: 3_000_000 });
+    const adding = Promise.all(
+      [0, 1, 2].map(async (lane) => {
+        for (const [i, name] of names.entries()) {
+          if (i === 150 && lane === 0)
+            await first.stop('SIGKILL').then(() => rmSync(first.folder, { recursive: true }));
+          if (i % 3 === lane) await copies.add(name);
+        }
+      }),
+    );
+    await adding;
+    assert.equal(await copies.holds(['large', ...names]), second.pid);
+    await copies.matches(await copies.start().becomes('standby'), second);
+  },
+
+  async 'a frozen copy that comes back neither answers nor calls out, and stands by without a snapshot'(copies) {
+    const [first, second] = await copies.pair();
+    await copies.add('before');
+    first.child.kill('SIGSTOP');
+    await copies.bus.publish([{ subject: 'ledger.called', body: '{"name":"once"}' }]);
+    const lost = copies.call('add', { name: 'sent only to the frozen copy' }).catch(() => 'no answer');
+    assert.equal(await copies.add('meanwhile'), second.pid);
+    await until(() => readFileSync(copies.calls, 'utf8'), 'the call');
+    second.child.kill('SIGSTOP');
+    const stale = copies.call('names');
+    first.child.kill('SIGCONT');
+    await until(() => first.printed.stderr.includes('another copy has taken over'), 'the fence');
+    second.child.kill('SIGCONT');
+    assert.equal((await stale).pid, second.pid);
+    assert.equal(await lost, 'no answer');
+    await first.becomes('standby');
+    await copies.holds(['before', 'meanwhile']);
+    await copies.matches(first, second);
+    assert.equal(readFileSync(copies.calls, 'utf8'), `once ${second.pid}\n`);
+    assert.doesNotMatch(first.printed.stderr, /loading a snapshot/);
+  },
+
+  async 'a handler that blocks for longer than the lease does not cost it'(copies) {
+    const [first] = await copies.pair();
+    await copies.add('before');
+    await copies.call('block', { ms: 4000 }).catch(() => {});
+    assert.equal(await copies.add('after'), first.pid);
+  },
+
+  async 'a rolling deploy: a broken migration changes nothing, a good one reaches the standby, and an old copy waits'(
+    copies,
+  ) {
+    const old = await copies.start().becomes('active');
+    await copies.add('one');
+    const broken = await copies.start(undefined, { version: 'broken' }).becomes('standby');
+    assert.equal((await old.stop()).code, 0);
+    assert.match((await broken.done).stderr, /ledger cannot start.*no such table: nowhere/);
+    const again = await copies.start(old.folder).becomes('active');
+    const upgraded = await copies.start(broken.folder, { version: '2' }).becomes('standby');
+    await again.stop();
+    assert.equal(await copies.add('two'), upgraded.pid);
+    const late = await copies.start(old.folder).becomes('blocked', /must be upgraded/);
+    await copies.matches(late, upgraded);
+    assert.equal(typeof tablesIn(late.folder)[0][0].extra, 'bigint');
+  },
+});
+
+test.run();

@@ -78,6 +78,7 @@ async function ledgerCopies() {
       if (empty) rmSync(broker.storeDir, { recursive: true });
       await broker.start();
     },
+    logs: () => started.map(({ printed }) => printed.stderr).join(''),
     async close() {
       await Promise.all(started.map((copy) => copy.stop('SIGKILL')));
       await bus.close();
@@ -91,7 +92,13 @@ export function scenarios(all: Record<string, (copies: Awaited<ReturnType<typeof
   let results: Map<string, Promise<unknown>>;
   const play = async (scenario) => {
     const copies = await ledgerCopies();
-    await scenario(copies).finally(copies.close);
+    try {
+      await scenario(copies);
+    } catch (error) {
+      throw new Error(`${error.stack}\n${copies.logs()}`);
+    } finally {
+      await copies.close();
+    }
   };
   test.before(() => {
     results = new Map(Object.entries(all).map(([name, scenario]) => [name, play(scenario).catch((error) => error)]));

@@ -114,8 +114,9 @@ export class Committer {
   }
 
   #settle(outcomes: Outcome[]): void {
+    // At once, or a checkpoint could take the new events for published. The bus holds them until they are confirmed.
+    this.#onCommit();
     this.#whenConfirmed((refusal) => {
-      this.#onCommit();
       for (const [jobs, fault] of outcomes) for (const job of jobs) job.settle(fault ?? refusal);
     });
   }

@@ -14,7 +14,10 @@ export function fencedBus(bus: Bus, term: Session, writer: ChangelogWriter): Bus
   const writing =
     <Args extends unknown[], Result>(call: (...args: Args) => Promise<Result>) =>
     async (...args: Args): Promise<Result> => {
+      const { failures } = writer;
       if (!writer.isCurrent) await writer.confirm();
+      // The caller decided on this before that trouble, in which the broker may have lost data.
+      if (writer.failures !== failures) throw new Unavailable('the changelog was out of reach');
       return reading(call)(...args);
     };
   const subscribe = (subject: string, listener: (message: Incoming) => void) =>

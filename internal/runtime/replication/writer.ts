@@ -42,6 +42,8 @@ export class ChangelogWriter {
   format: Format;
   /** Since when, and why, the broker has not taken an entry. */
   stall: { since: number; reason: string } | undefined;
+  /** How many tries have failed in this term. */
+  failures = 0;
   readonly encoder = new PageEncoder();
   readonly #options: WriterOptions;
   readonly #entryLimit: number;
@@ -177,6 +179,7 @@ export class ChangelogWriter {
         if (head?.term.id === term.id && head.seq === this.seq + 1) break;
         if (head?.term.id !== term.id || head.seq !== this.seq) session.end(refusalBy(head, term));
       } catch (error) {
+        this.failures++;
         this.stall = { since, reason: messageOf(error) };
       }
     }

@@ -92,8 +92,13 @@ export class ServiceCopy {
     const interrupted = new Promise((resolve) => {
       stopListening = [this.#running.onEnd(resolve), term.session.onEnd(resolve)];
     });
+    // A superseded copy can see its successor's claim before it meets the fence, and take its own store for a wrong one.
+    const ended = host.ended.catch(async (refusal) => {
+      await term.confirm().catch(() => {});
+      if (!term.ended) throw refusal;
+    });
     try {
-      await Promise.race([host.ended, interrupted]);
+      await Promise.race([ended, interrupted]);
     } finally {
       for (const stop of stopListening) stop();
       const [drainTimeout, cutShort] = this.#drain;

@@ -1,0 +1,130 @@
+// Every copy of the gateway answers, whichever of them has the active copy of its service.
+import { deepEqual, equal, match, ok } from 'node:assert/strict';
+import { test } from 'uvu';
+import { connect } from '../../../internal/platform/client/index.ts';
+import { ROLL_CALL } from '../../../streams/delivery/drone-link.ts';
+import { hoursAhead, request, testFleet, testSystem } from '../../support/system.ts';
+import { until } from '../../support/wait.ts';
+import { add } from './fixtures/till.js';
+import { machine, type System } from './support.ts';
+
+let system: System;
+test.after.each(() => system.close());
+
+test('a standby serves the delivery API, and books once through a takeover', async () => {
+  system = await testSystem({ fleet: testFleet({ drones: 4 }) });
+  const [a, b] = [await machine(system), await machine(system)];
+  const [active] = await Promise.all([a.run(), system.run(['package', 'drone', 'delivery'])]);
+  await b.run();
+
+  const wanted = { confirmationRequired: 'Picture', pickupTime: hoursAhead(5), metadata: { note: ' kept ', n: null } };
+  const key = { 'idempotency-key': 'order-1' };
+  const id = await b.book(wanted, key);
+  equal(await a.book(wanted, key), id);
+  equal((await b.http('POST', '/api/deliveryrequests', request(), key)).status, 422);
+  deepEqual((await b.reaches(id, 'scheduled')).metadata, wanted.metadata);
+  equal((await b.http('GET', '/api/deliveries/unknown')).status, 404);
+  deepEqual(await b.get(`/api/deliveries/${id}/confirmations`), { items: [] });
+
+  // Its first part ends in white space, and JSON makes its last part six times as long.
+  const confirmationBlob = `${'p'.repeat(256 * 1024 - 2)} \n${'é'.repeat(900_000)}${'\u0001'.repeat(300_000)}`;
+  const photo = { confirmationType: 'Picture', confirmationBlob };
+  equal((await b.http('POST', `/api/deliveries/${id}/confirmations`, photo)).status, 202);
+  ok((await b.get(`/api/deliveries/${id}/confirmations`)).items[0].confirmationBlob === confirmationBlob);
+
+  const events = await fetch(`${b.url}/api/deliveries/${id}/events`, { headers: { accept: 'text/event-stream' } });
+  const change = { pickupTime: hoursAhead(6), deadline: null };
+  equal((await b.http('PATCH', `/api/deliveryrequests/${id}`, change)).body.lastChange.revision, 1);
+  const nats = await system.nats();
+  const submit = async () =>
+    (await nats.request('rpc.delivery.submit', JSON.stringify(request()), { timeout: 10_000 })).json<{
+      deliveryId: string;
+    }>().deliveryId;
+  const ids = [id, await submit()];
+
+  active.child.kill('SIGSTOP');
+  const [cancelled, ...booked] = await Promise.all([
+    b.http('DELETE', `/api/deliveryrequests/${id}`),
+    b.book(),
+    b.book(),
+  ]);
+  equal(cancelled.body.lastChange.revision, 2);
+  ids.push(...booked, await submit());
+  // It wakes with the calls that were sent to it, and with a request of its own.
+  const late = a.book();
+  active.child.kill('SIGCONT');
+  ids.push(await late);
+
+  match(await events.text(), /event: delivery\.requested\n[\s\S]*event: delivery\.cancelled\n/);
+  for (const gateway of [a, b]) {
+    deepEqual((await gateway.get('/api/deliveries')).items.map((it) => it.id).sort(), ids.toSorted());
+  }
+  const csv = await a.get('/api/deliveries?packageId=p-1', { accept: 'text/csv' });
+  equal(csv.trim().split('\n').length, 1 + ids.length);
+  equal((await a.get('/api/deadletters')).unavailable, undefined);
+});
+
+test("an application's own routes, and a client's calls, take effect once when the active copy dies", async () => {
+  system = await testSystem({ fleet: null, env: { QUADRILLE_APP: 'test/e2e/gateways/fixtures/hosted-till.js' } });
+  const [a, b] = [await machine(system), await machine(system)];
+  const active = await a.run();
+  await b.run();
+  const client = await connect({ natsUrl: system.broker.url, data: b.data, failover: true });
+  try {
+    const key = { 'idempotency-key': 'k' };
+    for (const gateway of [a, b]) {
+      deepEqual((await gateway.http('POST', '/sales', { amount: 0 }, key)).body, { amount: 0, key: 'k' });
+    }
+    const ways = [
+      async (amount: number) => deepEqual((await b.http('POST', '/sales', { amount })).body, { amount, key: null }),
+      async (amount: number) => equal((await b.http('POST', '/events', { amount })).status, 202),
+      async (amount: number) => equal((await b.http('POST', `/own/${amount}`)).status, 200),
+      (amount: number) => client.call('till', add, { amount }),
+    ];
+    let last = 0;
+    // Each way has calls in flight when the copy is killed.
+    await Promise.all(
+      [...ways, ...ways].map(async (send) => {
+        while (last < 120) {
+          if (last === 60) active.child.kill('SIGKILL');
+          await send(++last);
+        }
+      }),
+    );
+    const amounts = async () => (await b.get('/sales')).amounts;
+    await until(async () => (await amounts()).length > last, 'the events to be handled');
+    deepEqual(await amounts(), [...Array(last + 1).keys()]);
+  } finally {
+    await client.close();
+  }
+});
+
+test('one simulator flies at a time, and another takes over', async () => {
+  system = await testSystem();
+  const nats = await system.nats();
+  const roles = new Map<string, string>();
+  let rollCalls = 0;
+  nats.subscribe('quadrille_workers.simulator', {
+    callback: (_, message) => void roles.set(...(message.string().split(' ') as [string, string])),
+  });
+  // A simulator asks for the drones' orders when it starts.
+  nats.subscribe(ROLL_CALL, { callback: () => void rollCalls++ });
+  await nats.flush();
+  const are = (...wanted: string[]) => until(() => `${[...roles.values()]}` === `${wanted}`, `the roles ${wanted}`);
+  const start = () => system.run(['simulator'], { QUADRILLE_FAILOVER: 'true' });
+
+  const first = await start();
+  await are('active');
+  const second = await start();
+  await are('active', 'standby');
+  equal(rollCalls, 1);
+  first.child.kill('SIGSTOP');
+  await until(() => rollCalls === 2, 'the second to start');
+  first.child.kill('SIGCONT');
+  await are('standby', 'active');
+  await second.stop();
+  await are('active', 'gone');
+  equal(rollCalls, 3);
+});
+
+test.run();

@@ -12,6 +12,7 @@ import { refuseWrongBroker, withAccessAdvice } from '../data/broker-access.ts';
 import { busFor } from '../data/bus.ts';
 import { Directory, type SendOptions } from '../inspect/directory.ts';
 import type { EnvelopeOf } from './envelope.ts';
+import { failoverLookup } from './failover-lookup.ts';
 import { publishEvent } from './publish.ts';
 import { Waiters, type WaitOptions } from './waiters.ts';
 
@@ -24,8 +25,6 @@ export interface ConnectOptions extends Pick<CallOptions, 'caller' | 'timeout'> 
   data?: string | undefined;
   cell?: string | undefined;
   jsDomain?: string | undefined;
-  /** In place of `QUADRILLE_FAILOVER`: a call waits for a service's next active copy, and takes effect once. */
-  failover?: boolean | undefined;
   /** Variables, such as `NATS_USER`, that are added to those of the process. */
   env?: NodeJS.ProcessEnv | undefined;
 }
@@ -46,7 +45,7 @@ const DEFAULT_TIMEOUT = 15_000;
 const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
 export async function openClient(options: ConnectOptions = {}): Promise<Client> {
-  assertFields('connect', options, ['natsUrl', 'data', 'cell', 'jsDomain', 'failover', 'env', 'caller', 'timeout']);
+  assertFields('connect', options, ['natsUrl', 'data', 'cell', 'jsDomain', 'env', 'caller', 'timeout']);
   const { natsUrl, cell, jsDomain, caller, timeout = DEFAULT_TIMEOUT } = options;
   writeCaller(caller);
   const env: NodeJS.ProcessEnv = { ...process.env, ...options.env, ...(natsUrl && { NATS_URL: natsUrl }) };
@@ -63,7 +62,7 @@ export async function openClient(options: ConnectOptions = {}): Promise<Client> 
     { caller, timeout },
     {
       spansServers: Boolean(bus.server?.clustered || settings.jsDomain),
-      failover: options.failover ?? settings.failover ?? false,
+      failover: settings.failover ?? false,
     },
   );
 }
@@ -72,6 +71,7 @@ export async function openClient(options: ConnectOptions = {}): Promise<Client> 
 export class Client {
   readonly #bus: NatsBus;
   readonly #directory: Directory;
+  readonly #hasFailover: (service: string) => Promise<boolean>;
   readonly #waiters: Waiters;
   readonly #defaults: { caller: Caller | undefined; timeout: number };
   readonly #inFlight = new Set<Promise<unknown>>();
@@ -83,7 +83,8 @@ export class Client {
     { spansServers, failover }: { spansServers: boolean; failover: boolean },
   ) {
     this.#bus = bus;
-    this.#directory = new Directory(bus, { failover });
+    this.#directory = new Directory(bus);
+    this.#hasFailover = failover ? async () => true : failoverLookup(bus);
     this.#waiters = new Waiters(this.#directory, spansServers);
     this.#defaults = defaults;
   }
@@ -95,12 +96,15 @@ export class Client {
     input: NoInfer<Input | (unknown extends Sent ? never : Sent)>,
     options?: CallOptions,
   ): Promise<Answer<Result>> {
-    return this.#request('call', options, (settled) => {
+    return this.#request('call', options, async (settled) => {
       const name = typeof service === 'string' ? service : (service?.replaces ?? service?.name);
       if (!name || !call?.input) mistake('call takes a service, one of its commands or queries, and the input');
       const isIts = ({ handlers }: Service) => handlers.some((one) => 'name' in one && one.name === call.name);
       if (typeof service !== 'string' && !isIts(service)) mistake(`${name} has no command or query ${call.name}`);
-      return this.#directory.send(name, call, jsonFor(call.input, input === undefined ? {} : input), settled);
+      const json = jsonFor(call.input, input === undefined ? {} : input);
+      return (await this.#hasFailover(name))
+        ? this.#directory.sendToActive(name, call, json, settled)
+        : this.#directory.send(name, call, json, settled);
     });
   }
 

@@ -17,6 +17,8 @@ export interface Gateway<S = Settings> {
   readonly host: HostedService | undefined;
   /** That service as it runs here now. Undefined while this copy stands by. */
   activeHost(): Host | undefined;
+  /** Under failover: why it is not ready, as while its copy loads or its keys cannot be confirmed. */
+  trouble(): string | undefined;
   readonly bus: Bus;
   readonly log: Log;
   readonly tracer: Tracer | undefined;

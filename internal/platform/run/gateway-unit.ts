@@ -30,7 +30,7 @@ export function startGateway(service: Service | undefined, surroundings: Surroun
   const { app, failover } = settings;
   const hadStore = service !== undefined && existsSync(storePath(settings.data, service.name));
   const unit = service ? startService(service, surroundings) : startConnection(surroundings);
-  const { bus } = unit;
+  const { bus, copy } = unit;
   const activeHost = () => unit.host;
   const log = surroundings.log.child({ service: service?.name ?? 'gateway' });
   const directory = new Directory(bus, {
@@ -42,10 +42,15 @@ export function startGateway(service: Service | undefined, surroundings: Surroun
   const host = service && failover ? replicatedService(service, activeHost, directory, log) : unit.host;
   const { access, stopSync } = openAccess(unit, { settings, log }, service !== undefined, hadStore);
   const services = async () => withAppServices(app, await directory.services());
+  // A rolling deploy stops the next gateway once this one is ready, so its copy must be able to take over by then.
+  let hasCaughtUp = !copy;
+  const caughtUp = copy?.ready.then(() => (hasCaughtUp = true));
+  const trouble = () => (hasCaughtUp ? access.trouble : (copy?.trouble ?? 'starting'));
   const gateway: Gateway = {
     settings,
     host,
     activeHost,
+    trouble,
     bus,
     log,
     tracer,
@@ -62,7 +67,7 @@ export function startGateway(service: Service | undefined, surroundings: Surroun
   const server = Promise.all([
     bindRoutes(app, settings),
     app.gateway?.open?.(gateway),
-    Promise.race([unit.ready, unit.failed, brokerIsSlow]),
+    failover ? undefined : Promise.race([unit.ready, unit.failed, brokerIsSlow]),
   ]).then(([table, api]) => {
     const routes = [...table.map((declared) => tableRoute(declared, gateway)), ...(api?.routes ?? [])];
     return listen(gateway, { routes, webhooks: api?.webhooks, start: api?.start?.bind(api) }, app);
@@ -74,7 +79,9 @@ export function startGateway(service: Service | undefined, surroundings: Surroun
     get host() {
       return unit.host;
     },
-    ready: server.then(({ url }) => url),
+    copy,
+    trouble,
+    ready: Promise.all([server, caughtUp]).then(([{ url }]) => url),
     failed: firstFailure(unit.failed, server),
     async stop() {
       await server.then(

@@ -11,6 +11,8 @@ export interface Unit {
   readonly host?: Host | undefined;
   /** Only under `--failover`. */
   readonly copy?: ServiceCopy | undefined;
+  /** Why a gateway under `--failover` is not ready, if it is not. */
+  trouble?(): string | undefined;
   /** Resolves once it has started, with its address if it has one. */
   readonly ready: Promise<string | undefined>;
   /** Rejects if it cannot go on. */

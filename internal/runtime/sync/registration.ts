@@ -170,6 +170,7 @@ export class Registration {
         ...claimOf(this.#deps.store),
         catchingUp: this.#isCatchingUp(),
         requiredBy: this.#surroundings.requiredBy,
+        failover: this.#deps.replication && true,
         progress,
       }),
     );

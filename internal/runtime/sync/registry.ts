@@ -35,6 +35,8 @@ export interface Claim {
   catchingUp?: boolean;
   /** The application that cannot work without this store, for a command that was not given that application. */
   requiredBy?: string | undefined;
+  /** It runs with `--failover`, so a caller that gets no answer should wait for the next copy. */
+  failover?: boolean | undefined;
   progress?: Progress | undefined;
 }
 

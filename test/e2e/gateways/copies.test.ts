@@ -69,7 +69,7 @@ test("an application's own routes, and a client's calls, take effect once when t
   const [a, b] = [await machine(system), await machine(system)];
   const active = await a.run();
   await b.run();
-  const client = await connect({ natsUrl: system.broker.url, data: b.data, failover: true });
+  const client = await connect({ natsUrl: system.broker.url, data: b.data });
   try {
     const key = { 'idempotency-key': 'k' };
     for (const gateway of [a, b]) {

@@ -6,7 +6,7 @@ import { route } from '../route.ts';
 
 const answer = z.object({ status: z.literal('ok') });
 
-export const probeRoutes = ({ activeHost, bus, access }: Gateway) => [
+export const probeRoutes = ({ activeHost, bus, trouble }: Gateway) => [
   route({
     method: 'GET',
     path: '/healthz',
@@ -22,7 +22,7 @@ export const probeRoutes = ({ activeHost, bus, access }: Gateway) => [
     audience: 'anyone',
     answer,
     handle() {
-      const reason = whyNotReady({ name: 'gateway', host: activeHost(), bus }) ?? access.trouble;
+      const reason = whyNotReady({ name: 'gateway', host: activeHost(), bus, trouble });
       if (reason) throw new Unavailable(reason);
       return { status: 'ok' };
     },

@@ -2,6 +2,7 @@ import { registrySubject, type StreamSettings } from '../../../streams/topology.
 import { messageOf, Unavailable } from '../../runtime/api/errors.ts';
 import type { Log } from '../../runtime/api/telemetry.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
+import { failoverSettings } from '../../runtime/replication/stream-settings.ts';
 import type { Membership } from '../../runtime/store/membership.ts';
 import { readRecord } from '../../runtime/sync/registry.ts';
 import type { KeyCache } from './key-cache.ts';
@@ -14,7 +15,6 @@ import {
   sharesKeys,
   startSharingKeys,
   stopSharingKeys,
-  streamSettings,
 } from './shared-keys.ts';
 
 const INTERVAL_MS = 250;
@@ -156,7 +156,7 @@ export class KeySync {
       await appendToKeyLog(bus, missing ?? { ...ours, keys: [], revoked: [] }, !failover);
     }
     if (ours.required && !requiresKeys) await recordKeysRequired(bus);
-    if (failover) return this.#applySettings(streamSettings(bus, remembered, settings));
+    if (failover) return this.#applySettings(failoverSettings(bus, remembered, settings));
     stopSharingKeys(data);
     this.stop();
   }

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { registrySubject, type StreamSettings } from '../../../streams/topology.ts';
 import { UserError } from '../../runtime/api/errors.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
+import { failoverSettings } from '../../runtime/replication/stream-settings.ts';
 import { readMembership, readRecord, updateMembership } from '../../runtime/sync/registry.ts';
 import { contentOf, KEYS_STREAM, keysStream, readKeyLog } from './key-log.ts';
 import { withKeys } from './keys.ts';
@@ -34,13 +35,8 @@ export async function installationOf(bus: Bus, dataDir: string): Promise<string 
 /** Creates the stream with the installation's settings, unless it is there. */
 export async function ensureKeysStream(bus: Bus, given: StreamSettings): Promise<void> {
   if (await bus.stream(KEYS_STREAM)) return;
-  await bus.createStream(keysStream(streamSettings(bus, (await readMembership(bus)).settings, given)));
+  await bus.createStream(keysStream(failoverSettings(bus, (await readMembership(bus)).settings, given)));
 }
-
-export const streamSettings = (bus: Bus, remembered: StreamSettings, given: StreamSettings): StreamSettings => ({
-  replicas: bus.server?.clustered ? (remembered.replicas ?? given.replicas) : undefined,
-  maxBytes: remembered.maxBytes ?? given.maxBytes,
-});
 
 /** Every store then remembers that keys are required, even if the broker and every gateway lose their data. */
 export const recordKeysRequired = (bus: Bus): Promise<void> =>

@@ -21,14 +21,13 @@ import { type Plan, planFor } from './plan.ts';
 import { isInPlace, readReplicaState } from './replica-state.ts';
 import { StandbyStore } from './standby-store.ts';
 import { standingOf } from './standing.ts';
+import { failoverSettings } from './stream-settings.ts';
 import { CHANGELOG_LOST, type Start } from './writer.ts';
 
 const POLL_MS = 25;
 const RETRY_MS = 100;
 /** A copy whose disk has failed it leaves the next takeover to the others for this long. */
 const AFTER_DISK_FAULT_MS = 10_000;
-/** The fewest copies of a stream that survive the loss of a node. */
-const CLUSTER_REPLICAS = 3;
 
 export type Replicated = Pick<Service, 'name' | 'migrations' | 'replacement'>;
 
@@ -281,9 +280,7 @@ export class Replica {
 
   async streamSettings(): Promise<StreamSettings> {
     const { bus, policy } = this.#options;
-    const known = (await readMembership(bus)).settings;
-    const replicas = bus.server?.clustered ? Math.max(known.replicas ?? 0, CLUSTER_REPLICAS) : undefined;
-    return { replicas: policy.replicas ?? replicas, maxBytes: policy.maxBytes ?? known.maxBytes };
+    return failoverSettings(bus, (await readMembership(bus)).settings, policy);
   }
 
   #isFree(head: Entry | undefined): boolean {

@@ -59,6 +59,7 @@ async function measure(name: SystemName, driver: Driver, { seconds }: Settings):
     'p99 ms at half of peak': half?.p99,
     'CPU µs a booking': totalOf(best, 'cpu'),
     'Peak RSS MiB': Math.max(totalOf(narrow, 'peakRss'), totalOf(wide, 'peakRss')),
+    'PSS MiB': Math.max(totalOf(narrow, 'pss'), totalOf(wide, 'pss')),
   };
 }
 

@@ -7,6 +7,11 @@ import { findBroker } from './locate.ts';
 import { killWhenOrphaned } from './orphan.ts';
 
 const HOST = '127.0.0.1';
+/**
+ * nats-server keeps the last ten seconds of each stream in memory, and Go would let as much garbage gather again.
+ * Those buffers hold no pointers, so collecting more often is cheap. `GOMEMLIMIT` is not: the server thrashes above it.
+ */
+const GO_ENV = { GOGC: '20' };
 
 export interface BrokerOptions {
   /** nats-server keeps its streams in a `jetstream` folder under this one. Absent if a configuration file names it. */
@@ -27,7 +32,8 @@ export async function startBroker(options: BrokerOptions): Promise<{ url: string
   await refuseTakenPort(port);
   const store = dataDir === undefined ? [] : ['--store_dir', dataDir];
   const flags = ['--jetstream', ...store, '--addr', HOST, '--port', String(port || -1), ...args];
-  const server = spawn(binary, flags, { stdio: ['ignore', 'ignore', 'pipe'], detached: true });
+  const env = { ...GO_ENV, ...process.env };
+  const server = spawn(binary, flags, { env, stdio: ['ignore', 'ignore', 'pipe'], detached: true });
   killWhenOrphaned(server);
   return { url: `nats://${HOST}:${await listeningPort(server)}`, process: server };
 }

@@ -7,6 +7,7 @@ import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
 import { readSettings } from '../config/settings.ts';
 import { DISMISS, type Report, reportIn, supervisionEnv } from '../run/supervision.ts';
 import { Activator } from './activator.ts';
+import { MALLOC_ENV, nodeFlags } from './memory.ts';
 import { Supervised } from './supervised.ts';
 
 export interface ChildOptions {
@@ -17,9 +18,6 @@ export interface ChildOptions {
   /** Present with --idle or --with. */
   bus: NatsBus | undefined;
 }
-
-/** glibc otherwise gives each of V8's helper threads a heap of its own, and never hands those back. */
-const MALLOC_ENV = { MALLOC_ARENA_MAX: '1' };
 
 /** One `quadrille run` under `quadrille up` or `quadrille dev`. */
 export class Child {
@@ -40,6 +38,7 @@ export class Child {
     const launch = () => {
       const child = fork(script, ['run', name], {
         env: { ...MALLOC_ENV, ...env, ...supervisionEnv(this.#activator?.stayedConnected, this.#retired) },
+        execArgv: nodeFlags(env),
         stdio: ['ignore', 1, 2, 'ipc'],
       });
       return child.on('message', (message: object) => {

@@ -5,6 +5,7 @@ import { Argument } from 'commander';
 import { alone } from './alone.ts';
 import { counts } from './counts/counts.ts';
 import { type DispatchOptions, dispatch } from './dispatch/dispatch.ts';
+import { FAILOVER } from './failover.ts';
 import { backlog } from './limits/backlog.ts';
 import { broker } from './limits/broker.ts';
 import { cells } from './limits/cells.ts';
@@ -33,6 +34,8 @@ function begin() {
   const nats = execFileSync(NATS_SERVER, ['--version'], { encoding: 'utf8' }).trim();
   console.log(`${machine}; Node ${process.version}; ${nats}`);
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => Sandbox.closeAll().then(() => process.exit(1)));
+  // A reader that has had enough, such as `head`, must not end the run before its processes are stopped.
+  process.stdout.on('error', () => {});
   return settings;
 }
 
@@ -55,6 +58,15 @@ program
   .command('counts')
   .description('SQL statements, pages, syncs, messages and bytes for one booking in each process; needs strace')
   .action(() => counts(begin()));
+
+program
+  .command('failover')
+  .description('rate and latency with --failover, and the time for a new copy to catch up')
+  .addArgument(someOf(FAILOVER))
+  .action(async (names: (keyof typeof FAILOVER)[]) => {
+    const settings = begin();
+    for (const name of names) await FAILOVER[name](settings);
+  });
 
 program
   .command('limits')

@@ -2,11 +2,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from './load/clock.ts';
 import type { Driver } from './load/driver.ts';
-import { progress, sum } from './report.ts';
+import { figure, progress, sum } from './report.ts';
 import type { Sandbox } from './sandbox.ts';
 import { cpuMicroseconds, machineMicroseconds, pssMiB, rssMiB } from './usage.ts';
 
 export const LIGHT_RATE = 50;
+const FILL_STEP = 50_000;
 const DISTURBED_CORES = 0.2;
 
 /** Gives the last phase's background work up to three seconds to end. */
@@ -25,6 +26,14 @@ export async function warmUp(driver: Driver, seconds: number): Promise<number> {
   let { perSecond } = await driver.book(500);
   while (now() < end) ({ perSecond } = await driver.book(Math.max(500, perSecond)));
   return perSecond;
+}
+
+/** Books until the system holds this many deliveries. */
+export async function fill(driver: Driver, deliveries: number) {
+  while (driver.sent < deliveries) {
+    const { perSecond } = await driver.book(Math.min(FILL_STEP, deliveries - driver.sent));
+    progress(`${figure(driver.sent)} stored, at ${figure(perSecond)} a second`);
+  }
 }
 
 export async function latencyAt(driver: Driver, perSecond: number, seconds: number) {

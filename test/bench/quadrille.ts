@@ -111,6 +111,8 @@ export async function install(sandbox: Sandbox, settings: Settings, workload = D
     drive,
     up: (launch: Launch = {}) =>
       start('supervisor', ['up', '--nats-port', `${natsPort}`], { NATS_SERVER_BIN: NATS_SERVER }, launch),
+    /** `up` on the broker that `broker` has started. */
+    join: (name: string, launch: Launch = {}) => start(name, ['up'], shared, launch),
     broker: (flags?: string[]) => startBroker(sandbox, natsPort, flags),
     run: (name: string, services = [name], launch: Launch = {}) => start(name, ['run', ...services], shared, launch),
   };

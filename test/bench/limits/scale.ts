@@ -1,16 +1,14 @@
 // How much of its rate Quadrille keeps as it grows.
 import type { Driver } from '../load/driver.ts';
-import { type FullLoad, fullLoad, settle, warmUp } from '../phases.ts';
+import { type FullLoad, fill, fullLoad, settle, warmUp } from '../phases.ts';
 import { startUp } from '../quadrille.ts';
-import { figure, printTable, progress, spread } from '../report.ts';
+import { figure, printTable, spread } from '../report.ts';
 import { Sandbox } from '../sandbox.ts';
 import type { Settings } from '../settings.ts';
 import { bookByHttp, daysAhead } from '../wide/booking.ts';
 import { timeExport, timeLookUps } from '../wide/look-ups.ts';
 import { startRig } from '../wide/rig.ts';
 import { timeViews } from '../wide/views.ts';
-
-const FILL_STEP = 50_000;
 
 /** Both systems stay up and take turns, because a machine's speed drifts over minutes. */
 async function againstBase(title: string, settings: Settings, grown: Driver) {
@@ -55,10 +53,7 @@ export const stored = (settings: Settings) =>
     // The busiest owner has the most deliveries for a filter to look through.
     const change = () => ({ ownerId: 'owner-0', pickupTime: daysAhead(30), deadline: null });
     const { ids: oldest } = await bookByHttp(rig, { count: 50, width: 1 }, { change });
-    while (driver.sent < settings.stored) {
-      const { perSecond } = await driver.book(Math.min(FILL_STEP, settings.stored - driver.sent));
-      progress(`${figure(driver.sent)} stored, at ${figure(perSecond)} a second`);
-    }
+    await fill(driver, settings.stored);
     await againstBase(`With ${figure(settings.stored)} deliveries stored`, settings, driver);
     await timeLookUps(rig, oldest[0] ?? '');
     await timeExport(rig);

@@ -13,10 +13,16 @@ export interface Clock {
   shortly(act: () => void): void;
 }
 
+let prefixTime = Number.NaN;
+let prefix = '';
+
 /** The first fifteen characters of a version 7 UUID made at that time. */
 export function idPrefix(time: number): string {
-  const hex = time.toString(16).padStart(12, '0');
-  return `${hex.slice(0, 8)}-${hex.slice(8)}-7`;
+  if (time !== prefixTime) {
+    const hex = time.toString(16).padStart(12, '0');
+    [prefixTime, prefix] = [time, `${hex.slice(0, 8)}-${hex.slice(8)}-7`];
+  }
+  return prefix;
 }
 
 export const timeOfId = (id: string): number => Number.parseInt(id.slice(0, 13).replace('-', ''), 16);
@@ -24,17 +30,9 @@ export const timeOfId = (id: string): number => Number.parseInt(id.slice(0, 13).
 /** Node fires a longer timeout at once. */
 const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
-let prefixTime = 0;
-let prefix = '';
-
 export const systemClock: Clock = {
   now: Date.now,
-  newId() {
-    const now = Date.now();
-    if (now !== prefixTime) prefix = idPrefix(now);
-    prefixTime = now;
-    return prefix + randomUUID().slice(15);
-  },
+  newId: () => idPrefix(Date.now()) + randomUUID().slice(15),
   after(milliseconds, act) {
     let timer: NodeJS.Timeout;
     const wait = (left: number) => {

@@ -1,4 +1,5 @@
-import { deflateSync, inflateSync } from 'node:zlib';
+import { createHash } from 'node:crypto';
+import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import { messageOf } from '../api/errors.ts';
 import { type Database, StoreFault } from './database.ts';
 
@@ -12,7 +13,7 @@ export interface OutboxRow {
   body: string;
 }
 
-/** Reading one event inflates its whole chunk. Larger chunks would hardly compress better. */
+/** Reading one event decompresses its whole chunk. Larger chunks would hardly compress better. */
 export const CHUNK = { rows: 64, characters: 128 * 1024 };
 /** Enough for the relay to find what has just been committed. */
 const CACHED_CHUNKS = 16;
@@ -21,15 +22,27 @@ type Heading = [seq: number, id: string, type: string, key: string, time: number
 
 export const charactersIn = (rows: readonly OutboxRow[]): number => rows.reduce((sum, row) => sum + row.body.length, 0);
 
+/** Half the work of the fastest deflate, for a smaller result. */
+const BROTLI = { params: { [constants.BROTLI_PARAM_QUALITY]: 1 } };
+const CHECKSUM_BYTES = 8;
+
+/** Brotli has no check of its own, and one wrong bit could change every event in the chunk. */
+const checksumOf = (bytes: Uint8Array) => createHash('sha256').update(bytes).digest().subarray(0, CHECKSUM_BYTES);
+
 /** One line with the other fields of all rows, and then a line for each body. */
 function compress(rows: readonly OutboxRow[]): Buffer {
   const lines = [JSON.stringify(rows.map(({ seq, id, type, key, time }): Heading => [seq, id, type, key, time]))];
   for (const { body } of rows) lines.push(body);
-  return deflateSync(lines.join('\n'), { level: 1 });
+  const bytes = brotliCompressSync(lines.join('\n'), BROTLI);
+  return Buffer.concat([checksumOf(bytes), bytes]);
 }
 
-function decompress(bytes: Uint8Array): OutboxRow[] {
-  const [headings = '', ...bodies] = inflateSync(bytes, { chunkSize: CHUNK.characters }).toString().split('\n');
+function decompress(stored: Buffer): OutboxRow[] {
+  const bytes = stored.subarray(CHECKSUM_BYTES);
+  if (!checksumOf(bytes).equals(stored.subarray(0, CHECKSUM_BYTES))) throw new Error('wrong checksum');
+  const [headings = '', ...bodies] = brotliDecompressSync(bytes, { chunkSize: CHUNK.characters })
+    .toString()
+    .split('\n');
   const fields: Heading[] = JSON.parse(headings);
   return fields.map(([seq, id, type, key, time], i) => ({ seq, id, type, key, time, body: bodies[i] ?? '' }));
 }

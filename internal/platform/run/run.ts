@@ -8,7 +8,7 @@ import { createLog } from '../telemetry/logger.ts';
 import { answerDiscovery } from '../telemetry/micro.ts';
 import { tracingFromEnvironment } from '../telemetry/tracing.ts';
 import type { Surroundings } from './hosting.ts';
-import { holdYoungHeap } from './lean-start.ts';
+import { allocateYoung, holdYoungHeap } from './lean-start.ts';
 import { reportAsleep, untilIdle } from './scale-to-zero.ts';
 import { stopSignal } from './signals.ts';
 import { report, retiredServices, supervisorPid } from './supervision.ts';
@@ -26,6 +26,7 @@ export async function run(wanted: (string | Service)[], settings: AppSettings): 
   // A worker has no store, and may run without a folder that it can write.
   const usesFolder = (one: string | Service) => one === 'gateway' || (typeof one === 'string' && isServiceOf(app, one));
   const hasUserCode = wanted.some((one) => typeof one === 'string' && isUserCode(one, settings));
+  allocateYoung();
   const releaseYoungHeap = holdYoungHeap();
   const log = createLog(settings.logLevel);
   const tracer = tracingFromEnvironment(log);

@@ -25,7 +25,8 @@ export function idPrefix(time: number): string {
   return prefix;
 }
 
-export const timeOfId = (id: string): number => Number.parseInt(id.slice(0, 13).replace('-', ''), 16);
+export const timeOfId = (id: string): number =>
+  Number.parseInt(id.slice(0, 8), 16) * 0x10000 + Number.parseInt(id.slice(9, 13), 16);
 
 /** Node fires a longer timeout at once. */
 const LONGEST_TIMEOUT = 2 ** 31 - 1;

@@ -49,7 +49,8 @@ function isUnchangedJson(parsed: unknown, given: unknown, depthLeft: number, may
   }
   if (parsed.constructor !== Object || (parsed === given && isIterable(parsed))) return false;
   for (const field in parsed) {
-    const [ours, theirs] = [(parsed as Fields)[field], (given as Fields)[field]];
+    const ours = (parsed as Fields)[field];
+    const theirs = (given as Fields)[field];
     if ((ours !== undefined || theirs !== undefined) && !isUnchangedJson(ours, theirs, depthLeft - 1, mayStrip))
       return false;
   }

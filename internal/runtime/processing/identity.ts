@@ -1,8 +1,8 @@
 // Ids that follow from their cause, so that work which is done again after a restore has the ids that it had before.
 import crypto from 'node:crypto';
-import { idPrefix } from '../api/clock.ts';
+import { idPrefix, timeOfId } from '../api/clock.ts';
 
-const VERSION_7 = /^([0-9a-f]{8})-([0-9a-f]{4})-7/;
+const VERSION_7 = /^[0-9a-f]{8}-[0-9a-f]{4}-7/;
 const VERSION_8 = /^[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f-]{21}$/;
 const STAMP_AND_SEQUENCE = /^(\d{13})\d{3}-\d+$/;
 
@@ -16,14 +16,14 @@ const tailOf = (hex: string) => `-8${hex.slice(3, 6)}-${hex.slice(6, 18)}`;
 
 /** One millisecond after the time in the cause's identity, if it has one. So an effect sorts after its cause. */
 function timeAfter(cause: string): number | undefined {
-  const [, high, low] = VERSION_7.exec(cause) ?? [];
-  const time = high ? Number.parseInt(`${high}${low}`, 16) : Number(STAMP_AND_SEQUENCE.exec(cause)?.[1]);
+  const time = VERSION_7.test(cause) ? timeOfId(cause) : Number(STAMP_AND_SEQUENCE.exec(cause)?.[1]);
   return Number.isNaN(time) ? undefined : time + 1;
 }
 
 /** A UUID for one effect of a cause. Ids of one flow share their first digits, so they lie close together in an index. */
 export function derivedId(cause: string, name: string): string {
-  const [hex, time] = [hashOf(cause, name), timeAfter(cause)];
+  const hex = hashOf(cause, name);
+  const time = timeAfter(cause);
   const prefix = time === undefined ? `${hex.slice(32, 40)}-${hex.slice(40, 44)}-8` : idPrefix(time);
   return `${prefix}${hex.slice(0, 3)}${tailOf(hex)}`;
 }

@@ -1,4 +1,4 @@
-import { idPrefix, timeOfId } from '../api/clock.ts';
+import { idPrefix } from '../api/clock.ts';
 import type { Db } from '../api/context.ts';
 import type { Metadata } from './metadata.ts';
 
@@ -42,7 +42,7 @@ export class Inbox {
   get oldest(): number | undefined {
     const text = this.#db.get<{ time: number }>(`SELECT time FROM ${TEXT_IDS} ORDER BY time`);
     const uuid = this.#db.get<{ hex: string }>("SELECT hex(id) AS hex FROM runtime_inbox WHERE id > x'' ORDER BY id");
-    return uuid ? Math.min(timeOfId(uuid.hex.slice(0, 12)), text?.time ?? FOR_GOOD) : text?.time;
+    return uuid ? Math.min(Number.parseInt(uuid.hex.slice(0, 12), 16), text?.time ?? FOR_GOOD) : text?.time;
   }
 
   get size(): number {

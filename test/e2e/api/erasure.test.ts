@@ -2,6 +2,7 @@ import { deepEqual, equal, ok } from 'node:assert/strict';
 import { test } from 'uvu';
 import { foundIn } from '../../support/files.ts';
 import { freePort } from '../../support/scratch.ts';
+import { foundInOutboxes } from '../../support/stores.ts';
 import { hoursAhead, request } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
 import { scatteredFleet, scenariosOn } from './drone.ts';
@@ -14,7 +15,10 @@ const scenario = scenariosOn(system);
 
 const erase = (id) => http('DELETE', `/api/deliveries/${id}`);
 const parcel = (name) => ({ packageId: `${name}-package`, size: 'Small', weight: 1, tag: `${name}-tag` });
-const traces = (pattern) => [system.data, system.broker.storeDir].flatMap((folder) => foundIn(folder, pattern));
+const traces = (pattern) => [
+  ...[system.data, system.broker.storeDir].flatMap((folder) => foundIn(folder, pattern)),
+  ...foundInOutboxes(system.data, pattern),
+];
 
 scenario('nothing of an erased delivery stays in any file, while other bookings go on', async ({ fly, north }) => {
   // Nothing listens there, so the notifier keeps the posts.
@@ -35,7 +39,7 @@ scenario('nothing of an erased delivery stays in any file, while other bookings 
   const { trackingUrl } = await reaches(id, 'completed');
   const tracked = async () => (await fetch(new URL(trackingUrl, system.url))).status;
   equal(await tracked(), 200);
-  const pattern = /secret-\w+|20\.00123456/g;
+  const pattern = /secret-\w*|20\.00123456/g;
   await until(() => traces(pattern).some(({ file }) => file.startsWith('notifier')), 'a post that waits');
 
   equal((await erase(id)).status, 204);

@@ -2,6 +2,7 @@ import { deepEqual, equal } from 'node:assert/strict';
 import { test } from 'uvu';
 import { foundIn } from '../../support/files.ts';
 import { freePort, tempDir } from '../../support/scratch.ts';
+import { foundInOutboxes } from '../../support/stores.ts';
 import { hoursAhead, httpClient, startCli } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
 
@@ -21,6 +22,7 @@ test('--keep erases what has ended from the whole data folder, while the service
     await http('DELETE', `/api/deliveryrequests/${ended}`);
     await until(async () => (await http('GET', `/api/deliveries/${ended}`)).status === 404, 'the erasure');
     await until(() => deepEqual(foundIn(data, /private-\d/g), []) ?? true, 'clean files', 90_000);
+    deepEqual(foundInOutboxes(data, /private-\d/g), []);
     equal((await reaches(live, 'scheduled')).packageInfo.packageId, 'kept');
   } finally {
     await up.stop();

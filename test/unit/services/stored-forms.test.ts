@@ -10,7 +10,8 @@ import * as uses from '../../../internal/drones/services/package/uses.ts';
 import { idPrefix } from '../../../internal/runtime/api/clock.ts';
 import { Database, SqliteDatabase } from '../../../internal/runtime/store/database.ts';
 import { Chance } from '../../../internal/testing/chance.ts';
-import { booking, plan, STATUSES } from '../../../streams/delivery/booking.ts';
+import { booking, CONFIRMATION_TYPES, plan, SIZES, STATUSES } from '../../../streams/delivery/booking.ts';
+import { packBooking, unpackBooking } from '../../../streams/delivery/packed.ts';
 import { at, bookingOf, FAILURE, planOf, START } from './samples.ts';
 
 /** A store as version 0.3 left it, with what `fill` wrote then, and upgraded since. */
@@ -25,7 +26,7 @@ function upgraded(migrations: string[], released: number, fill: (db: Database) =
 const ask = (query, input: object, db: Database) => query.handle(input, db);
 const idAt = (i: number) => `${idPrefix(START + i)}${String(i).padStart(8, '0')}`;
 
-const plain = bookingOf('plain');
+const plain = bookingOf('plain', { pickupTime: '1970-01-01T00:00:00.000Z', deadline: '1970-01-01T00:00:00.000Z' });
 const full = bookingOf('full', {
   pickupLocation: '0',
   dropOffLocation: { latitude: -0.1234567890123, longitude: 1e-7, altitude: 0 },
@@ -41,6 +42,15 @@ test('the full sample has every field, so that a new one cannot go unstored', ()
   deepEqual(Object.keys(full).sort(), Object.keys(booking.shape).sort());
   deepEqual(Object.keys(full.packageInfo).sort(), Object.keys(booking.shape.packageInfo.shape).sort());
   deepEqual(Object.keys(planOf(full)).sort(), Object.keys(plan.shape).sort());
+});
+
+test('every size and confirmation is read back, and so is a booking with no times', () => {
+  for (const confirmationRequired of ['None', ...CONFIRMATION_TYPES] as const) {
+    for (const size of SIZES) {
+      const one = bookingOf('1', { confirmationRequired, packageInfo: { ...plain.packageInfo, size } });
+      deepEqual(unpackBooking('1', JSON.parse(JSON.stringify(packBooking(one)))), one);
+    }
+  }
 });
 
 test('a request is read as it was stored, by this version or an earlier one', () => {

@@ -15,41 +15,41 @@ const filter = z.object({
 });
 
 type Filter = z.infer<typeof filter>;
-type Clause = [sql: string, ...values: string[]];
-
-const OLDEST_SCHEDULED = "(SELECT min(id) FROM deliveries WHERE status = 'scheduled')";
-const BY_SEGMENT = 'segments CROSS JOIN deliveries INDEXED BY deliveries_by_owner USING (segment)';
-
-/** The segments that hold ids from `lowest`, an expression, to below `before`. */
-const segmentsBetween = (lowest: string) =>
-  `start >= (SELECT max(start) FROM segments WHERE start <= ${lowest}) AND start < ?`;
+type Clause = [sql: string, ...values: (string | number)[]];
 
 /**
- * Where to search, and in which order. To keep booking fast, the index on owner and status leaves out `pending` and
+ * The index that narrows a search most. To keep booking fast, the one on owner and status leaves out `pending` and
  * `scheduled`, so an owner's are found by the status and by the owner respectively.
  */
-function sourceFor({ ownerId, status, lost, among, after = '', before = '~' }: Filter): [Clause, order: string] {
-  if (!ownerId || among || lost) return [['deliveries WHERE true'], 'id DESC'];
-  if (status === 'pending') return [['deliveries INDEXED BY deliveries_by_status WHERE true'], 'id DESC'];
-  if (status && status !== 'scheduled') {
-    return [["deliveries WHERE status != 'pending' AND status != 'scheduled'"], 'id DESC'];
-  }
-  const lowest = status ? `max(?, ${OLDEST_SCHEDULED})` : '?';
-  return [[`${BY_SEGMENT} WHERE ${segmentsBetween(lowest)}`, after, before], 'start DESC, id DESC'];
+function indexFor({ ownerId, status, lost, among }: Filter): [name: string, condition: string] | undefined {
+  if (among || lost) return undefined;
+  if (!ownerId || status === 'pending') return status && ['deliveries_by_status', 'true'];
+  if (!status) return ['deliveries_by_owner', 'true'];
+  return status === 'scheduled'
+    ? ['deliveries_by_owner', "EXISTS (SELECT 1 FROM deliveries WHERE status = 'scheduled' AND segment = s.segment)"]
+    : ['deliveries_past_booking', "status != 'pending' AND status != 'scheduled'"];
+}
+
+/** Where to search, and in which order. */
+function sourceFor(wanted: Filter, after: string, before: string): [Clause, order: string] {
+  const [index, condition] = indexFor(wanted) ?? [];
+  if (!index) return [['deliveries INDEXED BY sqlite_autoindex_deliveries_1 WHERE true'], 'id DESC'];
+  const sql = `segments s CROSS JOIN deliveries INDEXED BY ${index} USING (segment)
+               WHERE start >= (SELECT max(start) FROM segments WHERE start <= ?) AND start < ? AND ${condition}`;
+  return [[sql, after, before], 'start DESC, id DESC'];
 }
 
 /** Newest first, as ids sort by time. */
 export const listDeliveries = query('list', filter, (wanted, db): Delivery[] => {
-  const { ownerId, status, lost, among, after = '', before = '~', limit } = wanted;
-  const [from, to] = [wanted.from, wanted.to].map((time) => (time === undefined ? time : new Date(time).toISOString()));
-  const [source, order] = sourceFor(wanted);
+  const { ownerId, status, lost, among, after = '', before = '~', from, to, limit } = wanted;
+  const [source, order] = sourceFor(wanted, after, before);
   const clauses: Clause[] = [source, ['id >= ? AND id < ?', after, before]];
   if (ownerId) clauses.push(['owner_id = ?', ownerId]);
   if (status) clauses.push(['status = ?', status]);
   if (lost) clauses.push(['id IN lost_packages']);
   if (among) clauses.push(['id IN (SELECT value FROM json_each(?))', JSON.stringify(among)]);
-  if (from) clauses.push([`${CREATED_AT} >= ?`, from]);
-  if (to) clauses.push([`${CREATED_AT} < ?`, to]);
+  if (from !== undefined) clauses.push([`${CREATED_AT} >= ?`, from]);
+  if (to !== undefined) clauses.push([`${CREATED_AT} < ?`, to]);
   const sql = `SELECT id, status, saga FROM ${clauses.map(([sql]) => sql).join(' AND ')} ORDER BY ${order} LIMIT ?`;
   const values = clauses.flatMap(([, ...values]) => values);
   return db.all<SagaRow>(sql, ...values, limit).map((row) => unpackSaga(row).delivery);

@@ -1,12 +1,20 @@
 // A saga as it is stored. What every scheduled delivery has is kept by position, and anything else by name.
 import { booking, type Delivery, type Status } from '../../../../streams/delivery/booking.ts';
-import { otherFields, type PackedBooking, packBooking, unpackBooking } from '../../../../streams/delivery/packed.ts';
+import {
+  otherFields,
+  type PackedBooking,
+  type PackedTerms,
+  packBooking,
+  packTerms,
+  unpackBooking,
+  unpackTerms,
+} from '../../../../streams/delivery/packed.ts';
 import type { Saga } from './saga.ts';
 
 type PackedSaga = [
-  createdAt: string,
+  createdAt: number,
   booking: PackedBooking,
-  plan: [droneId: string, pickupETA: string, deliveryETA: string, distanceKm: number] | 0,
+  terms: PackedTerms | 0,
   otherDetails: Partial<Delivery> | 0,
   assignment: number,
   revision: number | null,
@@ -18,16 +26,17 @@ const UNPLANNED = new Set([...Object.keys(booking.shape), 'status', 'createdAt']
 const PLANNED = new Set([...UNPLANNED, 'droneId', 'pickupETA', 'deliveryETA', 'distanceKm']);
 const STATE = new Set(['delivery', 'assignment', 'revision', 'cleared']);
 
-export const CREATED_AT = "coalesce(saga ->> 0, saga ->> '$.delivery.createdAt')";
+/** In milliseconds. */
+export const CREATED_AT = "coalesce(saga ->> 0, round(1000 * unixepoch(saga ->> '$.delivery.createdAt', 'subsec')))";
 
 export function packSaga(saga: Saga): string {
   const { delivery } = saga;
   const { droneId, pickupETA, deliveryETA, distanceKm } = delivery;
   const isPlanned = droneId !== undefined && pickupETA && deliveryETA && distanceKm !== undefined;
   return JSON.stringify([
-    delivery.createdAt,
+    Date.parse(delivery.createdAt),
     packBooking(delivery),
-    isPlanned ? [droneId, pickupETA, deliveryETA, distanceKm] : 0,
+    isPlanned ? packTerms(delivery, { droneId, pickupETA, deliveryETA, distanceKm }) : 0,
     otherFields<Delivery>(delivery, isPlanned ? PLANNED : UNPLANNED),
     saga.assignment,
     saga.revision ?? null,
@@ -46,9 +55,10 @@ export interface SagaRow {
 export function unpackSaga({ id, status, saga: json }: SagaRow): Saga {
   const stored: PackedSaga | Saga = JSON.parse(json);
   if (!Array.isArray(stored)) return stored;
-  const [createdAt, booking, plan, otherDetails, assignment, revision, cleared, otherState] = stored;
+  const [created, booking, terms, otherDetails, assignment, revision, cleared, otherState] = stored;
+  const createdAt = new Date(created).toISOString();
   const delivery: Delivery = Object.assign(unpackBooking(id, booking), { status, createdAt });
-  if (plan) [delivery.droneId, delivery.pickupETA, delivery.deliveryETA, delivery.distanceKm] = plan;
+  if (terms) Object.assign(delivery, unpackTerms(delivery, terms));
   if (otherDetails) Object.assign(delivery, otherDetails);
   const saga = { delivery, assignment, cleared: cleared === 1 } as Saga;
   if (revision !== null) saga.revision = revision;

@@ -31,6 +31,8 @@ export const migrations = [
   'CREATE TABLE tracking_key (key TEXT NOT NULL)',
 
   `DROP INDEX deliveries_by_owner;
+   DROP INDEX deliveries_by_status;
+   DROP INDEX deliveries_past_booking;
    CREATE TABLE segments (start TEXT PRIMARY KEY, segment INTEGER NOT NULL) WITHOUT ROWID;
    INSERT INTO segments VALUES ('', 0);
    INSERT OR IGNORE INTO segments
@@ -38,7 +40,10 @@ export const migrations = [
      WHERE n % 2048 = 0;
    ALTER TABLE deliveries ADD COLUMN segment INTEGER NOT NULL DEFAULT 0;
    UPDATE deliveries SET segment = (SELECT segment FROM segments WHERE start <= id ORDER BY start DESC);
-   CREATE INDEX deliveries_by_owner ON deliveries (segment, owner_id)`,
+   CREATE INDEX deliveries_by_owner ON deliveries (segment, owner_id);
+   CREATE INDEX deliveries_by_status ON deliveries (status, segment);
+   CREATE INDEX deliveries_past_booking ON deliveries (segment, owner_id, status)
+     WHERE status != 'pending' AND status != 'scheduled'`,
 ];
 
 export function load(db: Reader, deliveryId: string): Saga | undefined {
@@ -48,7 +53,8 @@ export function load(db: Reader, deliveryId: string): Saga | undefined {
 
 /**
  * A plain index on the owner would make each commit write a page for every delivery in it. So the ids are divided into
- * ranges of about this many, the segments, and the index is sorted by owner only within each.
+ * ranges of about this many, the segments, and the index is sorted by owner only within each. As the segments are in
+ * order, no index needs the id, and a list sorts only those that it reaches.
  */
 const SEGMENT_SIZE = 2048;
 

@@ -1,5 +1,12 @@
 import type { Change, Plan } from '../../../../streams/delivery/booking.ts';
-import { type PackedBooking, packBooking, unpackBooking } from '../../../../streams/delivery/packed.ts';
+import {
+  type PackedBooking,
+  type PackedTerms,
+  packBooking,
+  packTerms,
+  unpackBooking,
+  unpackTerms,
+} from '../../../../streams/delivery/packed.ts';
 import type { Db, Reader } from '../../../runtime/index.ts';
 import type { Depot, Fleet, Model, NamedPlace } from './fleet/fleet.ts';
 
@@ -78,7 +85,9 @@ export interface Former {
 /** Nearly every job is booked, so that state is stored without the names of its fields. */
 type PackedJob = [
   booking: PackedBooking,
-  plan: [droneId: string, pickupETA: string, deliveryETA: string, km: number, assignment: number, revision: number],
+  terms: PackedTerms,
+  assignment: number,
+  revision: number,
   slot: [id: number, from: number, seconds: number],
   answered: number[],
   reassignments: number,
@@ -87,7 +96,9 @@ type PackedJob = [
 
 const packJob = ({ plan, slot, answered, reassignments, firstETA }: Booked): PackedJob => [
   packBooking(plan),
-  [plan.droneId, plan.pickupETA, plan.deliveryETA, plan.distanceKm, plan.assignment, plan.revision],
+  packTerms(plan, plan),
+  plan.assignment,
+  plan.revision,
   [slot.id, slot.from, slot.to - slot.from],
   answered,
   reassignments,
@@ -95,10 +106,9 @@ const packJob = ({ plan, slot, answered, reassignments, firstETA }: Booked): Pac
 ];
 
 function unpackJob(deliveryId: string, packed: PackedJob): Booked {
-  const [booking, planned, [id, from, seconds], answered, reassignments, firstETA] = packed;
-  const [droneId, pickupETA, deliveryETA, distanceKm, assignment, revision] = planned;
-  const terms = { droneId, pickupETA, deliveryETA, distanceKm, assignment, revision };
-  const plan = Object.assign(unpackBooking(deliveryId, booking), terms);
+  const [stored, terms, assignment, revision, [id, from, seconds], answered, reassignments, firstETA] = packed;
+  const booking = unpackBooking(deliveryId, stored);
+  const plan = Object.assign(booking, unpackTerms(booking, terms), { assignment, revision });
   const slot = { id, from, to: from + seconds };
   return { state: 'booked', plan, slot, answered, reassignments, firstETA: firstETA || undefined };
 }

@@ -1,5 +1,7 @@
 import { deepEqual, equal, ok } from 'node:assert/strict';
+import { join } from 'node:path';
 import { test } from 'uvu';
+import { peek } from '../../../internal/runtime/store/files.ts';
 import { foundIn } from '../../support/files.ts';
 import { freePort } from '../../support/scratch.ts';
 import { foundInOutboxes } from '../../support/stores.ts';
@@ -41,6 +43,16 @@ scenario('nothing of an erased delivery stays in any file, while other bookings 
   equal(await tracked(), 200);
   const pattern = /secret-\w*|20\.00123456/g;
   await until(() => traces(pattern).some(({ file }) => file.startsWith('notifier')), 'a post that waits');
+  // The search below proves something only if the services' own rows show in it.
+  for (const [store, sql] of Object.entries({
+    ingestion: 'SELECT booking FROM requests',
+    package: 'SELECT package_id FROM uses_by_package',
+    drone: 'SELECT state FROM drones',
+    delivery: 'SELECT saga FROM deliveries',
+  })) {
+    const rows = peek(join(system.data, `${store}.db`), (db) => JSON.stringify(db.all(sql)));
+    ok(rows.match(pattern), `${store} holds nothing that the search would find`);
+  }
 
   equal((await erase(id)).status, 204);
   for (const path of [id, `${id}/events`, `${id}/confirmations`])

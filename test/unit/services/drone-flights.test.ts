@@ -1,5 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'uvu';
+import { droneService } from '../../../internal/drones/services/drone/service.ts';
+import { testService } from '../../../internal/testing/index.ts';
+import { droneSubject } from '../../../streams/delivery/drone-link.ts';
 import {
   DeliveryCancelled,
   DroneArrived,
@@ -15,7 +18,7 @@ import {
   RescheduleRequested,
 } from '../../../streams/delivery/index.ts';
 import { droneRig } from './drone-rig.ts';
-import { at, bookingOf, cancelled, DAY, fleetOf, HOUR, MINUTE } from './samples.ts';
+import { at, bookingOf, cancelled, DAY, east, fleetOf, HOUR, MINUTE } from './samples.ts';
 
 const booking = bookingOf('1');
 const clearance = { deliveryId: '1', assignment: 1 };
@@ -171,6 +174,20 @@ test('the only drone, when late, is offered from its expected return, and at onc
   assert.equal(await pickupInMinutes('turning around'), 18);
   await service.whenTimePasses(5 * MINUTE);
   assert.equal(await pickupInMinutes('ready'), 18);
+});
+
+test('a second start in one process takes positions and calendars from the store, and none from memory', async () => {
+  const declared = droneService({ fleet: fleetOf('d1'), droneSilence: MINUTE });
+  const service = await testService(declared);
+  await service.given(PackageCreated, bookingOf('1', { pickupTime: at(60 * MINUTE) }));
+  await service.simulation.request(droneSubject('d1', 'position'), east(0.005));
+  const shown = async () => {
+    const { position, reservations } = await service.call(declared.calls.find, { droneId: 'd1', after: 0, limit: 9 });
+    return [position?.longitude, reservations.length];
+  };
+  assert.deepEqual(await shown(), [0.005, 1]);
+  await service.simulation.restart(declared);
+  assert.deepEqual(await shown(), [undefined, 1]);
 });
 
 test.run();

@@ -31,6 +31,11 @@ export class DroneLink {
     this.#contacts.set(droneId, { at, position });
   }
 
+  /** Call at each start: another copy of the service may have heard from the drones since this one did. */
+  forgetContacts(): void {
+    this.#contacts.clear();
+  }
+
   lastHeard(droneId: string): number | undefined {
     return this.#contacts.get(droneId)?.at;
   }

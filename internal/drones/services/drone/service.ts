@@ -107,6 +107,7 @@ export function droneService({ fleet, fleetProblem, droneSilence }: DroneSetting
     },
     handlers: [
       onStart(plans, (context) => {
+        link.forgetContacts();
         flight.noteStart(context.db);
         refusedFile = start(planner, context, fleet);
       }),

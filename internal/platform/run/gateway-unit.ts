@@ -17,15 +17,18 @@ import { traceOf } from '../inspect/trace.ts';
 import { KeyCache } from '../keys/key-cache.ts';
 import { KeySync } from '../keys/key-sync.ts';
 import { sharesKeys } from '../keys/shared-keys.ts';
-import type { Surroundings } from './hosting.ts';
-import { startService } from './service-unit.ts';
+import type { StartService, Surroundings } from './hosting.ts';
 import { firstFailure, type Unit } from './unit.ts';
 
 const BROKER_TIMEOUT_MS = 300;
 const CHECK_TIMEOUT_MS = 3000;
 
 /** Serves HTTP, and runs the application's gateway service in the same process if there is one. */
-export function startGateway(service: Service | undefined, surroundings: Surroundings): Unit {
+export function startGateway(
+  service: Service | undefined,
+  surroundings: Surroundings,
+  startService: StartService,
+): Unit {
   const { settings, tracer } = surroundings;
   const { app, failover } = settings;
   const hadStore = service !== undefined && existsSync(storePath(settings.data, service.name));

@@ -12,6 +12,7 @@ import { type AppSettings, isServiceOf, requiredServices } from '../app/applicat
 import { folderInstallation, refuseHalfRestored } from '../data/data-folder.ts';
 import { rememberedIn } from '../data/store-checks.ts';
 import { noteCode } from './changeover.ts';
+import type { Unit } from './unit.ts';
 
 export interface Surroundings {
   settings: AppSettings;
@@ -20,6 +21,8 @@ export interface Surroundings {
   /** Lifts `--block-timeout` until the code that is running now returns. */
   allowBlocking?: (() => void) | undefined;
 }
+
+export type StartService = (service: Service, surroundings: Surroundings, module?: string) => Unit;
 
 /** Makes this process the one writer of a service's store, and returns how to let go. */
 export function lockStore({ name, replacement }: Service, folder: string): () => void {

@@ -105,12 +105,14 @@ async function startersFor(
     userCode && isUserCode(name, settings) ? userCode.load(name) : servicesIn(name, settings);
   const worker = app.workers?.find(({ name }) => name === wanted);
   if (worker) return [{ start: await (await import('./worker-unit.ts')).loadWorker(worker) }];
+  const startService = settings.failover
+    ? (await import('./copy-unit.ts')).startCopy
+    : (await import('./service-unit.ts')).startService;
   if (wanted === 'gateway' || wanted === app.gateway?.service) {
     const { startGateway } = await import('./gateway-unit.ts');
     const [service] = app.gateway?.service ? await load(app.gateway.service) : [];
-    return [{ service, start: (surroundings) => startGateway(service, surroundings) }];
+    return [{ service, start: (surroundings) => startGateway(service, surroundings, startService) }];
   }
-  const { startService } = await import('./service-unit.ts');
   const loaded = typeof wanted === 'string' ? await load(wanted) : [wanted];
   const services = loaded.filter(({ name }) => !retiredServices.includes(name));
   const module = typeof wanted === 'string' && !isPartOf(app, wanted) ? resolve(wanted) : undefined;

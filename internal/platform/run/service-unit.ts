@@ -9,7 +9,6 @@ import { missingStore } from '../../runtime/sync/wrong-store.ts';
 import { busFor } from '../data/bus.ts';
 import { folderInstallation, INSTALLATION_FILE } from '../data/data-folder.ts';
 import { refuseEmptiedFolder, rememberedIn, removeStore } from '../data/store-checks.ts';
-import { startCopy } from './copy-unit.ts';
 import { isIrreplaceable, lockStore, noteJoined, type Surroundings, startHost } from './hosting.ts';
 import { isHostIdle, wakeConditionsOfHost } from './scale-to-zero.ts';
 import { drainCutShort } from './signals.ts';
@@ -20,7 +19,6 @@ import { firstFailure, type Unit } from './unit.ts';
 /** Runs a service on its own store and its own connection. */
 export function startService(service: Service, surroundings: Surroundings, module?: string): Unit {
   const { settings } = surroundings;
-  if (settings.failover) return startCopy(service, surroundings, module);
   const { name } = service;
   const log = surroundings.log.child({ service: name });
   const bus = busFor(name, settings, log);

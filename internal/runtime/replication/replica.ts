@@ -1,4 +1,4 @@
-import { existsSync, rmSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { match } from 'ts-pattern';
 import type { StreamSettings } from '../../../streams/topology.ts';
 import type { Clock } from '../api/clock.ts';
@@ -10,19 +10,19 @@ import { Session } from '../bus/session.ts';
 import { peek } from '../store/files.ts';
 import { type Membership, NO_MEMBERSHIP } from '../store/membership.ts';
 import { RUNTIME_MIGRATIONS } from '../store/schema.ts';
-import { refuseIfRunning } from '../sync/admission.ts';
 import { readMembership } from '../sync/registry.ts';
-import { ActiveTerm } from './active-term.ts';
+import type { ActiveTerm } from './active-term.ts';
 import { Changelog, type ChangelogState } from './changelog.ts';
-import { type CopyRecord, ensureCopiesStream, REPORT_EVERY_MS, readCopies, readWitness } from './copies.ts';
-import { type Entry, encodeEntry, type Format } from './entry.ts';
+import { type CopyRecord, REPORT_EVERY_MS, readCopies, readWitness } from './copies.ts';
+import type { Entry, Format } from './entry.ts';
 import { type Heartbeat, Lease } from './lease.ts';
 import { type Plan, planFor } from './plan.ts';
 import { isInPlace, readReplicaState } from './replica-state.ts';
 import { StandbyStore } from './standby-store.ts';
 import { standingOf } from './standing.ts';
 import { failoverSettings } from './stream-settings.ts';
-import { CHANGELOG_LOST, type Start } from './writer.ts';
+import { TermStarter } from './term-starter.ts';
+import { CHANGELOG_LOST } from './writer.ts';
 
 const POLL_MS = 25;
 const RETRY_MS = 100;
@@ -58,12 +58,11 @@ export class Replica {
   readonly #changelog: Changelog;
   readonly #store: StandbyStore;
   readonly #lease: Lease;
+  readonly #starter: TermStarter;
   #term: ActiveTerm | undefined;
   /** The last entry that it knows the changelog to have. */
   #head: Entry | undefined;
   #behindSince: number | undefined;
-  /** A term of this copy's that is over, so that its lease need not run out. */
-  #ownTerm: string | undefined;
   #notBefore = 0;
   #isPromoted = false;
 
@@ -73,11 +72,18 @@ export class Replica {
     // A folder that has been copied gets an id of its own.
     const isOwn = state !== undefined && isInPlace(path, state);
     this.id = isOwn ? state.copy : clock.newId().slice(-8);
-    this.#ownTerm = isOwn && state.role === 'active' ? state.term.id : undefined;
     this.#options = options;
     this.#changelog = new Changelog(bus, service.name);
     this.#store = new StandbyStore(path, this.id, this.#changelog, log);
     this.#lease = new Lease(bus, clock, service.name);
+    const parts = { copy: this.id, changelog: this.#changelog, store: this.#store };
+    this.#starter = new TermStarter({
+      ...options,
+      ...parts,
+      service: service.name,
+      streamSettings: () => this.streamSettings(),
+    });
+    if (isOwn && state.role === 'active') this.#starter.ownTerm = state.term.id;
   }
 
   get record(): Omit<CopyRecord, 'machine' | 'pid' | 'version'> {
@@ -114,7 +120,6 @@ export class Replica {
     const { bus, clock } = this.#options;
     const last = this.#term;
     if (last?.db.fault) this.#notBefore = clock.now() + AFTER_DISK_FAULT_MS;
-    this.#ownTerm = last?.position.term.id ?? this.#ownTerm;
     this.#term = undefined;
     let wasJustActive = last?.ended === CHANGELOG_LOST && !last.wasPaused;
     if (last) this.status = { role: 'loading', reason: last.ended };
@@ -200,7 +205,7 @@ export class Replica {
       else if (this.status.role !== 'standby' || !store.follower.isWhole)
         this.#setStatus('loading', 'catching up with the changelog');
       if (hasHead && !obstacle && this.#isFree(this.#head)) {
-        return store.follower.next === head.seq + 1 ? this.#takeOver(session, head) : undefined;
+        return store.follower.next === head.seq + 1 ? this.#starter.takeOver(session, head) : undefined;
       }
       const entries = await session.guard(store.follower.read());
       for (const entry of entries) store.apply(entry);
@@ -211,71 +216,14 @@ export class Replica {
     return undefined;
   }
 
-  async #takeOver(session: Session, head: Entry): Promise<ActiveTerm | undefined> {
-    const { clock, path } = this.#options;
-    const settings = await this.#prepareStream(session);
-    // An unfinished commit is cancelled, so the store stays as the last whole one left it.
-    const { snapshot, bytesSince, format, pageSize } = head;
-    const pageCount = statSync(path).size / pageSize;
-    const term = { id: clock.newId(), number: head.term.number + 1, origin: head.term.origin };
-    const header = { term, previous: head.term.id, snapshot, bytesSince, format, pageSize, pageCount };
-    this.#ownTerm = term.id;
-    // Not given up at a stop, or the changelog could be left in a term that nobody ends.
-    if (!(await this.#changelog.append(head.seq, header, encodeEntry(header)))) return undefined;
-    this.#store.close();
-    return this.#begin({ term, snapshot, bytesSince, format, seq: head.seq + 1 }, settings);
-  }
-
-  async #seed(session: Session, { stream, head }: ChangelogState): Promise<ActiveTerm | undefined> {
-    const { bus, clock, log, path, service } = this.#options;
-    const state = readReplicaState(path);
+  async #seed(session: Session, changelog: ChangelogState): Promise<ActiveTerm | undefined> {
     // The wait also lets the other copies report, and the broker finish deleting a stream.
-    if (!this.#lease.hasExpired && head?.end !== 'closed') {
+    if (!this.#lease.hasExpired && changelog.head?.end !== 'closed') {
       this.#setStatus('loading', 'listening for another copy');
       return session.sleep(RETRY_MS).then(() => undefined);
     }
-    if (!state) await session.guard(refuseIfRunning(bus, service));
-    const settings = await this.#prepareStream(session);
-    this.#store.close();
-    const basis = (state ?? (head?.end === 'closed' ? head : undefined))?.term.number ?? 0;
-    // The time makes the number higher than those of terms which the broker has forgotten.
-    const number = Math.max(basis + 1, (head?.term.number ?? 0) + 1, clock.now());
-    const origin = { id: clock.newId(), basis, ...(this.#isPromoted && { forced: true as const }) };
-    const term = { id: clock.newId(), number, origin };
-    log.info({}, 'writing the store to the changelog');
-    const [seq, previous, format] = [stream?.lastSeq ?? 0, head?.term.id ?? '', head?.format ?? ([0, 0] as Format)];
-    return this.#begin({ term, previous, snapshot: 0, bytesSince: 0, format, seq }, settings, session);
-  }
-
-  async #begin(start: Start, settings: StreamSettings, session?: Session): Promise<ActiveTerm> {
-    const { service, path } = this.#options;
-    const [state, isNew] = [readReplicaState(path), !existsSync(path)];
-    const term = new ActiveTerm(
-      { ...this.#options, service: service.name, copy: this.id, changelog: this.#changelog, settings },
-      start,
-    );
-    const stopListening = session?.onEnd(term.session.fail);
-    try {
-      await term.begin(state?.role === 'active' && !this.#isPromoted ? state.peers : {});
-      return term;
-    } catch (error) {
-      term.session.fail(error);
-      await term.close();
-      if (isNew && !readReplicaState(path))
-        for (const suffix of ['', '-wal', '-shm']) rmSync(path + suffix, { force: true });
-      throw error;
-    } finally {
-      stopListening?.();
-    }
-  }
-
-  /** Creates the streams that are missing. Gives the settings for them, and for the service's other streams. */
-  async #prepareStream(session: Session): Promise<StreamSettings> {
-    const settings = await session.guard(this.streamSettings());
-    await session.guard(
-      Promise.all([this.#changelog.ensure(settings), ensureCopiesStream(this.#options.bus, settings)]),
-    );
-    return settings;
+    this.#setStatus('loading', 'writing the store to the changelog');
+    return this.#starter.seed(session, changelog, this.#isPromoted);
   }
 
   async streamSettings(): Promise<StreamSettings> {
@@ -284,7 +232,7 @@ export class Replica {
   }
 
   #isFree(head: Entry | undefined): boolean {
-    const isOver = this.#lease.hasExpired || head?.end !== undefined || head?.term.id === this.#ownTerm;
+    const isOver = this.#lease.hasExpired || head?.end !== undefined || head?.term.id === this.#starter.ownTerm;
     return isOver && this.#options.clock.now() >= this.#notBefore;
   }
 

@@ -81,7 +81,9 @@ test("an application's own routes, and a client's calls, take effect once when t
       async (amount: number) => equal((await b.http('POST', `/own/${amount}`)).status, 200),
       (amount: number) => client.call('till', add, { amount }),
     ];
-    let last = 0;
+    // It is sent again while it runs.
+    equal((await b.http('POST', '/sales', { amount: 1, takes: 1700 })).status, 200);
+    let last = 1;
     // Each way has calls in flight when the copy is killed.
     await Promise.all(
       [...ways, ...ways].map(async (send) => {

@@ -22,8 +22,8 @@ type Heading = [seq: number, id: string, type: string, key: string, time: number
 
 export const charactersIn = (rows: readonly OutboxRow[]): number => rows.reduce((sum, row) => sum + row.body.length, 0);
 
-/** Half the work of the fastest deflate, for a smaller result. */
-const BROTLI = { params: { [constants.BROTLI_PARAM_QUALITY]: 1 } };
+/** Faster than any deflate, for a smaller result. The window is the size of a chunk. */
+const BROTLI = { params: { [constants.BROTLI_PARAM_QUALITY]: 1, [constants.BROTLI_PARAM_LGWIN]: 17 } };
 const CHECKSUM_BYTES = 8;
 
 /** Brotli has no check of its own, and one wrong bit could change every event in the chunk. */

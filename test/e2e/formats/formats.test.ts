@@ -87,7 +87,9 @@ for (const { name, way, open } of cases) {
       if (way !== 'a backup') {
         const { retentionMs, services } = await get('/api/status');
         assert.is(retentionMs, 36_500 * 86_400_000);
-        const found = await (await (await system.nats()).jetstreamManager()).consumers.list('DELIVERY').next();
+        const manager = await (await system.nats()).jetstreamManager();
+        assert.is((await manager.streams.info('DELIVERY')).config.compression, 's2');
+        const found = await manager.consumers.list('DELIVERY').next();
         const used = services.flatMap(({ consumers }) => consumers).filter(({ stream }) => stream === 'DELIVERY');
         assert.equal(found.map(({ name }) => name).sort(), used.map(({ name }) => name).sort());
       }

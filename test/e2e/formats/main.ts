@@ -4,6 +4,7 @@
 // folder stays as it is: formats.test.ts opens every one, which is what holds later migrations to them.
 import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { CHUNK } from '../../../internal/runtime/store/outbox-chunks.ts';
 import { repoPath } from '../../support/node.ts';
 import { hoursAhead, testFleet, testSystem } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
@@ -56,6 +57,10 @@ try {
   const reserved = async () =>
     [await get('/api/drones/d-1'), await get('/api/drones/d-2')].flatMap((d) => d.reservations);
   await until(async () => (await reserved()).length === 1, 'the drones to be home');
+
+  // Enough further events for the outboxes to compress the earlier ones.
+  const hopeless = { pickupLocation: 'Atlantis', packageInfo: { packageId: 'p-3', size: 'Small', weight: 1 } };
+  await Promise.all(Array.from({ length: CHUNK.rows }, () => book('failed', hopeless)));
 
   // Its owner has no deliveries, so nothing is ever sent to it.
   const hook = { ownerId: 'quiet', url: 'https://hooks.example/quadrille' };

@@ -9,6 +9,7 @@ import { ambassadorService } from '../ambassador/service.ts';
 import type { App, AppSettings } from '../app/application.ts';
 import { assertFitsIn, eventsOf, servicesIn, servicesOfApp } from '../app/catalogue.ts';
 import { print, printJson } from '../config/terminal.ts';
+import { merged, type Permissions } from '../permissions/grants.ts';
 import * as rights from '../permissions/permissions.ts';
 import { usersConfig } from '../permissions/users.ts';
 
@@ -37,12 +38,12 @@ export async function printPermissions(modules: string[], options: Options, sett
   const inGateway = own.find(({ name }) => name === app.gateway?.service);
   const calls = app.gateway?.calls?.map(({ subject }) => subject) ?? [];
   const external = [...ofApp, ...added].flatMap(eventsOf).flatMap(({ type, external }) => (external ? type : []));
-  const granted: [string, rights.Permissions][] = [['gateway', rights.forGateway(inGateway, calls, own, all, names)]];
+  const granted: [string, Permissions][] = [['gateway', rights.forGateway(inGateway, calls, own, all, names)]];
   // A replacement shares the user of the service that it replaces, so that either can run with the same login.
   const replacements = ofModules.filter((_, i) => added[i]?.replacement);
   for (const service of all.filter((it) => it !== inGateway && !replacements.includes(it))) {
     const inItsPlace = replacements.filter(({ name }) => name === service.name);
-    granted.push([service.name, rights.merged(...[service, ...inItsPlace].map((it) => rights.forService(it, names)))]);
+    granted.push([service.name, merged(...[service, ...inItsPlace].map((it) => rights.forService(it, names)))]);
   }
   for (const { name, load } of app.workers ?? []) granted.push([name, rights.forWorker(name, await load(), names)]);
   granted.push(['cli', rights.forOperator(external, own, all, names)]);

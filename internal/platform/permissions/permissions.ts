@@ -3,6 +3,7 @@
 import { isPattern } from '../../../streams/declaring.ts';
 import type { CellNames } from '../../../streams/jetstream.ts';
 import {
+  COPIES,
   type ConsumerFilter,
   callSubject,
   covers,
@@ -12,30 +13,20 @@ import {
   registrySubject,
   streamOf,
   subjectsOf,
+  workerSubject,
 } from '../../../streams/topology.ts';
 import { consumedSubjects, consumerFilters, type Declared, emittedSubjects } from '../../runtime/api/description.ts';
 import { JETSTREAM_INFO } from '../../runtime/bus/majority.ts';
 import { inboxPrefix } from '../../runtime/bus/nats-bus.ts';
 import { jetStreamApi } from '../../runtime/bus/nats-message.ts';
 import type { Subjects } from '../app/application.ts';
-
-export interface Permissions {
-  publish: string[];
-  subscribe: string[];
-}
+import { operatingCopies, replicating, sharingKeys } from './failover.ts';
+import { api, KEEPING_CALLS, merged, type Permissions } from './grants.ts';
 
 const DISCOVERY = ['PING', 'INFO', 'STATS'].map((verb) => `$SRV.${verb}`);
 
-export const merged = (...parts: Partial<Permissions>[]): Permissions => ({
-  publish: [...new Set(parts.flatMap(({ publish = [] }) => publish))].sort(),
-  subscribe: [...new Set(parts.flatMap(({ subscribe = [] }) => subscribe))].sort(),
-});
-
 const streamsOf = (...services: Declared[]): string[] =>
   services.flatMap((service) => [...consumedSubjects(service), ...emittedSubjects(service)]).map(streamOf);
-
-const api = (calls: string[], streams: string[], names: CellNames, tail = ''): string[] =>
-  streams.flatMap((stream) => calls.map((call) => `$JS.API.${call}.${names.stream(stream)}${tail}`));
 
 /** Any of Quadrille's own connections reads only its own replies, and checks that its node is with the majority. */
 const connection = (name: string, names: CellNames): Permissions => ({
@@ -77,14 +68,13 @@ export function forService(service: Declared, names: CellNames): Permissions {
     // This is how it finds a second copy of itself.
     callSubject(name, 'runtime.status'),
   ];
-  // Whichever service starts first makes a stream, and each looks up there whether its own events still stand.
-  const streamCalls = ['STREAM.CREATE', 'STREAM.UPDATE', 'STREAM.INFO', 'STREAM.MSG.GET'];
   return merged(
     connection(name, names),
+    replicating(name, names),
     ...consumerFilters(service).map((filter) => consuming(filter, names)),
     { publish: api(['STREAM.PURGE'], streamsOf(service), names) },
     { subscribe: [registrySubject.membership, registrySubject.claim('*')].map(names.subject) },
-    { publish: [...says.map(names.subject), ...api(streamCalls, [REGISTRY, ...streamsOf(service)], names)] },
+    { publish: [...says.map(names.subject), ...api(KEEPING_CALLS, [REGISTRY, ...streamsOf(service)], names)] },
     { subscribe: [...callsOf(service), callSubject(name, 'runtime.*')].map(names.subject), publish: ['_INBOX.>'] },
     { subscribe: DISCOVERY.flatMap((verb) => [verb, `${verb}.${name}`, `${verb}.${name}.*`]) },
   );
@@ -94,7 +84,7 @@ export function forService(service: Declared, names: CellNames): Permissions {
 const observing = (all: Declared[], names: CellNames): Partial<Permissions> => ({
   publish: [
     names.subject(callSubject('*', 'runtime.*')),
-    ...api(['STREAM.INFO', 'STREAM.MSG.GET'], [REGISTRY, ...streamsOf(...all)], names),
+    ...api(['STREAM.INFO', 'STREAM.MSG.GET'], [REGISTRY, COPIES, ...streamsOf(...all)], names),
     ...api(['CONSUMER.INFO'], streamsOf(...all), names, '.*'),
   ],
 });
@@ -114,24 +104,35 @@ export const forGateway = (
   all: Declared[],
   names: CellNames,
 ) =>
-  merged(own ? forService(own, names) : connection('gateway', names), observing(all, names), watching(app, names), {
-    publish: [
-      ...app.map(({ name }) => names.subject(callSubject(name, '*'))),
-      // Those with a dot in their name or a subject of their own. No route can name a pattern.
-      ...app
-        .flatMap(callsOf)
-        .flatMap((subject) =>
-          isPattern(subject) || covers(callSubject('*', '*'), subject) ? [] : names.subject(subject),
-        ),
-      ...(calls.length > 0 ? ['_INBOX.>'] : []),
-    ],
-    subscribe: calls.map(names.subject),
-  });
+  merged(
+    own ? forService(own, names) : connection('gateway', names),
+    observing(all, names),
+    watching(app, names),
+    sharingKeys(names),
+    {
+      publish: [
+        names.subject(registrySubject.membership),
+        ...app.map(({ name }) => names.subject(callSubject(name, '*'))),
+        // Those with a dot in their name or a subject of their own. No route can name a pattern.
+        ...app
+          .flatMap(callsOf)
+          .flatMap((subject) =>
+            isPattern(subject) || covers(callSubject('*', '*'), subject) ? [] : names.subject(subject),
+          ),
+        ...(calls.length > 0 ? ['_INBOX.>'] : []),
+      ],
+      subscribe: calls.map(names.subject),
+    },
+  );
 
 /** The commands of the CLI, `retire` and `restore --clear-broker` among them, and `external` events sent by hand. */
 export function forOperator(external: string[], app: Declared[], all: Declared[], names: CellNames): Permissions {
   const streams = [REGISTRY, ...streamsOf(...all)];
-  return merged(connection('cli', names), observing(all, names), watching(app, names), {
+  const copies = operatingCopies(
+    all.map(({ name }) => name),
+    names,
+  );
+  return merged(connection('cli', names), observing(all, names), watching(app, names), copies, {
     publish: [
       ...[...external, callSubject('*', '>'), registrySubject.membership].map(names.subject),
       // The `nats` CLI lists streams and consumers, and views a stream through a consumer of its own.
@@ -179,5 +180,8 @@ export const forClient = (name: string, { publishes, subscribes }: Subjects, nam
     subscribe: [...subscribes.map(names.subject), `${inboxPrefix(name, names)}.>`],
   });
 
-export const forWorker = (name: string, subjects: Subjects, names: CellNames): Permissions =>
-  merged(connection(name, names), forClient(name, subjects, names));
+/** Under failover, a worker's copies agree on its own subject which of them runs. */
+export function forWorker(name: string, subjects: Subjects, names: CellNames): Permissions {
+  const election = [names.subject(workerSubject(name))];
+  return merged(connection(name, names), forClient(name, subjects, names), { publish: election, subscribe: election });
+}

@@ -1,5 +1,5 @@
 import { UserError } from '../../runtime/api/errors.ts';
-import type { Permissions } from './permissions.ts';
+import type { Permissions } from './grants.ts';
 
 export interface User {
   user: string;

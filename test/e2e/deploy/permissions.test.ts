@@ -5,11 +5,13 @@ import { join } from 'node:path';
 import { connect } from 'nats';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
+import { KEYS_STREAM, KEYS_SUBJECT } from '../../../internal/platform/keys/key-log.ts';
 import { PADDING_END } from '../../../internal/runtime/bus/bus.ts';
+import { changelogStream, changelogSubject, copySubject, heartbeatSubject } from '../../../streams/topology.ts';
 import { localBroker } from '../../support/broker.ts';
 import { folderWith } from '../../support/files.ts';
 import { repoPath } from '../../support/node.ts';
-import { freePort } from '../../support/scratch.ts';
+import { freePort, tempDir } from '../../support/scratch.ts';
 import { hoursAhead, SERVICES, startCli, testFleet, testSystem } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
 
@@ -31,6 +33,7 @@ const receiver = createServer((request, response) => {
 await once(receiver, 'listening');
 const target = `http://127.0.0.1:${(receiver.address() as any).port}`;
 
+const inWest = (subject: string) => `west.${subject}`;
 const as = (name: string) => ({ NATS_USER: `west.${name}` });
 const system = await testSystem({
   broker,
@@ -122,6 +125,21 @@ test('a service is refused the subjects, consumers and replies of another, and t
     ['west.rpc.drone.find', 'west.delivery.>', '_INBOX.>', '_INBOX.west.ingestion.>'],
   ));
 
+test("a service is refused another's changelog, heartbeat and copy records, and the API keys", () =>
+  isRefused(
+    'package',
+    [
+      ...[changelogSubject('drone', 't'), heartbeatSubject('drone'), KEYS_SUBJECT].map(inWest),
+      ...[copySubject.record('drone', 'c'), copySubject.witness('drone'), copySubject.promote('drone', 'c')].map(
+        inWest,
+      ),
+      ...['DIRECT.GET', 'STREAM.MSG.GET', 'STREAM.PURGE', 'STREAM.UPDATE'].flatMap((call) =>
+        [changelogStream('drone', {}).name, KEYS_STREAM].map((stream) => `$JS.API.${call}.WEST_${stream}`),
+      ),
+    ],
+    [changelogSubject('drone', '*'), copySubject.promote('drone', '*'), KEYS_SUBJECT].map(inWest),
+  ));
+
 test('the operator may list streams and consumers, and view a stream, as the nats CLI does', async () => {
   const { connection, refusals } = await client('cli');
   const manager = await connection.jetstreamManager({ timeout: 2000 });
@@ -176,6 +194,31 @@ test('the services rebuild a lost broker, and the operator can replay, back up, 
   await processes.billing.stop();
   await succeeds('rebuild', 'billing');
   await succeeds('retire', 'billing');
+  for (const [name, { printed }] of Object.entries(processes)) assert.not.match(printed.stderr, /Permissions/, name);
+});
+
+test('with the same users, failover is turned on, a standby takes over, and the operator can do its work', async () => {
+  const failover = { QUADRILLE_FAILOVER: 'true' };
+  const earlier = await system.book({ pickupTime: hoursAhead(7) });
+  await system.reaches(earlier, 'scheduled');
+  await Promise.all(Object.values(processes).map((process) => process.stop()));
+  await succeeds('retire', 'sms');
+  await Promise.all(
+    [...SERVICES, 'simulator'].map(async (name) => {
+      processes[name] = await system.run([name], { ...as(name), ...failover });
+    }),
+  );
+  processes.standby = await system.run(['drone'], { ...as('drone'), ...failover, QUADRILLE_DATA: tempDir() });
+  await processes.drone.stop('SIGKILL');
+  await system.reaches(await system.book(), 'completed');
+
+  const drone = (await system.get('/api/status')).services.find(({ name }) => name === 'drone');
+  assert.equal([drone.pid, drone.copies[0].role], [processes.standby.child.pid, 'active']);
+  assert.match((await system.cli(['promote', 'drone'])).stderr, /drone is active on/);
+  const elsewhere = ['--failover', '--data', tempDir()];
+  const key = (await succeeds('keys', 'add', '--operator', ...elsewhere)).trim();
+  await until(async () => (await system.http('GET', '/api/status')).status === 401, 'keys to be required');
+  assert.is((await system.get(`/api/deliveries/${earlier}`, { authorization: `Bearer ${key}` })).status, 'scheduled');
   for (const [name, { printed }] of Object.entries(processes)) assert.not.match(printed.stderr, /Permissions/, name);
 });
 

@@ -17,7 +17,10 @@ groups:
           summary: The broker is unreachable. Events wait in the services' stores.
 
       - alert: QuadrilleServiceDown
-        expr: max by (service) (quadrille_service_up) == 0 unless on () min(quadrille_broker_up) == 0
+        # A standby's probe port has no quadrille_service_up, but it knows whether any copy is active.
+        expr: |
+          max by (service) (quadrille_service_up or quadrille_copies{role="active"}) == 0
+          unless on () min(quadrille_broker_up) == 0
         for: 1m
         labels: { severity: critical }
         annotations:
@@ -88,6 +91,32 @@ groups:
         annotations:
           summary: '{{ $labels.service }} needs attention. "quadrille status" says why.'
 
+  # For services that run with --failover. Others have none of these series.
+  - name: quadrille-failover
+    rules:
+      - alert: QuadrilleNoStandby
+        expr: |
+          max by (service) (quadrille_copies{role="standby"}) == 0
+          and max by (service) (quadrille_copies{role="active"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.service }} has no standby, so it stops if its machine is lost."
+
+      - alert: QuadrilleCopyBlocked
+        expr: max by (service) (quadrille_copies{role="blocked"}) > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: 'A copy of {{ $labels.service }} cannot take over. "quadrille status" says why.'
+
+      - alert: QuadrilleStandbyBehind
+        expr: max by (service, machine) (quadrille_copy_lag_seconds) > 60
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.service }} on {{ $labels.machine }} has been behind for {{ $value | humanizeDuration }}."
+
   # For the drone application.
   - name: quadrille-drones
     rules:
@@ -124,7 +153,7 @@ groups:
             kube_cronjob_status_last_successful_time{namespace=~"quadrille.*", cronjob="backup"}
             or kube_cronjob_created{namespace=~"quadrille.*", cronjob="backup"}
           ) > 26 * 3600
-          or max by (namespace) (kube_deployment_created{namespace=~"quadrille.*", deployment="gateway"})
+          or max by (namespace) (kube_statefulset_created{namespace=~"quadrille.*", statefulset="gateway"})
             unless on (namespace) kube_cronjob_created{cronjob="backup"}
         for: 5m
         labels: { severity: critical }

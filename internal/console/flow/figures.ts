@@ -20,6 +20,8 @@ export function condition(health: ServiceHealth | undefined): { tone: Tone; labe
   if (health.deadLetters) return { tone: 'bad', label: counted(health.deadLetters, 'dead letter') };
   if (health.retrying) return { tone: 'warn', label: `Retrying ${health.retrying}` };
   if (health.paused.length > 0) return { tone: 'warn', label: 'Paused' };
+  const roles = health.copies.map(({ role }) => role);
+  if (roles.includes('active') && !roles.includes('standby')) return { tone: 'warn', label: 'No standby' };
   if (health.attention.length > 0) return { tone: 'warn', label: 'Needs attention' };
   const held = sum(health.awaited.map(({ count }) => count));
   if (held > 0)

@@ -2,6 +2,7 @@ import type { FlowGraph } from '../../platform/inspect/flow.ts';
 import type { ServiceHealth } from '../../platform/inspect/status.ts';
 import { count, counted, withLocalTimes } from '../core/format.ts';
 import { Ago, Facts } from '../ui/parts.tsx';
+import { CopyDetails } from './copies.tsx';
 
 type Service = FlowGraph['services'][number];
 
@@ -9,7 +10,7 @@ const lines = (texts: string[] = []) => texts.length > 0 && texts.map((text) => 
 
 /** What there is to say of a service besides its events. */
 export function ServiceFacts({ service, health }: { service: Service; health: ServiceHealth | undefined }) {
-  const { awaited = [], gauges = [], attention = [] } = health ?? {};
+  const { awaited = [], gauges = [], attention = [], copies = [] } = health ?? {};
   const schedules = service.handlers.flatMap(({ trigger, schedule }) => {
     const runs = health?.triggers[trigger]?.handled;
     const since = runs ? `; ${counted(runs, 'run')} since the service started` : '';
@@ -19,6 +20,7 @@ export function ServiceFacts({ service, health }: { service: Service; health: Se
     <Facts
       of={{
         Attention: lines(attention.map(withLocalTimes)),
+        Copies: copies.length > 0 && copies.map((copy) => <CopyDetails key={copy.id} copy={copy} />),
         'Replaced by': service.replacement,
         'Gate for': service.gates?.join(', '),
         'Yet to answer':

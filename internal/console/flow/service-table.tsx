@@ -3,7 +3,10 @@ import { duration } from '../core/format.ts';
 import { link } from '../core/location.ts';
 import type { StatusHistory } from '../core/status-history.ts';
 import { Badge, Count } from '../ui/parts.tsx';
+import { CopyList } from './copies.tsx';
 import { condition, rolesOf } from './figures.ts';
+
+const hasCopies = ({ services }: StatusHistory['now']) => services.some(({ copies }) => copies.length > 0);
 
 export const ServiceTable = ({ flow, statuses: { now } }: { flow: FlowGraph; statuses: StatusHistory }) => (
   <div class="card">
@@ -12,6 +15,7 @@ export const ServiceTable = ({ flow, statuses: { now } }: { flow: FlowGraph; sta
         <tr>
           <th>Service</th>
           <th>Condition</th>
+          {hasCopies(now) && <th class="wide">Copies</th>}
           <th class="number">Lag</th>
           {['Redelivered', 'Retrying', 'Outbox', 'Dead letters', 'Memory', 'Up for'].map((name) => (
             <th key={name} class="number wide">
@@ -45,6 +49,11 @@ export const ServiceTable = ({ flow, statuses: { now } }: { flow: FlowGraph; sta
               <td>
                 <Badge tone={tone}>{label}</Badge>
               </td>
+              {hasCopies(now) && (
+                <td class="wide">
+                  <CopyList copies={health.copies} />
+                </td>
+              )}
               <td class="number">
                 <Count of={health.lag} />
               </td>

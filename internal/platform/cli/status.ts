@@ -6,10 +6,11 @@ import { withAppDirectory } from '../app/app-directory.ts';
 import { type AppSettings, isServiceOf } from '../app/application.ts';
 import { withAppServices } from '../app/descriptions.ts';
 import { print, printJson, printTable } from '../config/terminal.ts';
+import type { CopyHealth } from '../inspect/copies.ts';
 import type { Directory } from '../inspect/directory.ts';
 import { titleOf } from '../inspect/graph.ts';
 import { describeAwaited, type SystemStatus, statusOf, summed } from '../inspect/status.ts';
-import { sentence } from '../inspect/words.ts';
+import { sentence, span } from '../inspect/words.ts';
 
 export interface Options {
   json?: boolean;
@@ -36,6 +37,18 @@ function damageIn(path: string): string | undefined {
   }
 }
 
+const behind = ({ lag }: CopyHealth): string =>
+  lag?.entries ? `${lag.entries.toLocaleString('en')}, for ${span(lag.ms)}` : lag ? '0' : '-';
+
+function printCopies({ services }: SystemStatus): void {
+  const rows = services.flatMap(({ name, copies }) =>
+    copies.map((copy) => [name, copy.id, copy.machine, copy.version, copy.role, behind(copy)]),
+  );
+  if (rows.length === 0) return;
+  printTable(['SERVICE', 'COPY', 'MACHINE', 'VERSION', 'ROLE', 'ENTRIES BEHIND'], rows);
+  print('');
+}
+
 export async function showStatus(options: Options, settings: AppSettings): Promise<void> {
   const status = await withAppDirectory(settings, async (directory) =>
     statusOf(directory, await expectedServices(directory, options, settings)),
@@ -56,6 +69,7 @@ export async function showStatus(options: Options, settings: AppSettings): Promi
     printTable(['SERVICE', 'STATE', 'LAG', 'REDELIVERED', 'OUTBOX', 'RETRYING', 'DEAD LETTERS'], rows);
     print('');
   }
+  printCopies(status);
   for (const { name, state, awaited } of status.services) {
     if (state !== 'down') print(...awaited.map((backlog) => sentence(`${name} ${describeAwaited(backlog)}`)));
   }

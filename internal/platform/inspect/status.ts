@@ -5,6 +5,7 @@ import { consumerFilters, type Declared, type ServiceDescription } from '../../r
 import type { Bus } from '../../runtime/bus/bus.ts';
 import type { GateBacklog } from '../../runtime/processing/gates/gatekeeper.ts';
 import { MOST_COUNTED } from '../../runtime/store/held-events.ts';
+import { type CopyHealth, concernsAbout, copiesOf, copyHealth, readReports } from './copies.ts';
 import type { Directory } from './directory.ts';
 import { type Held, readRetention } from './retention.ts';
 import { counted, iso, sentence, span } from './words.ts';
@@ -45,6 +46,7 @@ const serviceHealth = z.lazy(() =>
     deadLetters: ownFigure,
     paused: z.array(z.string()).describe('Subjects whose work waits for something unreachable'),
     consumers: z.array(consumerHealth),
+    copies: z.array(copyHealth).describe('With the active one first. Empty without failover'),
     awaited: z
       .array(
         z.object({
@@ -92,20 +94,23 @@ export async function statusOf(
 ): Promise<SystemStatus> {
   const now = Date.now();
   const names = services.map(({ name }) => name);
-  const [reachable, retention, { answers }, consumers] = await Promise.all([
+  const [reachable, retention, reports, { answers }, consumers] = await Promise.all([
     isReachable(directory.bus),
     readRetention(directory.bus, now).catch(() => undefined),
+    readReports(directory.bus),
     directory.gather('status', {}, names),
     Promise.all(services.map((service) => consumersOf(directory.bus, service))),
   ]);
-  const healths = names.map((name, i) =>
-    healthOf(name, answers.find(({ service }) => service === name)?.answer, consumers[i], now, {
+  const healths = names.map((name, i) => {
+    const own = answers.find(({ service }) => service === name)?.answer;
+    return healthOf(name, own, consumers[i], now, {
       brokerAnswers: directory.bus.connected,
       isRequired: directory.expected.includes(name),
       held: retention?.held.get(name),
       backlogs: answers.flatMap(({ answer }) => answer.held ?? []).filter(({ gate }) => gate === name),
-    }),
-  );
+      copies: copiesOf(name, reports, own !== undefined),
+    });
+  });
   for (const [i, { replacement }] of services.entries())
     if (replacement) Object.assign(healths[i] ?? {}, { replacement });
   return { ...summed(reachable, healths, now), retentionMs: retention?.milliseconds ?? null };
@@ -149,17 +154,21 @@ export async function consumersOf(bus: Bus, service: Declared): Promise<Consumer
   );
 }
 
+/** What is known of a service from elsewhere. */
+interface Circumstances {
+  brokerAnswers?: boolean;
+  isRequired?: boolean;
+  held?: Held | undefined;
+  backlogs?: GateBacklog[];
+  copies?: CopyHealth[];
+}
+
 export function healthOf(
   name: string,
   own: ServiceStatus | undefined,
   consumers: ConsumerHealth[] | undefined,
   now: number,
-  {
-    brokerAnswers = true,
-    held,
-    isRequired = false,
-    backlogs = [],
-  }: { brokerAnswers?: boolean; isRequired?: boolean; held?: Held | undefined; backlogs?: GateBacklog[] } = {},
+  { brokerAnswers = true, held, isRequired = false, backlogs = [], copies = [] }: Circumstances = {},
 ): ServiceHealth {
   const sum = (figure: (consumer: ConsumerHealth) => number) => consumers?.reduce((n, it) => n + figure(it), 0) ?? 0;
   const lag = sum(({ pending, unacked }) => pending + unacked);
@@ -169,6 +178,7 @@ export function healthOf(
   const awaited = awaitedIn(backlogs);
   const remedy = isRequired ? 'Start it' : `Start it, or run "quadrille retire ${name}" to go ahead without it`;
   if (!own) concerns.push(...awaited.map((it) => `${describeAwaited(it)}. ${remedy}`));
+  concerns.push(...concernsAbout(copies, now));
   const observed = [...concerns, ...(pruning ? [pruning] : [])].map((concern) => `${name} ${concern}`);
   return {
     name,
@@ -183,6 +193,7 @@ export function healthOf(
     deadLetters: own?.deadLetters ?? null,
     paused: [...new Set(own?.pauses.map(({ subject }) => subject))],
     consumers: consumers ?? [],
+    copies,
     awaited,
     startedAt: own ? iso(own.startedAt) : null,
     triggers: own?.triggers ?? {},

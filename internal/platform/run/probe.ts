@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { describeHandlers } from '../../runtime/api/description.ts';
 import { messageOf, UserError } from '../../runtime/api/errors.ts';
-import { consumersOf, healthOf, summed } from '../inspect/status.ts';
+import { copiesOf, readReports } from '../inspect/copies.ts';
+import { consumersOf, healthOf, type ServiceHealth, summed } from '../inspect/status.ts';
 import { METRICS_TYPE, metricsOf } from '../telemetry/metrics.ts';
 import { whyNotReady } from '../telemetry/readiness.ts';
 import type { Unit } from './unit.ts';
@@ -24,7 +25,7 @@ export async function openProbe(units: Unit[], host: string, port: number): Prom
 
   async function answer(path: string | undefined): Promise<Answer> {
     if (path === '/healthz') return [200, 'ok\n'];
-    if (path === '/metrics') return [200, await metricsOf(await ownStatus(units)), METRICS_TYPE];
+    if (path === '/metrics') return [200, await ownMetrics(units), METRICS_TYPE];
     if (path !== '/readyz') return [404, 'There are /healthz, /readyz and /metrics.\n'];
     const reasons = units.flatMap((unit) => {
       const reason = whyNotReady(unit) ?? (started.has(unit) ? undefined : 'starting');
@@ -44,15 +45,24 @@ export async function openProbe(units: Unit[], host: string, port: number): Prom
   return () => server.close().closeAllConnections();
 }
 
-async function ownStatus(units: Unit[]) {
+async function ownMetrics(units: Unit[]): Promise<string> {
   const now = Date.now();
-  const healths = units
-    .flatMap(({ host }) => host ?? [])
-    .map(async (host) => {
-      const { name } = host.service;
-      const consumers = await consumersOf(host.bus, { name, handlers: describeHandlers(host.service) });
-      return healthOf(name, await host.call(host.operations.status, {}), consumers, now);
-    });
+  const standingBy: Pick<ServiceHealth, 'name' | 'copies'>[] = [];
+  const healths = units.map(async ({ host, copy, bus }) => {
+    const name = host?.service.name ?? copy?.record.service;
+    if (!name) return [];
+    const copies = copy ? copiesOf(name, await readReports(bus, name), false) : [];
+    // The call fails if the copy has just been replaced.
+    const own = await host
+      ?.call(host.operations.status, {})
+      .catch((error) => (copy ? undefined : Promise.reject(error)));
+    if (!host || !own) {
+      standingBy.push({ name, copies });
+      return [];
+    }
+    const consumers = await consumersOf(bus, { name, handlers: describeHandlers(host.service) });
+    return healthOf(name, own, consumers, now, { copies });
+  });
   const reachable = units.every(({ bus }) => bus.connected);
-  return summed(reachable, await Promise.all(healths), now);
+  return metricsOf(summed(reachable, (await Promise.all(healths)).flat(), now), standingBy);
 }

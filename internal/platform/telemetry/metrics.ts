@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import { type CopyHealth, ROLES } from '../inspect/copies.ts';
 import type { ConsumerHealth, ServiceHealth, SystemStatus } from '../inspect/status.ts';
 import { DURATION_BUCKETS, routeTallies } from './requests.ts';
 
@@ -18,10 +19,17 @@ function family(name: string, help: string, samples: Sample[], type = name.endsW
   return values.length > 0 ? [{ name: `quadrille_${name}`, help, type, values, aggregator: 'first' }] : [];
 }
 
-/** Renders a status and this process's HTTP metrics in Prometheus's text format. */
-export function metricsOf(status: SystemStatus): Promise<string> {
+type Replicated = Pick<ServiceHealth, 'name' | 'copies'>;
+
+/**
+ * Renders a status and this process's HTTP metrics in Prometheus's text format. Of the services in `standingBy`, which
+ * are active elsewhere, only the copies are known.
+ */
+export function metricsOf(status: SystemStatus, standingBy: Replicated[] = []): Promise<string> {
   const { AggregatorRegistry }: typeof import('prom-client') = createRequire(import.meta.url)('prom-client');
-  return AggregatorRegistry.aggregate([...serviceMetrics(status), ...ownMetrics(status), ...httpMetrics()]).metrics();
+  const copies = copyMetrics([...status.services, ...standingBy]);
+  const families = [...serviceMetrics(status), ...copies, ...ownMetrics(status), ...httpMetrics()];
+  return AggregatorRegistry.aggregate(families).metrics();
 }
 
 function serviceMetrics({ services, broker, time }: SystemStatus) {
@@ -71,6 +79,27 @@ function serviceMetrics({ services, broker, time }: SystemStatus) {
     ['process_resident_memory_bytes', "Memory of the service's process", each((it) => it.memoryBytes)],
     ['process_cpu_seconds_total', "CPU time of the service's process", each((it) => it.cpuSeconds)],
     ['process_start_time_seconds', 'When it started', each((it) => Date.parse(it.startedAt ?? '') / 1000 || null)],
+  ];
+  return figures.map((figure) => family(...figure));
+}
+
+/** A service without failover has none of these series, so it raises no alert about standbys. */
+function copyMetrics(services: Replicated[]) {
+  const byRole = services.flatMap(({ name: service, copies }) =>
+    (copies.length > 0 ? ROLES : []).map((role) => ({
+      labels: { service, role },
+      value: copies.filter((copy) => copy.role === role).length,
+    })),
+  );
+  const byCopy = (value: (copy: CopyHealth) => number | null) =>
+    services.flatMap(({ name: service, copies }) =>
+      copies.map((copy) => ({ labels: { service, copy: copy.id, machine: copy.machine }, value: value(copy) })),
+    );
+  const figures: [name: string, help: string, Sample[]][] = [
+    ['copies', "The service's copies in each role", byRole],
+    ['copy_active', 'Whether this copy is the active one', byCopy(({ role }) => Number(role === 'active'))],
+    ['copy_lag_entries', 'Changelog entries that it has yet to apply', byCopy(({ lag }) => lag?.entries ?? null)],
+    ['copy_lag_seconds', 'How long it has had some', byCopy(({ lag }) => lag && lag.ms / 1000)],
   ];
   return figures.map((figure) => family(...figure));
 }

@@ -67,6 +67,8 @@ export interface StreamState {
   missing: number;
   /** How many more bytes it takes. Infinite if it has no limit. */
   room: number;
+  /** When the broker answered, by its own clock. */
+  time?: number;
 }
 
 /** A run of missing messages. */

@@ -52,7 +52,8 @@ function refusalOf(stream: string, error: unknown): unknown {
   return codeOf(error) ? new Error(`the broker refuses the stream ${stream}: ${messageOf(error)}${remedy}`) : error;
 }
 
-const stateOf = ({ state, config }: StreamInfo): StreamState => ({
+const stateOf = ({ state, config, ts }: StreamInfo & { ts?: string }): StreamState => ({
+  ...(ts && { time: Date.parse(ts) }),
   firstSeq: state.first_seq,
   lastSeq: state.last_seq,
   maxAge: config.max_age / 1e6,

@@ -20,6 +20,12 @@ export async function promote(bus: Bus, service: string, now: number, id?: strin
   const live = (await readCopies(bus, service)).filter((copy) => isLive(copy, now));
   const active = live.find(({ role }) => role === 'active');
   if (active) throw new UserError(`${service} is active on ${active.machine}. To replace that copy, stop it first.`);
+  const able = live.find(({ role }) => role !== 'blocked');
+  if (able) {
+    throw new UserError(
+      `The copy of ${service} on ${able.machine} may still take over by itself, with nothing lost. Wait, or stop it first.`,
+    );
+  }
   const chosen = live.sort(newestFirst).find((copy) => (id ?? copy.id) === copy.id);
   if (!chosen)
     throw new UserError(`No copy of ${service}${id ? ` with the id ${id}` : ''} is running with --failover.`);

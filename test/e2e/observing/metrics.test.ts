@@ -64,7 +64,9 @@ withPromtool('promtool accepts the metrics and the rules, and the rules fire whe
 
 test('the rules use only metrics that exist', async () => {
   const text = await system.get('/metrics');
-  const used = readFileSync(repoPath('ops/alerts.yml'), 'utf8').match(/quadrille_\w+/g);
+  // Those about copies exist only under failover, and copies.test.ts checks them.
+  const used = readFileSync(repoPath('ops/alerts.yml'), 'utf8').match(/quadrille_(?!cop)\w+/g);
+  doesNotMatch(text, /quadrille_cop/);
   deepEqual(
     used.filter((name) => !text.includes(`# TYPE ${name} `)),
     [],

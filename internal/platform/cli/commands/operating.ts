@@ -64,6 +64,16 @@ export function addOperating({ program, settings }: Cli): void {
     .action(async (key) => (await keyCommands()).revokeKey(key, settings()));
 
   program
+    .command('promote <service>')
+    .summary('under --failover, make a blocked copy the active one')
+    .description(
+      'make a blocked copy the active one, when the last active copy is gone for good. Any work that its store ' +
+        'lacks is lost, even if that other copy returns',
+    )
+    .option('--copy <id>', 'this copy, as "status" lists it (default: the one with the newest store)')
+    .action(async (name, options) => (await import('../promote.ts')).promoteCopy(name, options, settings()));
+
+  program
     .command('retire <service>')
     .description("remove a stopped service's consumers")
     .action(async (name) => (await import('../retire.ts')).retireService(name, settings()));

@@ -21,11 +21,9 @@ WORKDIR /app
 COPY --from=build /build/package.json node_modules/quadrille/
 COPY --from=build /build/node_modules node_modules/quadrille/node_modules
 COPY --from=build /build/dist node_modules/quadrille/dist
-COPY ops/bin /usr/local/bin
 # A new Docker volume takes its owner from the folder that it is mounted on.
 RUN ln -s /app/node_modules/quadrille/dist/cmd/quadrille.js /usr/local/bin/quadrille \
- && install -d -m 700 -o 1000 -g 1000 /data /backups \
-      /stores/gateway /stores/package /stores/drone /stores/delivery /stores/notifier
+ && install -d -m 700 -o 1000 -g 1000 /data /backups
 ENV NODE_ENV=production MALLOC_ARENA_MAX=1 QUADRILLE_DATA=/data QUADRILLE_HOST=0.0.0.0
 USER 1000:1000
 EXPOSE 8080

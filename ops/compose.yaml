@@ -1,5 +1,10 @@
-# One broker, and one container and one volume for each service. See docs/deploying.md.
+# Three broker nodes, and two copies of each service, each with a volume of its own. See docs/deploying.md.
 name: quadrille
+
+# It has no credentials, so it has no published port either.
+x-nats: &nats
+  image: nats:2.15.1-alpine
+  restart: unless-stopped
 
 x-quadrille: &quadrille
   image: quadrille
@@ -7,10 +12,13 @@ x-quadrille: &quadrille
   read_only: true
   cap_drop: [ALL]
   security_opt: [no-new-privileges:true]
-  environment: &settings
-    NATS_URL: nats://nats:4222
+  environment:
+    NATS_URL: nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
+    QUADRILLE_REPLICAS: "3"
+    QUADRILLE_FAILOVER: "true"
     QUADRILLE_PROBE_PORT: "9090"
     QUADRILLE_PUBLIC_URL: http://127.0.0.1:8080
+  depends_on: [nats-1, nats-2, nats-3]
 
 x-service: &service
   <<: *quadrille
@@ -20,47 +28,83 @@ x-service: &service
     test: [CMD, node, -e, "fetch('http://127.0.0.1:9090/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
     interval: 15s
 
-services:
-  # It has no credentials, so it has no published port either.
-  nats:
-    image: nats:2.15.1-alpine
-    command: [--config=/etc/nats/quadrille.conf, --jetstream, --store_dir=/data]
-    restart: unless-stopped
-    volumes: [nats:/data, "./nats.conf:/etc/nats/quadrille.conf:ro"]
+# A second copy starts after the first, so that an empty volume does not get ahead of one that has data. It starts even
+# if the first stays unhealthy, because the first may be waiting for it.
+x-after: &after { condition: service_healthy, required: false }
 
-  first-key:
-    <<: *quadrille
-    build: { context: .., dockerfile: ops/Dockerfile }
-    entrypoint: [quadrille-first-key]
-    volumes: [gateway:/data]
+services:
+  nats-1:
+    <<: *nats
+    command: [--config=/etc/nats/quadrille.conf, --store_dir=/data, --server_name=nats-1]
+    volumes: [nats-1:/data, "./nats.conf:/etc/nats/quadrille.conf:ro"]
+
+  nats-2:
+    <<: *nats
+    command: [--config=/etc/nats/quadrille.conf, --store_dir=/data, --server_name=nats-2]
+    volumes: [nats-2:/data, "./nats.conf:/etc/nats/quadrille.conf:ro"]
+
+  nats-3:
+    <<: *nats
+    command: [--config=/etc/nats/quadrille.conf, --store_dir=/data, --server_name=nats-3]
+    volumes: [nats-3:/data, "./nats.conf:/etc/nats/quadrille.conf:ro"]
 
   gateway:
     <<: *service
+    build: { context: .., dockerfile: ops/Dockerfile }
     command: [run, gateway]
     volumes: [gateway:/data]
     ports: ["127.0.0.1:8080:8080"]
-    depends_on:
-      first-key: { condition: service_completed_successfully }
+
+  gateway-2:
+    <<: *service
+    command: [run, gateway]
+    volumes: [gateway-2:/data]
+    ports: ["127.0.0.1:8081:8080"]
+    depends_on: { gateway: *after }
 
   package:
     <<: *service
     command: [run, package]
     volumes: [package:/data]
 
+  package-2:
+    <<: *service
+    command: [run, package]
+    volumes: [package-2:/data]
+    depends_on: { package: *after }
+
   drone:
     <<: *service
     command: [run, drone]
     volumes: [drone:/data]
+
+  drone-2:
+    <<: *service
+    command: [run, drone]
+    volumes: [drone-2:/data]
+    depends_on: { drone: *after }
 
   delivery:
     <<: *service
     command: [run, delivery]
     volumes: [delivery:/data]
 
+  delivery-2:
+    <<: *service
+    command: [run, delivery]
+    volumes: [delivery-2:/data]
+    depends_on: { delivery: *after }
+
   notifier:
     <<: *service
     command: [run, notifier]
     volumes: [notifier:/data]
+
+  notifier-2:
+    <<: *service
+    command: [run, notifier]
+    volumes: [notifier-2:/data]
+    depends_on: { notifier: *after }
 
   simulator:
     <<: *service
@@ -70,17 +114,21 @@ services:
   # docker compose run --rm stores backup /backups/NAME
   stores:
     <<: *quadrille
-    entrypoint: [quadrille-stores]
     profiles: [tools]
-    environment:
-      <<: *settings
-      QUADRILLE_DATA: /stores/gateway
-    volumes:
-      - gateway:/stores/gateway
-      - package:/stores/package
-      - drone:/stores/drone
-      - delivery:/stores/delivery
-      - notifier:/stores/notifier
-      - backups:/backups
+    volumes: [/data, backups:/backups]
 
-volumes: { nats: {}, gateway: {}, package: {}, drone: {}, delivery: {}, notifier: {}, backups: {} }
+volumes:
+  nats-1:
+  nats-2:
+  nats-3:
+  gateway:
+  gateway-2:
+  package:
+  package-2:
+  drone:
+  drone-2:
+  delivery:
+  delivery-2:
+  notifier:
+  notifier-2:
+  backups:

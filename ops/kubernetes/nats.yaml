@@ -20,6 +20,11 @@ spec:
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
+          whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
+          labelSelector: { matchLabels: { app: nats } }
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           labelSelector: { matchLabels: { app: nats } }
       containers:
@@ -27,15 +32,9 @@ spec:
           image: nats:2.15.1-alpine
           args:
             - --config=/etc/nats/nats.conf
-            - --jetstream
             - --store_dir=/data
             - --http_port=8222
             - --server_name=$(POD)
-            - --cluster_name=quadrille
-            - --cluster=nats://0.0.0.0:6222
-            - --routes=nats://nats-0.nats:6222,nats://nats-1.nats:6222,nats://nats-2.nats:6222
-            # Clients then keep to the names in NATS_URL, which outlive the pods' addresses.
-            - --no_advertise
           env:
             - { name: POD, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
           readinessProbe: { httpGet: { path: /healthz, port: 8222 }, timeoutSeconds: 5 }

@@ -1,33 +1,49 @@
-# Everything that touches a store. It is one list, so that its items can share their parts as YAML anchors.
+# Two copies of each service, and the backup. It is one list, so that its items can share their parts as YAML anchors.
 # No anchor may itself hold a `<<`: kustomize would then miss its image and its settings.
 apiVersion: v1
 kind: List
 items:
   - apiVersion: apps/v1
-    kind: Deployment
-    metadata: { name: gateway, labels: &has-store { quadrille/store: "true" } }
+    kind: StatefulSet
+    metadata: { name: gateway, labels: &copy { quadrille/copy: "true" } }
     spec:
-      # A store has one writer, so the old pod ends before the new one starts.
-      strategy: { type: Recreate }
-      selector: { matchLabels: { app: gateway } }
+      <<: &copies
+        replicas: 2
+        # A standby may wait for the copy that was last active, so neither pod's start may wait for the other.
+        podManagementPolicy: Parallel
+        # One pod at a time, and the next only once that one is ready, which means that it has caught up.
+        updateStrategy: { type: RollingUpdate }
+        # Block storage only: SQLite's locks and shared memory do not work over a network file system.
+        volumeClaimTemplates:
+          - metadata: { name: store }
+            spec: { accessModes: [ReadWriteOnce], resources: { requests: { storage: 10Gi } } }
+      selector: { matchLabels: &gateway { app: gateway, quadrille/copy: "true" } }
       template:
-        metadata: { labels: { <<: *has-store, app: gateway } }
+        metadata: { labels: *gateway }
         spec:
-          <<: &pod # A backup takes the write lock of every store at once, and such locks work only within one machine.
-            affinity:
-              podAffinity:
-                requiredDuringSchedulingIgnoredDuringExecution:
-                  - { topologyKey: kubernetes.io/hostname, labelSelector: { matchLabels: *has-store } }
+          <<: &pod
             enableServiceLinks: false
-            terminationGracePeriodSeconds: 40 # Longer than --drain-timeout.
+            terminationGracePeriodSeconds: 45 # Longer than --drain-timeout and the gateway's preStop together.
             automountServiceAccountToken: false
             securityContext:
               runAsNonRoot: true
               fsGroup: 1000
               fsGroupChangePolicy: OnRootMismatch
               seccompProfile: { type: RuntimeDefault }
-          volumes: [{ name: store, persistentVolumeClaim: { claimName: gateway } }]
-          initContainers:
+          # The copies of one service share a machine only if there is no other.
+          topologySpreadConstraints: &apart
+            - topologyKey: kubernetes.io/hostname
+              maxSkew: 1
+              whenUnsatisfiable: DoNotSchedule
+              nodeTaintsPolicy: Honor
+              labelSelector: { matchLabels: *copy }
+              matchLabelKeys: [app]
+            - topologyKey: topology.kubernetes.io/zone
+              maxSkew: 1
+              whenUnsatisfiable: ScheduleAnyway
+              labelSelector: { matchLabels: *copy }
+              matchLabelKeys: [app]
+          containers:
             - <<: &container
                 name: quadrille
                 image: quadrille
@@ -38,15 +54,14 @@ items:
                   allowPrivilegeEscalation: false
                   readOnlyRootFilesystem: true
                   capabilities: { drop: [ALL] }
-              name: first-key
-              command: [quadrille-first-key]
-          containers:
-            - <<: *container
               args: [run, gateway]
-              ports: [{ name: http, containerPort: 8080 }]
-              startupProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 2, failureThreshold: 300 }
-              livenessProbe: { httpGet: { path: /healthz, port: http }, timeoutSeconds: 10 }
-              readinessProbe: { httpGet: { path: /readyz, port: http }, timeoutSeconds: 10 }
+              ports: [{ name: http, containerPort: 8080 }, { name: probes, containerPort: 9090 }]
+              startupProbe:
+                &started { httpGet: { path: /healthz, port: probes }, periodSeconds: 2, failureThreshold: 300 }
+              livenessProbe: &alive { httpGet: { path: /healthz, port: probes }, timeoutSeconds: 10 }
+              readinessProbe: &ready { httpGet: { path: /readyz, port: probes }, periodSeconds: 5, timeoutSeconds: 10 }
+              # It goes on answering until the Service has stopped sending it requests.
+              lifecycle: { preStop: { exec: { command: [sleep, "5"] } } }
 
   - apiVersion: v1
     kind: Service
@@ -55,37 +70,46 @@ items:
       selector: { app: gateway }
       ports: [{ name: http, port: 80, targetPort: http }]
 
+  - apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata: { name: gateway }
+    spec: { maxUnavailable: 1, selector: { matchLabels: *gateway } }
+
   - apiVersion: apps/v1
-    kind: Deployment
-    metadata: { name: package, labels: *has-store }
+    kind: StatefulSet
+    metadata: { name: package, labels: *copy }
     spec:
-      strategy: { type: Recreate }
-      selector: { matchLabels: { app: package } }
+      <<: *copies
+      selector: { matchLabels: &package { app: package, quadrille/copy: "true" } }
       template:
-        metadata: { labels: { <<: *has-store, app: package } }
+        metadata: { labels: *package }
         spec:
           <<: *pod
-          volumes: [{ name: store, persistentVolumeClaim: { claimName: package } }]
+          topologySpreadConstraints: *apart
           containers:
             - <<: *container
               args: [run, package]
               ports: &probe-port [{ name: probes, containerPort: 9090 }]
-              startupProbe:
-                &started { httpGet: { path: /healthz, port: probes }, periodSeconds: 2, failureThreshold: 300 }
-              livenessProbe: &alive { httpGet: { path: /healthz, port: probes }, timeoutSeconds: 10 }
-              readinessProbe: &ready { httpGet: { path: /readyz, port: probes }, timeoutSeconds: 10 }
+              startupProbe: *started
+              livenessProbe: *alive
+              readinessProbe: *ready
+
+  - apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata: { name: package }
+    spec: { maxUnavailable: 1, selector: { matchLabels: *package } }
 
   - apiVersion: apps/v1
-    kind: Deployment
-    metadata: { name: drone, labels: *has-store }
+    kind: StatefulSet
+    metadata: { name: drone, labels: *copy }
     spec:
-      strategy: { type: Recreate }
-      selector: { matchLabels: { app: drone } }
+      <<: *copies
+      selector: { matchLabels: &drone { app: drone, quadrille/copy: "true" } }
       template:
-        metadata: { labels: { <<: *has-store, app: drone } }
+        metadata: { labels: *drone }
         spec:
           <<: *pod
-          volumes: [{ name: store, persistentVolumeClaim: { claimName: drone } }]
+          topologySpreadConstraints: *apart
           containers:
             - <<: *container
               args: [run, drone]
@@ -94,17 +118,22 @@ items:
               livenessProbe: *alive
               readinessProbe: *ready
 
+  - apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata: { name: drone }
+    spec: { maxUnavailable: 1, selector: { matchLabels: *drone } }
+
   - apiVersion: apps/v1
-    kind: Deployment
-    metadata: { name: delivery, labels: *has-store }
+    kind: StatefulSet
+    metadata: { name: delivery, labels: *copy }
     spec:
-      strategy: { type: Recreate }
-      selector: { matchLabels: { app: delivery } }
+      <<: *copies
+      selector: { matchLabels: &delivery { app: delivery, quadrille/copy: "true" } }
       template:
-        metadata: { labels: { <<: *has-store, app: delivery } }
+        metadata: { labels: *delivery }
         spec:
           <<: *pod
-          volumes: [{ name: store, persistentVolumeClaim: { claimName: delivery } }]
+          topologySpreadConstraints: *apart
           containers:
             - <<: *container
               args: [run, delivery]
@@ -113,17 +142,22 @@ items:
               livenessProbe: *alive
               readinessProbe: *ready
 
+  - apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata: { name: delivery }
+    spec: { maxUnavailable: 1, selector: { matchLabels: *delivery } }
+
   - apiVersion: apps/v1
-    kind: Deployment
-    metadata: { name: notifier, labels: *has-store }
+    kind: StatefulSet
+    metadata: { name: notifier, labels: *copy }
     spec:
-      strategy: { type: Recreate }
-      selector: { matchLabels: { app: notifier } }
+      <<: *copies
+      selector: { matchLabels: &notifier { app: notifier, quadrille/copy: "true" } }
       template:
-        metadata: { labels: { <<: *has-store, app: notifier } }
+        metadata: { labels: *notifier }
         spec:
           <<: *pod
-          volumes: [{ name: store, persistentVolumeClaim: { claimName: notifier } }]
+          topologySpreadConstraints: *apart
           containers:
             - <<: *container
               args: [run, notifier]
@@ -132,18 +166,23 @@ items:
               livenessProbe: *alive
               readinessProbe: *ready
 
+  - apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata: { name: notifier }
+    spec: { maxUnavailable: 1, selector: { matchLabels: *notifier } }
+
   # An HTTP service beside its ambassador. This one only logs: put your own image in its place, or remove both.
   - apiVersion: apps/v1
-    kind: Deployment
-    metadata: { name: logbook, labels: *has-store }
+    kind: StatefulSet
+    metadata: { name: logbook, labels: *copy }
     spec:
-      strategy: { type: Recreate }
-      selector: { matchLabels: { app: logbook } }
+      <<: *copies
+      selector: { matchLabels: &logbook { app: logbook, quadrille/copy: "true" } }
       template:
-        metadata: { labels: { <<: *has-store, app: logbook } }
+        metadata: { labels: *logbook }
         spec:
           <<: *pod
-          volumes: [{ name: store, persistentVolumeClaim: { claimName: logbook } }]
+          topologySpreadConstraints: *apart
           containers:
             - <<: *container
               args: [ambassador, --name, logbook, --on, delivery.scheduled, --target, "http://127.0.0.1:9000/"]
@@ -166,6 +205,12 @@ items:
                   }).listen(9000, '127.0.0.1');
                   process.on('SIGTERM', () => process.exit());
 
+  - apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata: { name: logbook }
+    spec: { maxUnavailable: 1, selector: { matchLabels: *logbook } }
+
+  # It reads every store from the broker, so it mounts none and runs on any machine.
   - apiVersion: batch/v1
     kind: CronJob
     metadata: { name: backup }
@@ -177,33 +222,25 @@ items:
           # A job that hung would otherwise block every later one. QuadrilleBackupFailed in alerts.yml allows as long.
           activeDeadlineSeconds: 3600
           template:
-            metadata: { labels: *has-store }
             spec:
               <<: *pod
               restartPolicy: Never
-              # A service of your own needs a line here and a mount below. Until it has them, the backup refuses.
-              volumes: &all-volumes
-                - { name: gateway, persistentVolumeClaim: { claimName: gateway } }
-                - { name: package, persistentVolumeClaim: { claimName: package } }
-                - { name: drone, persistentVolumeClaim: { claimName: drone } }
-                - { name: delivery, persistentVolumeClaim: { claimName: delivery } }
-                - { name: notifier, persistentVolumeClaim: { claimName: notifier } }
-                - { name: logbook, persistentVolumeClaim: { claimName: logbook } }
+              volumes: &backup-volumes
+                - { name: scratch, emptyDir: {} }
                 - { name: backups, persistentVolumeClaim: { claimName: backups } }
               containers:
                 - <<: *container
-                  command: [sh, -c, 'exec quadrille-stores backup "/backups/`date -u +%Y-%m-%dT%H%M%SZ`"']
-                  env: &among-stores [{ name: QUADRILLE_DATA, value: /stores/gateway }]
-                  volumeMounts: &all-mounts
-                    - { name: gateway, mountPath: /stores/gateway }
-                    - { name: package, mountPath: /stores/package }
-                    - { name: drone, mountPath: /stores/drone }
-                    - { name: delivery, mountPath: /stores/delivery }
-                    - { name: notifier, mountPath: /stores/notifier }
-                    - { name: logbook, mountPath: /stores/logbook }
+                  command: [sh, -c, 'exec quadrille backup "/backups/`date -u +%Y-%m-%dT%H%M%SZ`"']
+                  volumeMounts: &backup-mounts
+                    - { name: scratch, mountPath: /data }
                     - { name: backups, mountPath: /backups }
 
-  # Scale this to 1 for a shell with every volume: to restore, or to copy backups out and remove old ones.
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: { name: backups }
+    spec: { accessModes: [ReadWriteOnce], resources: { requests: { storage: 100Gi } } }
+
+  # Scale this to 1 for a shell with the backups: to restore one, or to copy them out and remove old ones.
   - apiVersion: apps/v1
     kind: Deployment
     metadata: { name: stores }
@@ -211,13 +248,12 @@ items:
       replicas: 0
       selector: { matchLabels: { app: stores } }
       template:
-        metadata: { labels: { <<: *has-store, app: stores } }
+        metadata: { labels: { app: stores } }
         spec:
           <<: *pod
           terminationGracePeriodSeconds: 1
-          volumes: *all-volumes
+          volumes: *backup-volumes
           containers:
             - <<: *container
               command: [sleep, infinity]
-              env: *among-stores
-              volumeMounts: *all-mounts
+              volumeMounts: *backup-mounts

@@ -1,7 +1,7 @@
 // No container engine is needed: the containers' commands run as plain processes, with folders for their volumes.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
@@ -27,9 +27,8 @@ const ofKind = (kind: string) => objects.filter((object) => object.kind === kind
 const assignments = (lines: string[]) => Object.fromEntries(lines.map((line) => line.split('=')));
 const imageEnv = assignments(/^ENV (.*)/m.exec(dockerfile)![1].split(' '));
 const configMap = assignments(kustomization.configMapGenerator[0].literals);
-const services = ofKind('Deployment').filter(({ spec }) => spec.replicas !== 0);
-const backupPod = ofKind('CronJob')[0].spec.jobTemplate.spec.template.spec;
-const claimsOf = (pod): string[] => pod.volumes.map((volume) => volume.persistentVolumeClaim.claimName);
+const [natsSet, ...services] = ofKind('StatefulSet');
+const [natsContainer] = natsSet.spec.template.spec.containers;
 
 test('every setting is one that Quadrille has, with a value that it takes', () => {
   const known = [
@@ -53,52 +52,52 @@ test('the image is built from files that exist, and does not run as root', () =>
   assert.match(dockerfile, /^USER [1-9]\d*:\d+$/m);
 });
 
-test('each service has a volume of its own, which the backup also mounts', () => {
+test('each service has two copies with failover, each on a volume of its own', () => {
   for (const name of SERVICES) {
-    assert.equal(compose.services[name].command, ['run', name]);
-    assert.equal(compose.services[name].volumes, [`${name}:/data`]);
-    assert.ok(compose.services.stores.volumes.includes(`${name}:/stores/${name}`), name);
-    assert.match(dockerfile, `/stores/${name}`);
+    for (const copy of [name, `${name}-2`]) {
+      const { command, volumes, environment } = compose.services[copy];
+      assert.equal([command, volumes, environment.QUADRILLE_FAILOVER], [['run', name], [`${copy}:/data`], 'true']);
+    }
+    const { replicas, volumeClaimTemplates } = services.find(({ metadata }) => metadata.name === name).spec;
+    assert.equal([replicas, volumeClaimTemplates.length, configMap.QUADRILLE_FAILOVER], [2, 1, 'true']);
   }
-  const claims = services.flatMap(({ spec }) => claimsOf(spec.template.spec));
-  assert.equal(claimsOf(backupPod), [...claims, 'backups']);
-  assert.equal(
-    claimsOf(backupPod),
-    ofKind('PersistentVolumeClaim').map(({ metadata }) => metadata.name),
-  );
-  for (const { spec } of services) assert.equal(spec.template.spec.affinity, backupPod.affinity);
 });
 
-const natsSet = ofKind('StatefulSet')[0].spec;
-const [natsContainer] = natsSet.template.spec.containers;
-
 test('every container has the same exact version of nats-server', () => {
-  const images = [/--from=(nats:\S+)/.exec(dockerfile)![1], compose.services.nats.image, natsContainer.image];
+  const images = [/--from=(nats:\S+)/.exec(dockerfile)![1], compose.services['nats-1'].image, natsContainer.image];
   assert.equal([...new Set(images)], ['nats:2.15.1-alpine']);
 });
 
-/** Starts a broker with a container's flags and its mounted settings, and gives the storage limit that it reports. */
-async function storageLimitOf(args: string[], mountPath: string, file: string): Promise<number> {
+/** Starts a node with a container's flags and its mounted settings, and gives the storage limits that it reports. */
+async function storageLimitsOf(args: string[], mountPath: string, file: string): Promise<number[]> {
   assert.ok(args.includes(`--config=${mountPath}`));
-  const port = await freePort();
-  const flags = args
-    .filter((flag) => /^--(config|jetstream|store_dir)/.test(flag))
-    .map((flag) => flag.replace('=/data', `=${tempDir()}`).replace(mountPath, repoPath(`ops/${file}`)));
+  const [port, peerPort] = [await freePort(), await freePort()];
+  const config = join(tempDir(), 'nats.conf');
+  const onLoopback = read(file)
+    .replace('port: 6222', `listen: "127.0.0.1:${peerPort}"`)
+    .replace(/nats:\/\/[\w.-]+:6222/g, `nats://127.0.0.1:${peerPort}`);
+  writeFileSync(config, onLoopback);
+  const flags = args.map((flag) => flag.replace('=/data', `=${tempDir()}`).replace(mountPath, config));
   const broker = spawn(await findBroker(), [...flags, '--addr=127.0.0.1', '--port=-1', `--http_port=${port}`]);
   const ended = once(broker, 'close');
-  const limit = async () => (await (await fetch(`http://127.0.0.1:${port}/jsz`)).json()).config.max_storage;
-  return until(limit, 'the broker').finally(() => broker.kill() && ended);
+  const limits = async () => {
+    const { jetstream, cluster } = await (await fetch(`http://127.0.0.1:${port}/varz`)).json();
+    return cluster.name === 'quadrille' && [jetstream.config.max_storage, jetstream.config.max_memory];
+  };
+  return until(limits, 'the broker').finally(() => broker.kill() && ended);
 }
 
-test("the brokers' storage limits do not depend on how full their disks are", async () => {
-  const [source, target] = compose.services.nats.volumes.at(-1).split(':');
-  assert.is(await storageLimitOf(compose.services.nats.command, target, source), 2 ** 40);
+test("the brokers' limits allow memory storage, and do not depend on how full their disks are", async () => {
+  const { command, volumes } = compose.services['nats-1'];
+  const [source, target] = volumes.at(-1).split(':');
+  assert.equal(await storageLimitsOf(command, target, source), [2 ** 40, 2 ** 26]);
 
   const { name, mountPath } = natsContainer.volumeMounts.at(-1);
-  const { configMap } = natsSet.template.spec.volumes.find((volume) => volume.name === name);
+  const { configMap } = natsSet.spec.template.spec.volumes.find((volume) => volume.name === name);
   const [file] = kustomization.configMapGenerator.find((map) => map.name === configMap.name).files;
-  const volume = Number.parseInt(natsSet.volumeClaimTemplates[0].spec.resources.requests.storage, 10) * 2 ** 30;
-  assert.is(await storageLimitOf(natsContainer.args, `${mountPath}/${file}`, `kubernetes/${file}`), 0.9 * volume);
+  const volume = Number.parseInt(natsSet.spec.volumeClaimTemplates[0].spec.resources.requests.storage, 10) * 2 ** 30;
+  const limits = await storageLimitsOf(natsContainer.args, `${mountPath}/${file}`, `kubernetes/${file}`);
+  assert.equal(limits, [0.9 * volume, 2 ** 26]);
 });
 
 test('a backup that hangs is ended long before the next is due', () => {
@@ -108,19 +107,19 @@ test('a backup that hangs is ended long before the next is due', () => {
 /** Runs pods' containers on this machine. Each pod gets free ports in place of those that it names. */
 function node(natsUrl: string) {
   const [bin, disks] = [tempDir(), tempDir()];
-  cpSync(repoPath('ops/bin'), bin, { recursive: true });
   symlinkSync(repoPath('dist/cmd/quadrille.js'), join(bin, 'quadrille'));
   const running = [];
 
-  function startContainer(pod, container, ports: Record<string, number>) {
+  function startContainer(podName: string, pod, container, ports: Record<string, number>) {
     const root = tempDir();
     for (const { name, mountPath } of container.volumeMounts) {
-      const disk = join(disks, pod.volumes.find((volume) => volume.name === name).persistentVolumeClaim.claimName);
+      const claim = pod.volumes?.find((volume) => volume.name === name).persistentVolumeClaim?.claimName;
+      const disk = join(disks, claim ?? `${name}-${podName}`);
       for (const folder of [disk, dirname(root + mountPath)]) mkdirSync(folder, { recursive: true });
       symlinkSync(disk, root + mountPath);
     }
     const moved = (text: string) =>
-      text.replace(/\/(data|stores|backups)\b/g, `${root}$&`).replace(/\b(8080|9090|9000)\b/g, (p) => `${ports[p]}`);
+      text.replace(/\/(data|backups)\b/g, `${root}$&`).replace(/\b(8080|9090|9000)\b/g, (p) => `${ports[p]}`);
     const own = Object.fromEntries((container.env ?? []).map(({ name, value }) => [name, value]));
     const given = Object.entries<string>({ QUADRILLE_PORT: '8080', ...imageEnv, ...configMap, ...own });
     const [command, ...args] = [...(container.command ?? ['quadrille']), ...(container.args ?? [])].map(moved);
@@ -140,58 +139,59 @@ function node(natsUrl: string) {
     return started;
   }
 
-  async function complete(pod, container) {
-    const started = startContainer(pod, container, { 8080: 0, 9090: 0 });
+  /** Runs a pod's container to its end, or another command in it. */
+  async function complete(podName: string, pod, command?: string[]) {
+    const container = { ...pod.containers[0], ...(command && { command, args: [] }) };
+    const started = startContainer(podName, pod, container, { 8080: 0, 9090: 0 });
     assert.is((await started.done)[0], 0, started.output);
     return started.output;
   }
 
   /** Resolves once every probe of the pod passes. */
-  async function startPod(pod) {
+  async function startPod(podName: string) {
+    const pod = podOf(podName);
     const ports = { 8080: await freePort(), 9090: await freePort(), 9000: await freePort() };
-    for (const container of pod.initContainers ?? []) await complete(pod, container);
-    const containers = pod.containers.map((container) => startContainer(pod, container, ports));
+    const containers = pod.containers.map((container) => startContainer(podName, pod, container, ports));
     const [{ startupProbe, livenessProbe, readinessProbe, ports: named }] = pod.containers;
     for (const { httpGet } of [startupProbe, livenessProbe, readinessProbe]) {
       const port = ports[named.find(({ name }) => name === httpGet.port).containerPort];
-      await until(async () => (await fetch(`http://127.0.0.1:${port}${httpGet.path}`)).ok, httpGet.path, 60_000);
+      const passes = async () => {
+        assert.ok((await fetch(`http://127.0.0.1:${port}${httpGet.path}`)).ok, containers[0].output);
+        return true;
+      };
+      await until(passes, `${httpGet.path} of ${podName}`, 60_000);
     }
-    return { containers, ...httpClient(`http://127.0.0.1:${ports[8080]}`) };
+    return { containers, stop: () => stop(containers), ...httpClient(`http://127.0.0.1:${ports[8080]}`) };
   }
 
-  function stopAll() {
-    for (const { child } of running) child.kill();
-    return Promise.all(running.splice(0).map(({ done }) => done));
-  }
+  const stop = (containers) => Promise.all(containers.map(({ child, done }) => (child.kill() ? done : undefined)));
 
-  return { disks, startPod, complete, stopAll };
+  return { disks, startPod, complete, stopAll: () => stop(running.splice(0)) };
 }
 
-test("the manifests' pods book a delivery, back it up from their volumes and restore it", async () => {
+const podOf = (podName: string) =>
+  objects.find(({ metadata, spec }) => metadata.name === podName.replace(/-\d$/, '') && spec.template).spec.template
+    .spec;
+
+test("the manifests' pods book a delivery, and hand over to their second copies", async () => {
   const broker = await localBroker();
-  const { disks, startPod, complete, stopAll } = node(broker.url);
-  const podOf = (name: string) =>
-    ofKind('Deployment').find(({ metadata }) => metadata.name === name).spec.template.spec;
+  const { startPod, complete, stopAll } = node(broker.url);
+  const startCopies = (index: number) =>
+    Promise.all(services.map(({ metadata }) => startPod(`${metadata.name}-${index}`)));
   try {
-    const pods = await Promise.all(services.map(({ spec }) => startPod(spec.template.spec)));
-    const [gateway, logbook] = [pods[0], pods.at(-1)!];
-    const firstKey = () => readFileSync(join(disks, 'gateway/first-operator-key'), 'utf8').trim();
-    const key = firstKey();
-    const headers = { authorization: `Bearer ${key}` };
-    const id = await gateway.book({ pickupTime: Date.now() + 86_400_000 }, headers);
-    await until(() => logbook.containers[1].output.includes(id), 'the ambassador to pass it on');
+    const first = await startCopies(0);
+    const output = await complete('gateway-0', podOf('gateway-0'), ['quadrille', 'keys', 'add', '--operator']);
+    const headers = { authorization: `Bearer ${/^qk_\S+/m.exec(output)![0]}` };
+    const second = await startCopies(1);
+    assert.match(await complete('gateway-0', podOf('gateway-0'), ['quadrille', 'status']), 'Nothing needs attention.');
+    const tomorrow = { pickupTime: Date.now() + 86_400_000 };
+    const id = await second[0].book(tomorrow, headers);
+    await until(() => first.at(-1)!.containers[1].output.includes(id), 'the ambassador to pass it on');
 
-    const report = await complete(backupPod, backupPod.containers[0]);
-    assert.match(report, /^\S+ holds delivery, drone, ingestion, keys, logbook, notifier, package as of .*\n$/);
-    await stopAll();
-    rmSync(join(disks, 'delivery'), { recursive: true });
-    const [name] = readdirSync(join(disks, 'backups'));
-    const command = ['quadrille-stores', 'restore', `/backups/${name}`, '--force', '--clear-broker'];
-    await complete(podOf('stores'), { ...podOf('stores').containers[0], command });
-
-    const [again] = await Promise.all(['gateway', 'delivery'].map((one) => startPod(podOf(one))));
-    await until(async () => (await again.get(`/api/deliveries/${id}`, headers)).status === 'scheduled', 'the delivery');
-    assert.is(firstKey(), key);
+    await Promise.all(first.map((pod) => pod.stop()));
+    const later = await second[0].book(tomorrow, headers);
+    await until(() => second.at(-1)!.containers[1].output.includes(later), "the ambassador's second copy");
+    assert.is((await second[0].get(`/api/deliveries/${id}`, headers)).status, 'scheduled');
   } finally {
     await stopAll();
     await broker.kill();

@@ -15,7 +15,7 @@ export const ServiceTable = ({ flow, statuses: { now } }: { flow: FlowGraph; sta
         <tr>
           <th>Service</th>
           <th>Condition</th>
-          {hasCopies(now) && <th class="wide">Copies</th>}
+          {hasCopies(now) && <th class="widest">Copies</th>}
           <th class="number">Lag</th>
           {['Redelivered', 'Retrying', 'Outbox', 'Dead letters', 'Memory', 'Up for'].map((name) => (
             <th key={name} class="number wide">
@@ -50,7 +50,7 @@ export const ServiceTable = ({ flow, statuses: { now } }: { flow: FlowGraph; sta
                 <Badge tone={tone}>{label}</Badge>
               </td>
               {hasCopies(now) && (
-                <td class="wide">
+                <td class="widest">
                   <CopyList copies={health.copies} />
                 </td>
               )}

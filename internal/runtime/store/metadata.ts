@@ -61,6 +61,8 @@ interface Known {
   padded: number;
   /** Written only to learn whether the disk takes writes again. */
   probed: number;
+  /** Under failover: how far this consumer had delivered at a takeover. */
+  [delivered: `delivered ${string}`]: number;
   [position: `position ${string}`]: Position;
   /**
    * The outbox is published to this stream up to `sent`. `round` counts how often it has needed fresh message ids, and

@@ -95,8 +95,25 @@ export class Consumer {
     this.#newest = position;
     this.#deliveries = state.deliveries;
     this.#pending = state.pending;
+    const isFirst = this.#inFlightThrough === Number.POSITIVE_INFINITY;
     // The bound only falls, because a stream that has lost events gives their numbers to new ones.
     this.#inFlightThrough = Math.min(this.#inFlightThrough, passed, stream.lastSeq);
+    if (isFirst && this.#inFlightThrough > position.seq) await session.guard(this.#excuseFirstTakeover());
+  }
+
+  /**
+   * Under failover, each suspect of a crash waits for the changelog twice, which would hold up a takeover for many
+   * seconds. So a message becomes a suspect only when a second takeover finds it in flight.
+   */
+  async #excuseFirstTakeover(): Promise<void> {
+    const { store, replication } = this.#deps;
+    if (!replication) return;
+    const name = `delivered ${this.definition.name}` as const;
+    const [earlier, now] = [store.metadata.get(name) ?? 0, this.#inFlightThrough];
+    if (now <= earlier) return;
+    store.db.write(() => store.metadata.set(name, now));
+    this.#inFlightThrough = earlier;
+    await replication.confirm();
   }
 
   /** Whether the stream has dropped a message that we still expect to get again. */

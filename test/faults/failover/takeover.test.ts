@@ -47,6 +47,18 @@ scenarios({
     assert.doesNotMatch(first.printed.stderr, /loading a snapshot/);
   },
 
+  async 'a message that ends each copy in turn becomes a dead letter'(copies) {
+    let copy = await copies.start().becomes('active');
+    await copies.add('before');
+    await copies.bus.publish([{ subject: 'ledger.poisoned', body: '{"name":"poison"}' }]);
+    const isSetAside = () => {
+      if (copy.child.signalCode) copy = copies.start(copy.folder);
+      return copy.printed.stderr.includes('the process ended 3 times');
+    };
+    await until(isSetAside, 'the dead letter', 60_000);
+    assert.equal(await copies.add('after'), copy.pid);
+  },
+
   async 'a handler that blocks for longer than the lease does not cost it'(copies) {
     const [first] = await copies.pair();
     await copies.add('before');

@@ -16,7 +16,6 @@ import {
   workerSubject,
 } from '../../../streams/topology.ts';
 import { consumedSubjects, consumerFilters, type Declared, emittedSubjects } from '../../runtime/api/description.ts';
-import { JETSTREAM_INFO } from '../../runtime/bus/majority.ts';
 import { inboxPrefix } from '../../runtime/bus/nats-bus.ts';
 import { jetStreamApi } from '../../runtime/bus/nats-message.ts';
 import type { Subjects } from '../app/application.ts';
@@ -30,7 +29,7 @@ const streamsOf = (...services: Declared[]): string[] =>
 
 /** Any of Quadrille's own connections reads only its own replies, and checks that its node is with the majority. */
 const connection = (name: string, names: CellNames): Permissions => ({
-  publish: [JETSTREAM_INFO],
+  publish: ['$JS.API.INFO', ...api(['STREAM.INFO'], [REGISTRY], names)],
   subscribe: [`${inboxPrefix(name, names)}.>`],
 });
 

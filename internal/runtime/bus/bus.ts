@@ -69,6 +69,8 @@ export interface StreamState {
   room: number;
   /** When the broker answered, by its own clock. */
   time?: number;
+  /** The nodes of a cluster whose copies of it are not up to date. */
+  lagging?: string[] | undefined;
 }
 
 /** A run of missing messages. */
@@ -101,6 +103,10 @@ export interface ConsumerState {
   subjects: string[];
   ackWait: number;
   maxDeliver: number;
+  /** Requests for messages that are still open. */
+  waiting?: number | undefined;
+  /** The node of a cluster that delivers, from its own copy of the stream. */
+  leader?: string | undefined;
 }
 
 export interface PullListener {

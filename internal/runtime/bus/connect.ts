@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
 import { checkServerIdentity, createSecureContext, type PeerCertificate } from 'node:tls';
-import type { NodeConnectionOptions } from '@nats-io/transport-node';
+import type { NatsConnection, NodeConnectionOptions } from '@nats-io/transport-node';
 import { DEFAULT_NATS_PORT } from '../../../streams/topology.ts';
 import { messageOf, UserError } from '../api/errors.ts';
 import { nats } from './client.ts';
@@ -42,6 +43,11 @@ export function connectionOptions(env: NodeJS.ProcessEnv): NodeConnectionOptions
     maxReconnectAttempts: -1,
     ignoreAuthErrorAbort: true,
   };
+}
+
+/** Before the client leaves a server, it waits for its socket to drain. If that server is frozen, it never does. */
+export function destroySocket(connection: NatsConnection): void {
+  (connection as { protocol?: { transport?: { socket?: Socket } } }).protocol?.transport?.socket?.destroy();
 }
 
 function parseUrl(text: string): URL {

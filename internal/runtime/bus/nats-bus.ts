@@ -7,7 +7,7 @@ import { messageOf, Unavailable, UserError } from '../api/errors.ts';
 import type { Log } from '../api/telemetry.ts';
 import type { Bus, Headers, Incoming, Outgoing, Pull, PullListener, Reply } from './bus.ts';
 import { jetstream, nats } from './client.ts';
-import { connectionOptions } from './connect.ts';
+import { connectionOptions, destroySocket } from './connect.ts';
 import { Majority } from './majority.ts';
 import { NatsFrames } from './nats-frames.ts';
 import { headerOf, jetStreamApi, maxPayloadOf, statusOf, type Wire } from './nats-message.ts';
@@ -46,7 +46,7 @@ export class NatsBus extends NatsStreams implements Bus {
   readonly #log: Log | undefined;
   readonly #changeListeners = new Set<() => void>();
   readonly #listening = new Set<Listening>();
-  #open: { wire: Wire; replies: NatsReplies; manager: JetStreamManager; majority: Majority } | undefined;
+  #open: { wire: Wire; replies: NatsReplies; manager: JetStreamManager } | undefined;
   #closed = false;
 
   constructor({ name, cell, jsDomain, env = process.env, log }: NatsBusOptions) {
@@ -59,7 +59,8 @@ export class NatsBus extends NatsStreams implements Bus {
 
   /** Tries once, for commands that should fail at once without a broker. */
   async connect(): Promise<this> {
-    const connection = await nats.connect(this.#options).catch((error) => {
+    const majority = new Majority(this.#options, this.#log);
+    const connection = await nats.connect(majority.options).catch((error) => {
       throw new UserError(`Cannot connect to NATS at ${this.#options.servers}: ${messageOf(error)}`, { cause: error });
     });
     if (this.#closed) return connection.close().then(() => this);
@@ -75,7 +76,8 @@ export class NatsBus extends NatsStreams implements Bus {
       checkAPI: false,
       timeout: 3000,
     });
-    this.#open = { wire, manager, replies: new NatsReplies(wire), majority: new Majority(wire, this.#log) };
+    this.#open = { wire, manager, replies: new NatsReplies(wire) };
+    void majority.watch(wire);
     for (const listening of this.#listening) this.#attach(listening, wire);
     void this.#watch(connection);
     this.#setConnected(true);
@@ -119,10 +121,7 @@ export class NatsBus extends NatsStreams implements Bus {
   }
 
   async publish(messages: readonly Outgoing[]): Promise<number> {
-    const { replies, majority } = this.#live();
-    const publishing = replies.publish(messages);
-    majority.watch(publishing);
-    return publishing;
+    return this.#live().replies.publish(messages);
   }
 
   async readBytes(stream: string, seq: number): Promise<Uint8Array | undefined> {
@@ -200,6 +199,7 @@ export class NatsBus extends NatsStreams implements Bus {
   async #watch(connection: NatsConnection): Promise<void> {
     for await (const status of connection.status()) {
       if (status.type === 'error') this.#log?.error({}, `NATS: ${status.error.message}`);
+      if (status.type === 'staleConnection' || status.type === 'forceReconnect') destroySocket(connection);
       if (status.type === 'disconnect') this.#setConnected(false);
       if (status.type === 'reconnect') this.#setConnected(!this.#closed);
     }

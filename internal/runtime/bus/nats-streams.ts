@@ -12,6 +12,7 @@ import { type ConsumerDefinition, paddingSubject, type StreamDefinition } from '
 import { messageOf, Unavailable, UserError } from '../api/errors.ts';
 import { type ConsumerState, type Hole, PADDING_BYTES, PADDING_END, type Stored, type StreamState } from './bus.ts';
 import { jetstream } from './client.ts';
+import { hedged } from './hedged.ts';
 
 const CODES = {
   noConsumer: 10014,
@@ -52,13 +53,14 @@ function refusalOf(stream: string, error: unknown): unknown {
   return codeOf(error) ? new Error(`the broker refuses the stream ${stream}: ${messageOf(error)}${remedy}`) : error;
 }
 
-const stateOf = ({ state, config, ts }: StreamInfo & { ts?: string }): StreamState => ({
+const stateOf = ({ state, config, cluster, ts }: StreamInfo & { ts?: string }): StreamState => ({
   ...(ts && { time: Date.parse(ts) }),
   firstSeq: state.first_seq,
   lastSeq: state.last_seq,
   maxAge: config.max_age / 1e6,
   missing: state.messages && state.last_seq - state.first_seq + 1 - state.messages,
   room: config.max_bytes > 0 ? config.max_bytes - state.bytes : Number.POSITIVE_INFINITY,
+  ...(cluster?.replicas && { lagging: cluster.replicas.filter(({ current }) => !current).map(({ name }) => name) }),
 });
 
 /** RFC 3339 with up to nine decimals, as microseconds. */
@@ -94,7 +96,7 @@ export abstract class NatsStreams {
 
   async updateStream({ name, replicas, maxBytes, compressed }: StreamDefinition): Promise<void> {
     const { streams } = this.manager();
-    const { config } = await streams.info(this.names.stream(name));
+    const { config } = await this.#ask(() => streams.info(this.names.stream(name)));
     const wanted = {
       ...KEEP_EVERYTHING,
       ...(compressed && COMPRESSED),
@@ -109,14 +111,12 @@ export abstract class NatsStreams {
     const version = this.connection?.info?.version ?? '';
     if (TOO_OLD.test(version))
       throw new UserError(`The broker is nats-server ${version}. Upgrade it to 2.10 or later.`);
-    return this.manager()
-      .streams.info(this.names.stream(name))
-      .then(stateOf, (error) => {
-        if (error?.name !== 'JetStreamNotEnabled') return unlessMissing(error);
-        throw new Unavailable(
-          'JetStream does not answer on this broker. Enable it or, behind a leaf node, add --js-domain',
-        );
-      });
+    return this.#ask(({ streams }) => streams.info(this.names.stream(name))).then(stateOf, (error) => {
+      if (error?.name !== 'JetStreamNotEnabled') return unlessMissing(error);
+      throw new Unavailable(
+        'JetStream does not answer on this broker. Enable it or, behind a leaf node, add --js-domain',
+      );
+    });
   }
 
   async holes(stream: string): Promise<Hole[]> {
@@ -139,8 +139,16 @@ export abstract class NatsStreams {
     return this.#get(stream, { last_by_subj: this.names.subject(subject) });
   }
 
+  /** For requests that change nothing. */
+  #ask<T>(request: (manager: JetStreamManager) => Promise<T>): Promise<T> {
+    const ask = async () => request(this.manager());
+    return this.connection?.info?.cluster ? hedged(ask) : ask();
+  }
+
   async #get(stream: string, request: MsgRequest): Promise<Stored | undefined> {
-    const message = await this.manager().streams.getMessage(this.names.stream(stream), request).catch(unlessMissing);
+    const message = await this.#ask(({ streams }) => streams.getMessage(this.names.stream(stream), request)).catch(
+      unlessMissing,
+    );
     if (!message) return undefined;
     const subject = this.names.localSubject(message.subject);
     return { subject, seq: message.seq, stamp: stampOf(message.timestamp), body: message.string() };
@@ -187,7 +195,9 @@ export abstract class NatsStreams {
   }
 
   async consumer(stream: string, name: string): Promise<ConsumerState | undefined> {
-    const info = await this.manager().consumers.info(this.names.stream(stream), name).catch(unlessMissing);
+    const info = await this.#ask(({ consumers }) => consumers.info(this.names.stream(stream), name)).catch(
+      unlessMissing,
+    );
     return (
       info && {
         deliveredSeq: info.delivered.stream_seq,
@@ -198,6 +208,8 @@ export abstract class NatsStreams {
         subjects: (info.config.filter_subjects ?? [info.config.filter_subject ?? '']).map(this.names.localSubject),
         ackWait: (info.config.ack_wait ?? 0) / 1e6,
         maxDeliver: info.config.max_deliver ?? 0,
+        ...(info.num_waiting > 0 && { waiting: info.num_waiting }),
+        ...(info.cluster?.replicas && { leader: info.cluster.leader }),
       }
     );
   }

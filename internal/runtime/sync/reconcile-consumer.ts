@@ -1,12 +1,9 @@
 import type { ConsumerDefinition } from '../../../streams/topology.ts';
-import type { Bus, ConsumerState, StreamState } from '../bus/bus.ts';
+import type { Bus, StreamState } from '../bus/bus.ts';
 import type { Session } from '../bus/session.ts';
 import type { Position } from '../store/metadata.ts';
+import { brokerConsumer, NO_LEADER } from './broker-consumer.ts';
 import { isIntact, lastBeforeUnread, locate, positionAt, START } from './positions.ts';
-
-/** Longer than a cluster takes to elect a consumer's leader. */
-const ELECTION = 12_000;
-const LOOK_AGAIN = 250;
 
 /**
  * Keeps the consumer if it will deliver everything past our position in each subject, and otherwise makes it again.
@@ -20,38 +17,24 @@ export async function reconcileConsumer(
   positionIn: (subject: string) => Position,
 ) {
   const { stream, name, subjects } = wanted;
-  const look = () => session.guard(bus.consumer(stream, name));
-  const remove = () => session.guard(bus.deleteConsumer(stream, name));
-
-  /** In a cluster a consumer can be left without a leader for minutes, where a new one would get its leader. */
-  async function awaitLeader(): Promise<ConsumerState | undefined> {
-    let overdue = false;
-    session.sleep(ELECTION).then(() => (overdue = true), session.fail);
-    while (!overdue) {
-      await session.sleep(LOOK_AGAIN);
-      const state = await look().catch(() => null);
-      if (state !== null) return state;
-    }
-    await remove();
-    return undefined;
-  }
-
+  const consumer = brokerConsumer(bus, session, wanted, state);
   const last = await session.guard(positionAt(bus, stream, state.lastSeq));
   const { position, least, most } = await session.guard(resumeFrom(bus, wanted, state, last, positionIn));
-  const found = await look().catch(awaitLeader);
+  const answer = await consumer.find();
+  const found = answer === NO_LEADER ? undefined : answer;
   const passed = found?.deliveredSeq ?? 0;
   const agrees =
     found?.ackWait === wanted.ackWait &&
     found.maxDeliver === wanted.maxDeliver &&
     found.subjects.toSorted().join() === subjects.toSorted().join() &&
     found.unacked === 0 &&
+    // A frozen copy's open request would take the next messages.
+    !found.waiting &&
+    consumer.isWellLed(found) &&
     passed >= least &&
     passed <= most;
-  if (!agrees) {
-    if (found) await remove();
-    await session.guard(bus.createConsumer(wanted, position.seq + 1));
-  }
-  const made = agrees ? found : await look();
+  if (answer && !agrees) await consumer.remove();
+  const made = agrees ? found : await consumer.create(position.seq + 1);
   // Had the stream been replaced meanwhile, the consumer would skip all that has our old numbers.
   if (!made || (last && !(await session.guard(isIntact(bus, stream, last))))) {
     throw new Error(`${stream} changed while ${name} was made`);

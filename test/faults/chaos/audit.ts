@@ -48,8 +48,8 @@ export async function audit(url: string, promised: Promised, { patience = 30_000
 }
 
 /** A cheap look between faults: waits until none of the newest deliveries is pending. */
-export async function newestDecided(url: string, count: number, patience: number): Promise<void> {
-  const api = reader(url, {}, patience);
+export async function newestDecided(url: string, count: number, patience: number, headers = {}): Promise<void> {
+  const api = reader(url, headers, patience);
   for (const started = Date.now(); ; await sleep(250)) {
     const pending = (await api.all('/api/deliveries', count)).filter(({ status }) => status === 'pending');
     if (pending.length === 0) return;

@@ -1,13 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DRONES } from '../../bench/load/city.ts';
 import { audit, newestDecided } from './audit.ts';
 import type { Fault } from './faults.ts';
-import { Load } from './load.ts';
+import { dronesFor, HEAD_START, Load } from './load.ts';
 import { setStage } from './stage.ts';
 
-/** Lets a share of the load get under way, so that the fault meets work in flight. */
-const HEAD_START = 60;
 /**
  * Within a burst, faults land on a system that is still recovering. Between bursts it must settle by itself, or the
  * next fault could mend what the last one broke.
@@ -17,7 +14,7 @@ const PATIENCE = 120_000;
 
 /** Books while the faults strike, spread evenly over the bookings, and then audits. */
 export async function chaos(bookings: number, faults: Fault[], { say = (_line: string) => {}, logFile = '' } = {}) {
-  const stage = await setStage(Math.min(DRONES, 480 * Math.ceil(bookings / 5000)));
+  const stage = await setStage(dronesFor(bookings));
   const load = new Load(stage.url);
   // As `quadrille up` would do. A broker that falls over by itself is one more fault to survive.
   stage.broker.onPanic = () => {
@@ -38,7 +35,7 @@ export async function chaos(bookings: number, faults: Fault[], { say = (_line: s
       await Promise.all([load.bookUpTo(Math.round((bookings * (i + 1)) / faults.length)), strike]);
     }
     await load.bookUpTo(bookings);
-    say(`${load.accepted.length} bookings and ${load.cancelled.length} cancels accepted, in ${load.retries} retries`);
+    say(load.summary);
     return audit(stage.url, load, { patience: PATIENCE });
   }
 

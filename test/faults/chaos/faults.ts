@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'nats';
 import { REGISTRY } from '../../../streams/topology.ts';
 import { until } from '../../support/wait.ts';
+import { seeded } from './chance.ts';
 import { cutTail, deleteStore, emptyConsumers } from './damage.ts';
 import type { Stage } from './stage.ts';
 import { PROCESSES } from './stage.ts';
@@ -19,9 +19,7 @@ const FALLING_BEHIND = 400;
 
 /** The same seed gives the same faults in the same order. When they land is up to the machine. */
 export function planFaults(seed: number, count: number): Fault[] {
-  let drawn = 0;
-  const chance = () => createHash('sha256').update(`${seed} ${drawn++}`).digest().readUInt32LE() / 2 ** 32;
-  const pick = <T>(values: readonly T[]) => values[Math.floor(chance() * values.length)];
+  const { chance, pick, deal } = seeded(seed);
   const pause = () => Math.round(chance() < 0.1 ? LONG_FREEZE : 100 + 900 * chance());
 
   const kill = (name = pick(PROCESSES)) => ({
@@ -57,7 +55,6 @@ export function planFaults(seed: number, count: number): Fault[] {
       await consumers.delete('DELIVERY', all[Math.floor(which * all.length)].name);
     });
 
-  // Dealt like cards, so that even a short run meets many kinds and none meets only one.
   const deck: (() => Fault)[] = [
     ...Array(8).fill(kill),
     ...Array(5).fill(freeze),
@@ -73,11 +70,7 @@ export function planFaults(seed: number, count: number): Fault[] {
     () => operate('delete the stream', ({ streams }) => streams.delete('DELIVERY')),
     () => unread(operate('purge the stream', ({ streams }) => streams.purge('DELIVERY'))),
   ];
-  let hand: typeof deck = [];
-  return Array.from({ length: count }, () => {
-    if (hand.length === 0) hand = [...deck];
-    return hand.splice(Math.floor(chance() * hand.length), 1)[0]();
-  });
+  return deal(deck, count);
 }
 
 const crashBroker = (name: string, damage: (storeDir: string) => unknown): Fault => ({

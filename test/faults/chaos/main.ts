@@ -1,24 +1,50 @@
-// Usage: make chaos ARGS="[--bookings 50000] [--faults 100] [--seed N] [--log FILE]"
+// Usage: make chaos ARGS="[--failover] [--bookings 50000] [--faults 100] [--seed N] [--log FILE]"
+// --failover needs Linux, root and iproute2. With it, --only PATTERN keeps the kinds of fault that match.
 import { randomInt } from 'node:crypto';
 import { parseArgs } from 'node:util';
 import { integer } from '../../../internal/platform/config/settings.ts';
+import { median, printTable } from '../../bench/report.ts';
+import { Sandbox } from '../../bench/sandbox.ts';
+import { enterNamespaces } from '../cluster/network.ts';
 import { complaints } from './audit.ts';
 import { chaos } from './chaos.ts';
+import { failoverChaos } from './failover/chaos.ts';
+import { planHostFaults } from './failover/faults.ts';
+import { PROCESSES } from './failover/hosts.ts';
 import { planFaults } from './faults.ts';
 
 const { values: flags } = parseArgs({
   options: {
+    failover: { type: 'boolean' },
     bookings: { type: 'string', default: '50000' },
     faults: { type: 'string', default: '100' },
     seed: { type: 'string', default: String(randomInt(1e6)) },
+    only: { type: 'string', default: '' },
     log: { type: 'string' },
   },
 });
 const [bookings, faults, seed] = [flags.bookings, flags.faults, flags.seed].map(integer(0, 1e9));
 const say = (line: string) => console.log(`${process.uptime().toFixed(1).padStart(6)} s  ${line}`);
 
+const options = { say, logFile: flags.log };
+
+async function onThreeHosts(network) {
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => Sandbox.closeAll().then(() => process.exit(1)));
+  const { waits, ...findings } = await failoverChaos(
+    network,
+    bookings,
+    planHostFaults(seed, faults, new RegExp(flags.only)),
+    options,
+  );
+  const rows = [...waits].map(([kind, seconds]) => [kind, seconds.length, median(seconds), Math.max(...seconds)]);
+  printTable('Seconds until bookings moved again', ['Fault', 'Times', 'Median', 'Longest'], rows.sort());
+  console.log();
+  return findings;
+}
+
+const network = flags.failover && (await enterNamespaces(PROCESSES));
 say(`${bookings} bookings and ${faults} faults, seed ${seed}`);
-const findings = await chaos(bookings, planFaults(seed, faults), { say, logFile: flags.log });
+const findings = await (network ? onThreeHosts(network) : chaos(bookings, planFaults(seed, faults), options));
 const counts = (entries) => entries.map(([name, count]) => `${count} ${name}`).join(', ');
 say(counts(Object.entries(findings.statuses)));
 say(counts(Object.entries(findings.faults).map(([kind, found]) => [kind, found.length])));

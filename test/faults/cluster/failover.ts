@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { peek, storePath } from '../../../internal/runtime/store/files.ts';
@@ -9,8 +9,8 @@ import { freePort } from '../../support/scratch.ts';
 import { outboxIn } from '../../support/stores.ts';
 import { httpClient, SERVICES, startCli } from '../../support/system.ts';
 import { audit, complaints } from '../chaos/audit.ts';
-import type { Network } from './network.ts';
-import { NODES, startNodes } from './nodes.ts';
+import { freeze, type Network } from './network.ts';
+import { NODES, type Nodes, startNodes } from './nodes.ts';
 import { steadyTraffic } from './traffic.ts';
 
 export interface Plan {
@@ -61,10 +61,10 @@ export const failover = ({ network, perSecond, short, say = () => {} }: Plan) =>
     await step('no fault', () => nodes.whole({ consumersToo: true }));
     await step('kill the leader', async () => restart(await nodes.leaderOf('DELIVERY'), 'SIGKILL'));
     for (const node of short ? [] : NODES) await step(`restart ${node}`, () => restart(node, 'SIGTERM'));
-    for (const [name, cut] of short ? [] : Object.entries(network.cuts)) {
+    for (const [name, cut] of short ? [] : Object.entries(cutsOf(network, nodes))) {
       await step(`leader: ${name}`, async () => {
         const leader = await nodes.leaderOf('DELIVERY');
-        const mend = cut(leader, nodes.pidOf(leader));
+        const mend = cut(leader);
         await flowing().finally(mend);
       });
     }
@@ -72,7 +72,7 @@ export const failover = ({ network, perSecond, short, say = () => {} }: Plan) =>
       await step("lose the leader's disk", async () => {
         const leader = await nodes.leaderOf('DELIVERY');
         await nodes.stop(leader, 'SIGKILL');
-        rmSync(join(sandbox.folder, leader), { recursive: true });
+        nodes.destroyDisk(leader);
         await flowing();
         nodes.start(leader);
       });
@@ -87,6 +87,15 @@ export const failover = ({ network, perSecond, short, say = () => {} }: Plan) =>
     }));
     return { accepted: accepted.length, statuses: findings.statuses, complaints: complaints(findings), pauses };
   });
+
+/** Each way of cutting a node off. They return how to mend it. */
+function cutsOf({ cut }: Network, nodes: Nodes): Record<string, (node: string) => () => void> {
+  if (!cut) return { freeze: (node) => freeze([nodes.pidOf(node)]) };
+  return {
+    'cut from its peers': (node) => cut([node], ['peers']),
+    'cut from everything': (node) => cut([node], ['peers', 'clients']),
+  };
+}
 
 async function startServices(sandbox: Sandbox, network: Network, natsUrl: string, together = false) {
   const data = join(sandbox.folder, 'data');

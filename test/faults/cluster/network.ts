@@ -1,70 +1,106 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
 
-/** Where the nodes and services of a cluster run live, and how one is cut off. */
+/** Services reach the nodes over `clients`, nodes reach each other over `peers`, and users reach gateways over `users`. */
+const SUBNETS = { clients: '10.77.1', peers: '10.77.2', users: '10.77.3' };
+export type Subnet = keyof typeof SUBNETS;
+
+/** Where the processes of a cluster run live, and how they are cut off. */
 export interface Network {
-  /** `peerAddress` is where the other nodes reach a node; `prefix` runs a command on the host. */
-  host(name: string): { address: string; peerAddress: string; prefix: string[] };
-  /** Each way of cutting a node off. They return how to mend it. */
-  cuts: Record<string, (name: string, pid: number) => () => void>;
+  /** A process's address in each subnet. `prefix` runs a command there. */
+  host(name: string): { address: string; peerAddress: string; userAddress: string; prefix: string[] };
+  /** In these subnets, leaves the processes in reach of each other and of nothing else. Returns how to mend that. */
+  cut?(names: string[], subnets: Subnet[]): () => void;
 }
 
 export const loopback: Network = {
-  host: () => ({ address: '127.0.0.1', peerAddress: '127.0.0.1', prefix: [] }),
-  cuts: {
-    freeze(_, pid) {
-      process.kill(pid, 'SIGSTOP');
-      return () => process.kill(pid, 'SIGCONT');
-    },
-  },
+  host: () => ({ address: '127.0.0.1', peerAddress: '127.0.0.1', userAddress: '127.0.0.1', prefix: [] }),
 };
 
-const ip = (command: string) => execFileSync('ip', command.split(' '));
-const SUBNETS = { clients: '10.77.1', peers: '10.77.2' };
+/** Returns how to thaw them. */
+export function freeze(pids: number[]): () => void {
+  for (const pid of pids) process.kill(pid, 'SIGSTOP');
+  return () => {
+    for (const pid of pids) process.kill(pid, 'SIGCONT');
+  };
+}
+
+/** Set for the second run of the program, to the id in the names of its namespaces. */
+const INSIDE = 'CLUSTER_NAMESPACES';
 
 /**
- * A namespace for each host, all joined by two bridges: one for clients and one between the nodes. The bridges have a
- * namespace too, in which the run itself takes place, so that the machine's own network is never touched.
+ * Gives each named process a network namespace, and joins them by a bridge for each subnet. The bridges have a namespace
+ * too, so that the machine's own network is never touched. This program is run again in that one, and only there does
+ * the call return.
  */
-export function namespaces(id: string, hosts: string[]) {
-  const spaceOf = (name: string) => `quadrille-${id}-${name}`;
-  const inHub = (command: string) => ip(`-n ${spaceOf('hub')} ${command}`);
-  const addressOf = (name: string, subnet: string) => `${subnet}.${hosts.indexOf(name) + 10}`;
-  const plug = (name: string, bridge: string) => `${bridge}${hosts.indexOf(name)}`;
-  const made: string[] = [];
+export async function enterNamespaces(names: string[]): Promise<Network> {
+  const id = process.env[INSIDE] ?? `${process.pid}`;
+  const spaces = namespaces(id, names);
+  if (process.env[INSIDE]) return spaces;
+  try {
+    spaces.create();
+    const [command, ...args] = [...spaces.host('hub').prefix, process.execPath, ...process.execArgv];
+    const env = { ...process.env, [INSIDE]: id };
+    const run = spawn(command, [...args, ...process.argv.slice(1)], { stdio: 'inherit', env });
+    for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => run.kill(signal));
+    process.exitCode = (await once(run, 'exit'))[0] ?? 1;
+  } finally {
+    spaces.remove();
+  }
+  process.exit();
+}
 
-  // Taking the cable out of the bridge drops packets in silence, as a real partition does.
-  const unplug = (bridges: string[]) => (name: string) => {
-    for (const bridge of bridges) inHub(`link set ${plug(name, bridge)} nomaster`);
-    return () => {
-      for (const bridge of bridges) inHub(`link set ${plug(name, bridge)} master ${bridge}`);
-    };
-  };
+const ip = (options: string[], commands: string[]) =>
+  execFileSync('ip', [...options, '-batch', '-'], { input: commands.join('\n') });
+
+function namespaces(id: string, names: string[]) {
+  const spaceOf = (name: string) => `quadrille-${id}-${name}`;
+  const inSpace = (name: string, commands: string[]) => ip(['-n', spaceOf(name)], commands);
+  const addressOf = (name: string, subnet: Subnet) => `${SUBNETS[subnet]}.${names.indexOf(name) + 10}`;
+  const plug = (name: string, subnet: Subnet) => `${subnet}${names.indexOf(name)}`;
+  const made: string[] = [];
 
   return {
     host: (name: string) => ({
-      address: addressOf(name, SUBNETS.clients),
-      peerAddress: addressOf(name, SUBNETS.peers),
+      address: addressOf(name, 'clients'),
+      peerAddress: addressOf(name, 'peers'),
+      userAddress: addressOf(name, 'users'),
       prefix: ['ip', 'netns', 'exec', spaceOf(name)],
     }),
-    cuts: { 'cut from its peers': unplug(['peers']), 'cut from everything': unplug(['peers', 'clients']) },
+    // Moving the cables to another bridge drops packets in silence, as a real partition does.
+    cut(group: string[], subnets: Subnet[]) {
+      const move = (suffix: string) => {
+        const plugsIn = (subnet: Subnet) =>
+          group.map((name) => `link set ${plug(name, subnet)} master ${subnet}${suffix}`);
+        inSpace('hub', subnets.flatMap(plugsIn));
+      };
+      move('-cut');
+      return () => move('');
+    },
     create() {
-      for (const space of ['hub', ...hosts].map(spaceOf)) {
-        ip(`netns add ${space}`);
-        made.push(space);
-        ip(`-n ${space} link set lo up`);
+      for (const name of ['hub', ...names]) {
+        ip([], [`netns add ${spaceOf(name)}`]);
+        made.push(spaceOf(name));
+        inSpace(name, ['link set lo up']);
       }
-      for (const [bridge, subnet] of Object.entries(SUBNETS)) {
-        inHub(`link add ${bridge} up type bridge`);
-        inHub(`address add ${subnet}.1/24 dev ${bridge}`);
-        for (const name of hosts) {
-          inHub(`link add ${plug(name, bridge)} up master ${bridge} type veth peer ${bridge} netns ${spaceOf(name)}`);
-          ip(`-n ${spaceOf(name)} address add ${addressOf(name, subnet)}/24 dev ${bridge}`);
-          ip(`-n ${spaceOf(name)} link set ${bridge} up`);
+      for (const subnet of Object.keys(SUBNETS) as Subnet[]) {
+        inSpace('hub', [
+          // Without an address of its own, a bridge takes one of its cables', and so changes it at a cut.
+          `link add ${subnet} up address 02:00:00:00:00:01 type bridge`,
+          `link add ${subnet}-cut up type bridge`,
+          `address add ${SUBNETS[subnet]}.1/24 dev ${subnet}`,
+          ...names.map(
+            (name) =>
+              `link add ${plug(name, subnet)} up master ${subnet} type veth peer ${subnet} netns ${spaceOf(name)}`,
+          ),
+        ]);
+        for (const name of names) {
+          inSpace(name, [`address add ${addressOf(name, subnet)}/24 dev ${subnet}`, `link set ${subnet} up`]);
         }
       }
     },
     remove() {
-      for (const space of made.splice(0)) ip(`netns delete ${space}`);
+      for (const space of made.splice(0)) ip([], [`netns delete ${space}`]);
     },
   };
 }

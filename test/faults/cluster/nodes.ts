@@ -1,5 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { formed, nodeConfig } from '../../../internal/platform/broker/cluster.ts';
 import { nodeName } from '../../../internal/platform/broker/identity.ts';
 import { findBroker } from '../../../internal/platform/broker/locate.ts';
@@ -9,6 +11,11 @@ import { freePort } from '../../support/scratch.ts';
 import type { Network } from './network.ts';
 
 export const NODES = [0, 1, 2].map(nodeName);
+
+/** As docs/deploying.md advises for nodes on several machines. */
+const ROUTE_PINGS = { ping_interval: '1s', ping_max: 3 };
+
+export type Nodes = Awaited<ReturnType<typeof startNodes>>;
 
 /** Three nodes that a run can stop and start one by one, watched through their monitoring ports. */
 export async function startNodes(sandbox: Sandbox, network: Network) {
@@ -27,7 +34,9 @@ export async function startNodes(sandbox: Sandbox, network: Network) {
     const index = NODES.indexOf(name);
     const { prefix, address, port, monitorPort } = nodes[index];
     const flags = ['--jetstream', '--store_dir', name, '--addr', address, '-p', `${port}`, '-m', `${monitorPort}`];
-    const config = join(folderWith({ 'nats.conf': JSON.stringify(nodeConfig(index, routes, 'secret')) }), 'nats.conf');
+    const settings = nodeConfig(index, routes, 'secret');
+    Object.assign(settings.cluster, ROUTE_PINGS);
+    const config = join(folderWith({ 'nats.conf': JSON.stringify(settings) }), 'nats.conf');
     const [command, ...args] = [...prefix, binary, ...flags, '--config', config];
     processes.set(name, sandbox.start(name, command, args));
   }
@@ -61,6 +70,7 @@ export async function startNodes(sandbox: Sandbox, network: Network) {
     start,
     pidOf: (name: string) => processes.get(name)?.pid as number,
     stop,
+    destroyDisk: (name: string) => rmSync(join(sandbox.folder, name), { recursive: true }),
     formed: () =>
       formed(urls, async () => {
         for (const name of NODES) await stop(name, 'SIGKILL');
@@ -75,6 +85,7 @@ export async function startNodes(sandbox: Sandbox, network: Network) {
       sandbox.until(
         'three copies of everything',
         async () => {
+          await sleep(100);
           const all = await groups(consumersToo);
           const short = all.filter(({ replicas = [] }) => replicas.filter(isInTouch).length < 2);
           if (short.length > 0) throw new Error(JSON.stringify(short));

@@ -88,6 +88,9 @@ export const changelogSubject = (service: string, term: string): string => `quad
 
 export const heartbeatSubject = (service: string): string => `quadrille_heartbeat.${service}`;
 
+/** A backup asks the active copy here to hold back its entries for a moment. */
+export const pauseSubject = (service: string): string => `quadrille_pause.${service}`;
+
 /** Under `--failover`: what the copies of each service say of themselves. */
 export const COPIES = 'QUADRILLE_COPIES';
 

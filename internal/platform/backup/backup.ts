@@ -3,24 +3,39 @@ import { mkdir, mkdtemp, rename, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import type Sqlite from 'better-sqlite3';
 import { UserError } from '../../runtime/api/errors.ts';
+import type { Bus } from '../../runtime/bus/bus.ts';
 import { Database, SqliteDatabase } from '../../runtime/store/database.ts';
 import { storePath } from '../../runtime/store/files.ts';
+import { activeMembers } from '../../runtime/store/membership.ts';
+import { readMembership } from '../../runtime/sync/registry.ts';
 import { VERSION } from '../../runtime/version.ts';
-import type { AppSettings } from '../app/application.ts';
+import type { App, AppSettings } from '../app/application.ts';
 import { print, printable } from '../config/terminal.ts';
 import { INSTALLATION_FILE, refuseHalfRestored } from '../data/data-folder.ts';
-import { metadataIn, storesIn } from '../data/store-checks.ts';
+import { isReplicated, metadataIn, storesIn } from '../data/store-checks.ts';
+import { withDirectory } from '../data/with-directory.ts';
 import { sentence } from '../inspect/words.ts';
 import { KEY_STORE, preserveAccess } from '../keys/keys.ts';
 import { stopSignal } from '../run/signals.ts';
+import { ChangelogReader } from './changelog-reader.ts';
+import { readCut } from './cut.ts';
 import { explainAs, Folders, sync } from './folders.ts';
 import { type Manifest, sha256Of, writeManifest } from './manifest.ts';
-import { damagedStore, namingDamage, openSnapshots } from './snapshots.ts';
-import { type Present, readRegistered, verifyStores } from './verify-stores.ts';
+import { addSharedKeys, refuseOtherInstallation, replicatedMembers } from './replicated-stores.ts';
+import { closeSnapshots, damagedStore, namingDamage, openSnapshots, type Snapshots } from './snapshots.ts';
+import { type Present, type Registered, readRegistered, verifyStores } from './verify-stores.ts';
 
 interface BackupOptions {
   store?: string[];
   without?: string[];
+}
+
+interface Job {
+  draft: string;
+  folders: Folders;
+  registered: Registered;
+  without: string[];
+  app: App;
 }
 
 /** Writes into a temporary folder and renames it, so that `dest` never holds part of a backup. */
@@ -52,20 +67,71 @@ async function fill(draft: string, { store, without = [] }: BackupOptions, setti
   // Read first, so that a store that is in use cannot be behind what the broker says of it.
   const registered = await readRegistered(settings);
   preserveAccess(folders.of(KEY_STORE));
+  const job = { draft, folders, registered, without, app: settings.app };
+  const hasReplicated = folders.all.some((folder) =>
+    storesIn(folder).some((name) => isReplicated(storePath(folder, name))),
+  );
+  if ('claims' in registered && (hasReplicated || settings.failover)) {
+    return withDirectory(settings, ({ bus }) => fillFromBroker({ ...job, registered }, bus));
+  }
   const paths = findStores(folders);
-  const { readers, time, heldMs } = await openSnapshots(paths);
+  if ('unknown' in registered && (hasReplicated || (settings.failover && paths.length === 0))) {
+    throw new UserError(
+      sentence(`No backup was made, as replicated stores are read from the broker: ${registered.unknown}`),
+    );
+  }
+  if (paths.length === 0) throw new UserError(`There are no stores in ${folders.all[0]}. Check --data.`);
+  return write(job, await openSnapshots(paths), [], async () => findStores(folders).length > paths.length);
+}
+
+/** A replicated store comes from its changelog, and never from a copy's file. The others come from the folders. */
+async function fillFromBroker(
+  job: Job & { registered: Extract<Registered, { claims: unknown }> },
+  bus: Bus,
+): Promise<string> {
+  const { draft, folders, registered, without } = job;
+  refuseOtherInstallation(folders, registered.installation);
+  const replicated = await replicatedMembers(bus, registered.membership, folders);
+  const paths = findStores(folders).filter((path) => !isReplicated(path) && !replicated.includes(nameOf(path)));
+  const changelogs = replicated
+    .filter((name) => !without.includes(name))
+    .map((name) => new ChangelogReader(bus, name, storePath(draft, name)));
+  const known = new Map(activeMembers(registered.membership));
+  const hasNewMember = async () => activeMembers(await readMembership(bus)).some(([name]) => !known.has(name));
+  const built = changelogs.map(({ path }) => path);
+  return write(job, await readCut(bus, changelogs, paths), built, hasNewMember, bus);
+}
+
+/** Checks the stores, and completes the draft. `built` are those that it has already. With a bus, it adds the shared keys. */
+async function write(
+  job: Job,
+  snapshots: Snapshots,
+  built: string[],
+  hasNewService: () => Promise<boolean>,
+  bus?: Bus,
+) {
+  const { draft, folders, registered, without, app } = job;
+  const { readers, time, heldMs } = snapshots;
   try {
-    if (findStores(folders).length > paths.length) throw new UserError('A new service has just started. Try again.');
-    const present = readers.map((reader) => namingDamage(reader.name, () => identify(reader)));
-    const unchecked = await verifyStores(settings.app, registered, present, without);
+    if (await hasNewService()) throw new UserError('A new service has just started. Try again.');
+    const present = [
+      ...readers.map((reader) => namingDamage(reader.name, () => identify(reader))),
+      ...built.map((path) => inspect(path, `The changelog of ${nameOf(path)}`)),
+    ];
+    const unchecked = await verifyStores(app, registered, present, without);
+    for (const reader of readers) await copy(reader, draft);
+    if (bus) await addSharedKeys(bus, draft);
     const stores: Manifest['stores'] = [];
-    for (const reader of readers) stores.push(await copy(reader, draft));
+    for (const name of storesIn(draft).sort()) {
+      await sync(storePath(draft, name));
+      stores.push({ name, sha256: await sha256Of(storePath(draft, name)) });
+    }
     const installation = present.find((one) => one.installation)?.installation ?? installationIn(folders);
     if (installation) await writeFile(join(draft, INSTALLATION_FILE), installation, { mode: 0o600, flush: true });
     await writeManifest(draft, {
       format: 1,
       version: VERSION,
-      application: settings.app.name,
+      application: app.name,
       time: time.toISOString(),
       installation,
       stores,
@@ -75,9 +141,11 @@ async function fill(draft: string, { store, without = [] }: BackupOptions, setti
     const names = stores.map(({ name }) => name).join(', ');
     return `${names} as of ${time.toISOString()}. Writers waited for ${heldMs} ms`;
   } finally {
-    for (const reader of readers) reader.close();
+    closeSnapshots(snapshots);
   }
 }
+
+const nameOf = (path: string): string => basename(path, '.db');
 
 /** Sorted by name, so that two backups take their locks in the same order and cannot deadlock. */
 function findStores(folders: Folders): string[] {
@@ -91,14 +159,13 @@ function findStores(folders: Folders): string[] {
   }
   const absent = folders.named.find((name) => !storesIn(folders.of(name)).includes(name));
   if (absent) throw new UserError(`There is no ${storePath(folders.of(absent), absent)}. Check --store.`);
-  if (found.size === 0) throw new UserError(`There are no stores in ${folders.all[0]}. Check --data.`);
   return [...found.keys()].sort().map((name) => found.get(name) as string);
 }
 
 function identify(reader: Sqlite.Database): Present {
   const metadata = metadataIn(new Database(reader));
   return {
-    name: basename(reader.name, '.db'),
+    name: nameOf(reader.name),
     path: reader.name,
     storeId: metadata?.get('identity')?.storeId,
     epoch: metadata?.get('epoch'),
@@ -113,17 +180,23 @@ function installationIn(folders: Folders): string | undefined {
   return path && readFileSync(path, 'utf8');
 }
 
-async function copy(reader: Sqlite.Database, draft: string) {
-  const name = basename(reader.name, '.db');
-  const path = storePath(draft, name);
+async function copy(reader: Sqlite.Database, draft: string): Promise<void> {
+  const path = storePath(draft, nameOf(reader.name));
   await writeFile(path, '', { mode: 0o600 });
   await reader.backup(path);
   // Until the snapshot ends, the service's write-ahead log can only grow.
   reader.close();
-  const copied = new SqliteDatabase(path);
-  const verdict = namingDamage(reader.name, () => copied.pragma('quick_check(1)', { simple: true }));
-  copied.close();
-  if (verdict !== 'ok') throw damagedStore(reader.name, String(verdict));
-  await sync(path);
-  return { name, sha256: await sha256Of(path) };
+  inspect(path, reader.name);
+}
+
+/** Throws if a store of the draft is damaged. `source` is where it came from. */
+function inspect(path: string, source: string): Present {
+  const connection = new SqliteDatabase(path);
+  try {
+    const verdict = namingDamage(source, () => connection.pragma('quick_check(1)', { simple: true }));
+    if (verdict !== 'ok') throw damagedStore(source, String(verdict));
+    return { ...identify(connection), path: source };
+  } finally {
+    connection.close();
+  }
 }

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
-import { chmod, copyFile, mkdir, mkdtemp, readdir, rename, rm, rmdir, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, rename, rm, rmdir, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { UserError } from '../../runtime/api/errors.ts';
-import { Database, SqliteDatabase } from '../../runtime/store/database.ts';
+import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
 import { lock, storePath } from '../../runtime/store/files.ts';
 import type { AppSettings } from '../app/application.ts';
 import { assertOwner, claimFolder } from '../app/folder-owner.ts';
@@ -14,11 +14,18 @@ import {
   restoringFolder,
   supervisorLock,
 } from '../data/data-folder.ts';
-import { metadataIn, storesIn } from '../data/store-checks.ts';
-import { KEY_STORE, keysRequired, LOCKED_OUT, preserveAccess, withKeys } from '../keys/keys.ts';
+import { storesIn } from '../data/store-checks.ts';
+import { withDirectory } from '../data/with-directory.ts';
+import type { Directory } from '../inspect/directory.ts';
+import { createAccessRecord, recordAccess } from '../keys/access-record.ts';
+import { appendToKeyLog, readKeyLog } from '../keys/key-log.ts';
+import { KEY_STORE, keysRequired, LOCKED_OUT, NO_KEYS, preserveAccess, withKeys } from '../keys/keys.ts';
+import { stopSharingKeys } from '../keys/shared-keys.ts';
 import { explainAs, Folders, sync } from './folders.ts';
-import { type Manifest, readManifest, sha256Of } from './manifest.ts';
-import { deleteStreams, streamsInTheWay } from './shared-broker.ts';
+import { type Manifest, readManifest } from './manifest.ts';
+import { restoreChangelogs } from './restore-changelogs.ts';
+import { deleteStreams, type Replaced, type Restored, registerRestored, surveyBroker } from './shared-broker.ts';
+import { stageStores } from './staging.ts';
 
 interface RestoreOptions {
   store?: string[];
@@ -30,13 +37,29 @@ interface RestoreOptions {
 export async function restore(src: string, options: RestoreOptions, settings: AppSettings): Promise<void> {
   const manifest = readManifest(src);
   assertOwner(src, manifest.application ?? settings.defaultApp.name, settings);
+  const mayClear = options.clearBroker ?? false;
+  if (mayClear && !settings.natsUrl) throw new UserError('--clear-broker needs NATS_URL.');
+  const intoChangelogs = settings.failover && settings.natsUrl;
+  if (intoChangelogs && options.store)
+    throw new UserError('--store is not for a restore with --failover, which writes to the broker.');
+  if (intoChangelogs && resolve(settings.data) === resolve(src)) throw intoItself();
+  const done = intoChangelogs
+    ? withDirectory(settings, (directory, bus) =>
+        restoreChangelogs(src, manifest, { directory, bus, settings, mayClear }, (keys) => report(manifest, keys)),
+      )
+    : restoreFolders(src, manifest, options, settings);
+  await done.catch(explainAs('The restore did not finish'));
+}
+
+const intoItself = () => new UserError('A backup cannot be restored into itself. Check --data.');
+
+async function restoreFolders(src: string, manifest: Manifest, options: RestoreOptions, settings: AppSettings) {
   const folders = new Folders(settings, options.store);
   const names = manifest.stores.map(({ name }) => name);
   const unknown = folders.named.find((name) => !names.includes(name));
   if (unknown) throw new UserError(`The backup has no store for ${unknown}. It has: ${names.join(', ')}.`);
   const targets = [...new Set(names.map((name) => folders.of(name)))];
-  if (targets.includes(resolve(src))) throw new UserError('A backup cannot be restored into itself. Check --data.');
-  if (options.clearBroker && !settings.natsUrl) throw new UserError('--clear-broker needs NATS_URL.');
+  if (targets.includes(resolve(src))) throw intoItself();
 
   const unlocks: (() => void)[] = [];
   try {
@@ -59,42 +82,67 @@ export async function restore(src: string, options: RestoreOptions, settings: Ap
         `${occupied[0]} already holds data. Choose another --data, or set it aside with --force. ${warning}`.trim(),
       );
     }
-    const streams = settings.natsUrl ? await streamsInTheWay(settings, options.clearBroker ?? false) : [];
-    await stage(src, manifest, folders, targets);
+    const services = names.filter((name) => name !== KEY_STORE);
+    const survey = (directory: Directory) => surveyBroker(directory, settings, services, options.clearBroker ?? false);
+    const replaced = settings.natsUrl ? await withDirectory(settings, survey) : undefined;
+    const restored = await stage(src, manifest, folders, targets);
     if (warning) print(warning);
-    if (streams.length > 0) await deleteStreams(settings, streams);
+    if (replaced) await withDirectory(settings, (_, bus) => clearBroker(bus, replaced, restored, folders, settings));
     for (const folder of occupied) preserveAccess(folder);
     for (const folder of occupied) await setAside(folder);
     for (const folder of targets) await moveIn(folder);
     for (const folder of targets) claimFolder(folder, settings.app);
-    const aboutKeys = settleKeys(folders.of(KEY_STORE));
+    stopSharingKeys(folders.of(KEY_STORE));
     // Only now may a service start, in any of the folders.
     for (const folder of targets) await rmdir(restoringFolder(folder)).then(() => sync(folder));
-    print(`Restored ${names.join(', ')} as of ${manifest.time}.`);
-    if (aboutKeys) console.error(aboutKeys);
-  } catch (error) {
-    explainAs('The restore did not finish')(error);
+    report(manifest, folders.of(KEY_STORE));
   } finally {
     for (const unlock of unlocks) unlock();
   }
 }
 
-/** Opening the restored keys applies the folder's access record to them. Returns what the operator must be told. */
-function settleKeys(folder: string): string | undefined {
-  if (!keysRequired(folder)) return 'The backup has no API keys, so the gateway requires none until one is made.';
-  return withKeys(folder, (keys) => keys.valid().size === 0) ? LOCKED_OUT : undefined;
+/** The folder takes over the broker's revocations, and the copies of a system that had failover learn of the restore. */
+async function clearBroker(
+  bus: NatsBus,
+  replaced: Replaced,
+  restored: Restored,
+  folders: Folders,
+  settings: AppSettings,
+) {
+  const log = await readKeyLog(bus);
+  const keysFolder = folders.of(KEY_STORE);
+  if (log.required) {
+    await mkdir(keysFolder, { recursive: true, mode: 0o700 });
+    createAccessRecord(keysFolder);
+    recordAccess(keysFolder, 'revoked', [...log.revoked]);
+  }
+  if (log.isOpen) await appendToKeyLog(bus, NO_KEYS, true);
+  await deleteStreams(bus, replaced.streams);
+  if (replaced.replicated.length > 0) await registerRestored(bus, restored, settings);
 }
+
+/** Opening the restored keys also applies the folder's access record to them. */
+function report({ stores, time }: Manifest, keysFolder: string): void {
+  print(`Restored ${stores.map(({ name }) => name).join(', ')} as of ${time}.`);
+  if (!keysRequired(keysFolder))
+    console.error('The backup has no API keys, so the gateway requires none until one is made.');
+  else if (withKeys(keysFolder, (keys) => keys.valid().size === 0)) console.error(LOCKED_OUT);
+}
+
+/** The files beside a store that describe that very file. */
+const COMPANIONS = ['-wal', '-shm', '-replica', '-loading'];
 
 /** What a restore sets aside. That includes stores which the backup lacks, as they are ahead of those that it has. */
 const dataIn = (folder: string): string[] =>
   [
-    ...storesIn(folder).flatMap((name) => ['-wal', '-shm', ''].map((suffix) => storePath(folder, name) + suffix)),
+    ...storesIn(folder).flatMap((name) => [...COMPANIONS, ''].map((suffix) => storePath(folder, name) + suffix)),
     join(folder, INSTALLATION_FILE),
     brokerFolder(folder),
   ].filter(existsSync);
 
-/** Copies the backup into each `restoring` folder. Checksums are of the copies, so they cover the copying too. */
-async function stage(src: string, { stores, installation }: Manifest, folders: Folders, targets: string[]) {
+/** Copies the backup into each `restoring` folder. */
+async function stage(src: string, manifest: Manifest, folders: Folders, targets: string[]) {
+  const { installation } = manifest;
   const fresh = targets.map(restoringFolder).filter((staging) => !existsSync(staging));
   try {
     for (const staging of targets.map(restoringFolder)) {
@@ -102,30 +150,13 @@ async function stage(src: string, { stores, installation }: Manifest, folders: F
       for (const leftOver of await readdir(staging)) await rm(join(staging, leftOver));
       if (installation) await writeFile(join(staging, INSTALLATION_FILE), installation, { flush: true });
     }
-    for (const { name, sha256 } of stores) {
-      const [from, to] = [storePath(src, name), storePath(restoringFolder(folders.of(name)), name)];
-      if (!existsSync(from)) throw new UserError(`The backup is damaged: ${from} is missing.`);
-      await copyFile(from, to);
-      await chmod(to, 0o600);
-      if ((await sha256Of(to)) !== sha256) throw new UserError(`The backup is damaged: ${from} has changed.`);
-      markRestored(to);
-      await sync(to);
-    }
+    const restored = await stageStores(src, manifest, (name) => restoringFolder(folders.of(name)));
     await Promise.all(targets.map(sync));
+    return restored;
   } catch (error) {
     // One that an earlier try has left still marks a folder as half restored.
     for (const staging of fresh) await rm(staging, { recursive: true, force: true });
     throw error;
-  }
-}
-
-/** Records the restore in the store. A store that was not restored would otherwise report this one as stale. */
-function markRestored(path: string): void {
-  const db = new Database(new SqliteDatabase(path));
-  try {
-    metadataIn(db)?.set('restoredAt', Date.now());
-  } finally {
-    db.close();
   }
 }
 
@@ -141,8 +172,8 @@ async function setAside(folder: string): Promise<void> {
 async function moveIn(folder: string): Promise<void> {
   const staging = restoringFolder(folder);
   for (const file of await readdir(staging)) {
-    // SQLite would apply the log of a store that was deleted by hand to the new one.
-    await rm(join(folder, `${file}-wal`), { force: true });
+    // Those of a store that was deleted by hand would be taken for the new one's.
+    for (const suffix of COMPANIONS) await rm(join(folder, file + suffix), { force: true });
     await rename(join(staging, file), join(folder, file));
   }
   await sync(folder);

@@ -1,42 +1,89 @@
+// What a restore does to the broker at NATS_URL.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { cellNames } from '../../../streams/jetstream.ts';
-import { REGISTRY, streamOf } from '../../../streams/topology.ts';
+import {
+  COPIES,
+  changelogStream,
+  REGISTRY,
+  registryStream,
+  registrySubject,
+  streamOf,
+} from '../../../streams/topology.ts';
 import { consumedSubjects, emittedSubjects } from '../../runtime/api/description.ts';
 import { UserError } from '../../runtime/api/errors.ts';
-import { readMembership, registeredServices } from '../../runtime/sync/registry.ts';
+import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
+import { readCopies } from '../../runtime/replication/copies.ts';
+import { refuseRunningCopies } from '../../runtime/replication/running-copies.ts';
+import { failoverSettings } from '../../runtime/replication/stream-settings.ts';
+import type { Membership } from '../../runtime/store/membership.ts';
+import { DELETION_MS } from '../../runtime/sync/registration.ts';
+import { readMembership, readRecord, registeredServices, writeRecord } from '../../runtime/sync/registry.ts';
 import type { Settings } from '../config/settings.ts';
-import { busFor } from '../data/bus.ts';
-import { withDirectory } from '../data/with-directory.ts';
+import type { Directory } from '../inspect/directory.ts';
 
-/**
- * The streams that must go before restored stores meet the broker at NATS_URL: they hold events that those stores
- * have never emitted. Throws if a service runs there, or if there are such streams and they may not be deleted.
- */
-export const streamsInTheWay = (settings: Settings, mayDelete: boolean): Promise<string[]> =>
-  withDirectory(settings, async (directory) => {
-    const { bus } = directory;
-    if (!(await bus.stream(REGISTRY))) return [];
-    const services = await registeredServices(bus);
-    const { answers } = await directory.gather('status', {});
-    if (answers.length > 0) {
-      throw new UserError(`Still running: ${answers.map(({ service }) => service).join(', ')}. Stop them first.`);
-    }
-    const subjects = services.flatMap((service) => [...consumedSubjects(service), ...emittedSubjects(service)]);
-    // The registry goes last, as it is how a second try finds the others.
-    const members = Object.values((await readMembership(bus)).members);
-    const used = [...subjects.map(streamOf), ...members.flatMap(({ reads, writes }) => [...reads, ...writes])];
-    const streams = [...new Set(used), REGISTRY];
-    if (mayDelete) return streams;
+/** What the broker holds of the system that a restore replaces. */
+export interface Replaced {
+  /** They hold events and changes that the restored stores have never had. */
+  streams: string[];
+  installation: string | undefined;
+  /** The services that have a changelog or a copy. */
+  replicated: string[];
+}
+
+/** Throws if a service runs there, or if there are such streams and they may not be deleted. `stores` are the backup's. */
+export async function surveyBroker(
+  directory: Directory,
+  settings: Settings,
+  stores: string[],
+  mayDelete: boolean,
+): Promise<Replaced> {
+  const { bus } = directory;
+  await refuseRunningCopies(bus);
+  const hasRegistry = Boolean(await bus.stream(REGISTRY));
+  const services = hasRegistry ? await registeredServices(bus) : [];
+  const { answers } = hasRegistry ? await directory.gather('status', {}) : { answers: [] };
+  if (answers.length > 0) {
+    throw new UserError(`Still running: ${answers.map(({ service }) => service).join(', ')}. Stop them first.`);
+  }
+  const replicated = new Set((await readCopies(bus)).map(({ service }) => service));
+  for (const name of new Set([...stores, ...services.map(({ name }) => name)])) {
+    if (await bus.stream(changelogStream(name, {}).name)) replicated.add(name);
+  }
+  const subjects = services.flatMap((service) => [...consumedSubjects(service), ...emittedSubjects(service)]);
+  const members = Object.values((await readMembership(bus)).members);
+  const streams = new Set([
+    ...[...replicated].map((name) => changelogStream(name, {}).name),
+    ...subjects.map(streamOf),
+    ...members.flatMap(({ reads, writes }) => [...reads, ...writes]),
+    // These go last, as they are how a second try finds the others.
+    ...(replicated.size > 0 ? [COPIES] : []),
+    ...(hasRegistry ? [REGISTRY] : []),
+  ]);
+  if (streams.size > 0 && !mayDelete) {
     throw new UserError(
-      `The broker at NATS_URL is not empty: it has ${streams.map(cellNames(settings.cell).stream).join(', ')}. ` +
+      `The broker at NATS_URL is not empty: it has ${[...streams].map(cellNames(settings.cell).stream).join(', ')}. ` +
         'Use another broker or --cell, or delete them with --clear-broker.',
     );
-  });
-
-export async function deleteStreams(settings: Settings, streams: string[]): Promise<void> {
-  const bus = await busFor('cli', settings).connect();
-  try {
-    for (const stream of streams) if (await bus.stream(stream)) await bus.deleteStream(stream);
-  } finally {
-    await bus.close();
   }
+  const installation = await readRecord<string>(bus, registrySubject.installation);
+  return { streams: [...streams], installation, replicated: [...replicated] };
+}
+
+export async function deleteStreams(bus: NatsBus, streams: string[]): Promise<void> {
+  for (const stream of streams) if (await bus.stream(stream)) await bus.deleteStream(stream);
+}
+
+/** What the restored stores say of their installation. */
+export interface Restored {
+  installation: string | undefined;
+  membership: Membership;
+}
+
+/** Writes a new registry that knows of the restore, so that no copy with an older store writes that to a changelog. */
+export async function registerRestored(bus: NatsBus, { installation, membership }: Restored, settings: Settings) {
+  await sleep(DELETION_MS);
+  const streamSettings = failoverSettings(bus, membership.settings, settings);
+  await bus.createStream(registryStream(streamSettings));
+  if (installation) await writeRecord(bus, registrySubject.installation, installation);
+  await writeRecord(bus, registrySubject.membership, membership);
 }

@@ -25,6 +25,10 @@ export interface Snapshots {
   heldMs: number;
 }
 
+export function closeSnapshots({ readers }: Snapshots): void {
+  for (const reader of readers) reader.close();
+}
+
 /**
  * Shows every store as of one moment. Events flow both ways between services, so in any order of copying one store
  * could hold the effect of an event that another has not yet emitted. Nothing commits while all write locks are held.

@@ -1,6 +1,9 @@
-import { registrySubject } from '../../../streams/topology.ts';
+import { COPIES, callSubject, changelogStream, copySubject, registrySubject } from '../../../streams/topology.ts';
 import { isUnavailable, UserError } from '../../runtime/api/errors.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
+import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
+import { ask } from '../../runtime/processing/calls.ts';
+import { refuseRunningCopies } from '../../runtime/replication/running-copies.ts';
 import { type Claim, readRecord, retire } from '../../runtime/sync/registry.ts';
 import { withAppDirectory } from '../app/app-directory.ts';
 import type { App, AppSettings } from '../app/application.ts';
@@ -19,8 +22,24 @@ async function requiredByOther(name: string, bus: Bus, app: App): Promise<string
   return requiredBy === app.name ? undefined : requiredBy;
 }
 
+/** Only a `quadrille up` that runs the service from --with answers, and only once. Under failover there are several. */
+const dismiss = (bus: Bus, service: string, { drainTimeout }: AppSettings): Promise<boolean> =>
+  ask(bus, callSubject(service, DISMISS), {}, drainTimeout + DISMISS_TIMEOUT).then(
+    () => true,
+    (error) => (isUnavailable(error) ? false : Promise.reject(error)),
+  );
+
+/** A standby that returns then has nothing to take over, and a copy on an empty folder starts the service afresh. */
+async function removeChangelog(bus: NatsBus, service: string): Promise<void> {
+  const { name } = changelogStream(service, {});
+  if (await bus.stream(name)) await bus.deleteStream(name);
+  if (!(await bus.stream(COPIES))) return;
+  for (const subject of [copySubject.record(service, '*'), copySubject.witness(service)])
+    await bus.purge(COPIES, { subject });
+}
+
 export const retireService = (name: string, settings: AppSettings) =>
-  withAppDirectory(settings, async (directory) => {
+  withAppDirectory(settings, async (directory, bus) => {
     const service = await serviceNamed(name, directory);
     if (service.replacement === name) {
       throw new UserError(
@@ -30,24 +49,23 @@ export const retireService = (name: string, settings: AppSettings) =>
     }
     const requiredBy = (await irreplaceableServices(settings.app)).includes(service.name)
       ? settings.app.name
-      : await requiredByOther(service.name, directory.bus, settings.app);
+      : await requiredByOther(service.name, bus, settings.app);
     if (requiredBy) {
       throw new UserError(
         `${name} cannot be retired: the application ${requiredBy} needs it, and its store cannot be made again from events. ` +
           'If that store is lost, stop every service and restore all stores from one backup.',
       );
     }
-    // Only a `quadrille up` that runs it from --with answers this.
-    const dismissed = await directory.request(service.name, DISMISS, {}, settings.drainTimeout + DISMISS_TIMEOUT).then(
-      () => true,
-      (error) => (isUnavailable(error) ? false : Promise.reject(error)),
-    );
+    let dismissed = false;
+    while (await dismiss(bus, service.name, settings)) dismissed = true;
+    await refuseRunningCopies(bus, service.name);
     const { answers } = await directory.gather('status', {}, [service.name]);
     if (answers.length > 0) {
       throw new UserError(`${name} is running, and would make its consumers again. Stop it first.`);
     }
     const held = (await directory.gather('status', {})).answers.flatMap(({ answer }) => answer.held ?? []);
-    await retire(directory.bus, service, Date.now());
+    await removeChangelog(bus, service.name);
+    await retire(bus, service, Date.now());
     print(
       `Retired ${name}: its consumers are gone, and no event is kept for it. Its store stays, to be kept or deleted.`,
     );

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { messageOf, UserError } from '../../runtime/api/errors.ts';
+import { readReplicaState } from '../../runtime/replication/replica-state.ts';
 import { describeDamage, isDamage } from '../../runtime/store/database.ts';
 import { peek, storePath } from '../../runtime/store/files.ts';
 import { withAppDirectory } from '../app/app-directory.ts';
@@ -29,6 +30,8 @@ const LARGEST_CHECKED = 256 * 1024 * 1024;
 function damageIn(path: string): string | undefined {
   if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) > LARGEST_CHECKED) return undefined;
   try {
+    // A standby writes its file without SQLite's locks, and mends a commit that it left half done.
+    if (readReplicaState(path)?.role === 'standby') return undefined;
     const verdict = peek(path, (db) => db.connection.pragma('quick_check(1)', { simple: true })) ?? 'ok';
     return verdict === 'ok' ? undefined : describeDamage(path, String(verdict).replace(/\s+/g, ' '));
   } catch (error) {

@@ -4,7 +4,7 @@ import { basename, join } from 'node:path';
 import { UserError } from '../../runtime/api/errors.ts';
 import { SERVICE_NAME } from '../../runtime/api/service.ts';
 import type { Database } from '../../runtime/store/database.ts';
-import { peek, storePath } from '../../runtime/store/files.ts';
+import { peek, replicaPathOf, storePath } from '../../runtime/store/files.ts';
 import { type Membership, merge, NO_MEMBERSHIP } from '../../runtime/store/membership.ts';
 import { Metadata } from '../../runtime/store/metadata.ts';
 import { KEY_STORE } from '../keys/keys.ts';
@@ -30,7 +30,13 @@ export function refuseEmptiedFolder(dataDir: string): void {
 export const metadataIn = (db: Database): Metadata | undefined =>
   db.get("SELECT 1 FROM sqlite_schema WHERE name = 'runtime_notes'") ? new Metadata(db) : undefined;
 
-/** The membership as the folder's stores remember it. With an installation, the stores of any other are left out. */
+/** Whether only its changelog may change this store. Its file alone may be behind, or hold half of a commit. */
+export const isReplicated = (path: string): boolean => existsSync(path) && existsSync(replicaPathOf(path));
+
+/**
+ * The membership as the folder's stores remember it. With an installation, for a service that joins it, the stores of any
+ * other are left out. So are replicated ones, which a restore may have superseded.
+ */
 export function rememberedIn(dataDir: string, installation?: string): Membership {
   const read = (db: Database) => {
     const metadata = metadataIn(db);
@@ -39,6 +45,7 @@ export function rememberedIn(dataDir: string, installation?: string): Membership
       : undefined;
   };
   const copies = storesIn(dataDir).flatMap((name) => {
+    if (installation !== undefined && isReplicated(storePath(dataDir, name))) return [];
     try {
       return peek(storePath(dataDir, name), read) ?? [];
     } catch {

@@ -1,3 +1,4 @@
+import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
 import type { Settings } from '../config/settings.ts';
 import { Directory, type DirectoryOptions } from '../inspect/directory.ts';
 import { refuseWrongBroker, withAccessAdvice } from './broker-access.ts';
@@ -6,7 +7,7 @@ import { busFor } from './bus.ts';
 /** Commands reach a running system over NATS, as an operator. */
 export async function withDirectory<T>(
   settings: Settings,
-  use: (directory: Directory) => Promise<T>,
+  use: (directory: Directory, bus: NatsBus) => Promise<T>,
   options?: DirectoryOptions,
 ): Promise<T> {
   await refuseWrongBroker(settings, options?.expected);
@@ -16,7 +17,7 @@ export async function withDirectory<T>(
       throw await withAccessAdvice(error, settings);
     });
   try {
-    return await use(new Directory(bus, { failover: settings.failover, ...options }));
+    return await use(new Directory(bus, { failover: settings.failover, ...options }), bus);
   } finally {
     await bus.close();
   }

@@ -13,6 +13,7 @@ import { serve } from '../../runtime/processing/calls.ts';
 import { lock, storePath } from '../../runtime/store/files.ts';
 import type { Settings } from '../config/settings.ts';
 import { supervisorLock } from '../data/data-folder.ts';
+import { isReplicated } from '../data/store-checks.ts';
 import type { Directory } from '../inspect/directory.ts';
 import { report } from './supervision.ts';
 
@@ -46,12 +47,19 @@ export interface Loan {
  * A service that something else has started goes on, and still holds its store.
  */
 export async function borrowStore(service: string, settings: Settings, whenTaken: string): Promise<Loan> {
-  const giveBack = lock(loanOf(settings.data, service), whenTaken);
   const isUpRunning = () => isLocked(supervisorLock(settings.data));
+  const path = storePath(settings.data, service);
+  if (isReplicated(path) && isUpRunning() && isLocked(path)) {
+    throw new UserError(
+      `"quadrille up --failover" runs ${service} on ${settings.data}, and does not lend its store, as a standby would ` +
+        'take over. Stop every copy of it first. To run a replacement, restart "quadrille up" with --with on each machine.',
+    );
+  }
+  const giveBack = lock(loanOf(settings.data, service), whenTaken);
   const connected = async <T>(use: (directory: Directory) => Promise<T>) =>
     (await import('../data/with-directory.ts')).withDirectory(settings, use);
   const answer = isUpRunning() ? await connected((directory) => askToRelease(service, directory)) : 'absent';
-  while (answer === 'answered' && isLocked(storePath(settings.data, service))) await sleep(POLL_INTERVAL_MS);
+  while (answer === 'answered' && isLocked(path)) await sleep(POLL_INTERVAL_MS);
 
   async function untilAnswering(directory: Directory): Promise<boolean> {
     for (const deadline = Date.now() + RESUME_TIMEOUT_MS; Date.now() < deadline; await sleep(POLL_INTERVAL_MS)) {

@@ -1,9 +1,9 @@
-import { existsSync } from 'node:fs';
 import { describe } from '../../runtime/api/description.ts';
 import type { Service } from '../../runtime/api/service.ts';
 import type { Log } from '../../runtime/api/telemetry.ts';
-import { replicaPathOf, storePath } from '../../runtime/store/files.ts';
+import { storePath } from '../../runtime/store/files.ts';
 import type { AppSettings } from '../app/application.ts';
+import { isReplicated } from '../data/store-checks.ts';
 import { lineOf } from '../inspect/finding.ts';
 import { turnFailoverOff } from './copy-unit.ts';
 import { borrowStore, type Loan, untilReturned } from './store-loan.ts';
@@ -30,7 +30,7 @@ export async function takeStores(services: Service[], settings: AppSettings, log
   }
   const replicated = settings.failover
     ? []
-    : services.filter(({ name }) => existsSync(replicaPathOf(storePath(settings.data, name))));
+    : services.filter(({ name }) => isReplicated(storePath(settings.data, name)));
   await Promise.all(replicated.map((service) => turnFailoverOff(service, settings, log)));
   return () => {
     for (const loan of loans) loan.giveBack();

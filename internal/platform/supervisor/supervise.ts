@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { UserError } from '../../runtime/api/errors.ts';
 import type { Log } from '../../runtime/api/telemetry.ts';
 import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
 import { lock } from '../../runtime/store/files.ts';
@@ -30,6 +31,9 @@ export async function supervise(
   work: (supervisor: Supervisor) => Promise<void>,
 ): Promise<void> {
   const { natsUrl } = settings;
+  if (settings.failover && settings.idle !== undefined) {
+    throw new UserError('--idle cannot be used with --failover: a standby would take over from a service that stops.');
+  }
   refuseHalfRestored(settings.data);
   refuseEmptiedFolder(settings.data);
   // Before the signals are taken over, so that Ctrl-C ends a download.

@@ -12,6 +12,7 @@ import type { Changelog } from './changelog.ts';
 import { forgetCopy, isLive, REPORT_EVERY_MS, readCopies, writeWitness } from './copies.ts';
 import type { Format, Header, Position } from './entry.ts';
 import { type Heartbeat, LEASE_MS } from './lease.ts';
+import { obeyPauses } from './pause.ts';
 import { type ActiveState, inodeOf, writeReplicaState } from './replica-state.ts';
 import { ReplicatedDatabase, type Replicator } from './replicated-database.ts';
 import { clockUntil, fencedBus } from './term-scope.ts';
@@ -83,6 +84,7 @@ export class ActiveTerm implements Replication, Replicator {
       while (writer.isSnapshotting) await this.#unlessStalled(writer.confirm());
       await session.guard(writeWitness(bus, service, this.position));
     }
+    session.onEnd(obeyPauses(this.#options, writer));
     this.#keepUp().catch(session.fail);
   }
 

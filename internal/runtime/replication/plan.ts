@@ -32,7 +32,7 @@ const PROMOTE = 'If that copy is gone for good, run "quadrille promote"';
 const wait = (reason: string): Plan => ({ kind: 'wait', reason });
 
 /** Whether the changelog holds everything up to that position, which is of the same origin. */
-const reaches = (head: Position, { term, seq }: Position): boolean =>
+export const reaches = (head: Position, { term, seq }: Position): boolean =>
   head.term.id === term.id ? head.seq >= seq : head.term.number > term.number;
 
 const isIntact = (head: Entry, witness: Position | undefined): boolean =>

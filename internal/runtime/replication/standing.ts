@@ -29,6 +29,6 @@ export async function standingOf(bus: Bus, service: string, path: string, rememb
   if (member.storeId !== ours?.storeId) return 'other';
   const claimed = claim && { ...member, ...claim };
   const known = claimed && isAhead(claimed, member) ? claimed : member;
-  if (isAhead(known, ours)) return 'older';
+  if (isAhead(known, ours) || known.restoredAt > ours.restoredAt) return 'older';
   return ours.epoch === known.epoch && ours.restoredAt === known.restoredAt ? 'same' : 'newer';
 }

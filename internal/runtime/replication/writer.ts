@@ -44,6 +44,8 @@ export class ChangelogWriter {
   stall: { since: number; reason: string } | undefined;
   /** How many tries have failed in this term. */
   failures = 0;
+  /** No entry is sent until this resolves. */
+  paused: Promise<void> | undefined;
   readonly encoder = new PageEncoder();
   readonly #options: WriterOptions;
   readonly #entryLimit: number;
@@ -172,6 +174,7 @@ export class ChangelogWriter {
     const { pageSize, pageCount } = db.log;
     const header = { term, previous: this.#previous, snapshot, bytesSince, pageSize, pageCount, format, ...flags };
     const entry = encodeEntry(header, changes, padding);
+    if (this.paused) await session.guard(this.paused);
     for (const since = clock.now(); ; await session.sleep(RETRY_MS)) {
       try {
         if (await session.guard(changelog.append(this.seq, header, entry))) break;

@@ -52,7 +52,7 @@ export interface Surroundings {
 }
 
 /** nats-server says that a stream is gone before its files are, and one made in between loses its own files too. */
-const DELETION_MS = 1000;
+export const DELETION_MS = 1000;
 
 /**
  * Registers a service on the broker, and keeps the store's copy of the membership in step with the broker's. It also

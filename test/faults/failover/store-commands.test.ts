@@ -1,0 +1,152 @@
+// The commands that touch a store, when that store is replicated.
+import assert from 'node:assert/strict';
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'uvu';
+import { ask } from '../../../internal/runtime/processing/calls.ts';
+import { readCopies } from '../../../internal/runtime/replication/copies.ts';
+import { COPIES } from '../../../streams/topology.ts';
+import { repoPath } from '../../support/node.ts';
+import { tempDir } from '../../support/scratch.ts';
+import { startCli } from '../../support/system.ts';
+import { until } from '../../support/wait.ts';
+import { CHANGELOG, scenarios, tablesIn } from './copies.ts';
+
+const TALLY = repoPath('test/faults/failover/fixtures/tally.mjs');
+const newPath = () => join(tempDir(), 'new');
+const namesIn = (folder: string) => tablesIn(folder)[0].map(({ name }: any) => name);
+
+function operator({ broker }) {
+  const run = (args: string[]) => startCli(args, { NATS_URL: broker.url, QUADRILLE_DATA: tempDir() }).done;
+  return {
+    async does(...args: string[]) {
+      const { code, stdout, stderr } = await run(args);
+      assert.equal(code, 0, stderr);
+      return stdout;
+    },
+    async isRefused(message: RegExp, ...args: string[]) {
+      const { code, stderr } = await run(args);
+      assert.match(stderr, message);
+      assert.equal(code, 1);
+    },
+  };
+}
+
+scenarios({
+  async 'after a restore no old copy brings its data back, whichever starts first'(copies) {
+    const { does, isRefused } = operator(copies);
+    const [active, standby] = await copies.pair();
+    await copies.add('kept');
+    const backup = newPath();
+    await does('backup', backup, '--failover');
+    await copies.add('undone');
+    await copies.matches(standby, active);
+    await active.stop();
+    await standby.becomes('active');
+    await isRefused(/Still running: ledger on/, 'restore', backup, '--failover', '--clear-broker');
+    await standby.stop();
+    await isRefused(/is not empty: it has QUADRILLE_CHANGELOG_LEDGER/, 'restore', backup, '--failover');
+    await does('restore', backup, '--failover', '--clear-broker');
+
+    // The last active copy has the newest store, and it starts alone.
+    const first = await copies.start(standby.folder).becomes('active');
+    await copies.holds(['kept']);
+    const second = await copies.start(active.folder).becomes('standby');
+    await copies.add('new');
+    await first.stop();
+    assert.equal(await copies.holds(['kept', 'new']), second.pid);
+  },
+
+  async 'a restore into a folder leaves it a plain store, which no old copy overrules'(copies) {
+    const { does } = operator(copies);
+    const [active, standby] = await copies.pair();
+    await copies.add('kept');
+    const backup = newPath();
+    await standby.stop();
+    await copies.add('missed');
+    // The flag is forgotten, on a folder whose file is behind.
+    await does('backup', backup, '--data', standby.folder);
+    assert.deepEqual(namesIn(backup), ['kept', 'missed']);
+    await copies.add('undone');
+    await active.stop();
+    await does('restore', backup, '--data', standby.folder, '--force', '--clear-broker');
+    assert.ok(!existsSync(join(standby.folder, 'ledger.db-replica')));
+    assert.equal(await copies.bus.stream(CHANGELOG), undefined);
+
+    await copies.start(active.folder).becomes('blocked');
+    copies.start(standby.folder, { flags: [] });
+    await copies.holds(['kept', 'missed']);
+  },
+
+  async 'a backup refuses a changelog that may have lost its end, and a broker that is away'(copies) {
+    const { isRefused } = operator(copies);
+    const active = await copies.start().becomes('active');
+    await copies.add('one');
+    await active.stop('SIGKILL');
+    // As after a power cut, which takes what the broker keeps in memory.
+    await copies.bus.deleteStream(COPIES);
+    const dest = newPath();
+    await isRefused(/changelog of ledger may have lost its end/, 'backup', dest, '--failover');
+    await copies.broker.kill();
+    await isRefused(/replicated stores are read from the broker/, 'backup', dest, '--data', active.folder);
+    assert.deepEqual(readdirSync(join(dest, '..')), []);
+  },
+
+  async 'retire removes the changelog, and a standby does not bring the service back'(copies) {
+    const { does, isRefused } = operator(copies);
+    const [active, standby] = await copies.pair();
+    await copies.add('one');
+    await isRefused(/Still running: ledger on .*standbys too/, 'retire', 'ledger');
+    await standby.stop();
+    await active.stop();
+    await does('retire', 'ledger');
+    assert.deepEqual([await copies.bus.stream(CHANGELOG), await readCopies(copies.bus)], [undefined, []]);
+    await copies.start(standby.folder).becomes('blocked');
+    assert.equal(await copies.bus.stream(CHANGELOG), undefined);
+  },
+
+  async 'a rebuild on one folder reaches every copy, and a retired service starts afresh on an empty one'(copies) {
+    const { does, isRefused } = operator(copies);
+    const started = [];
+    function tally(folder: string, TALLY_STEP: string) {
+      started.push(
+        startCli(['run', TALLY, '--failover', '--data', folder], { NATS_URL: copies.broker.url, TALLY_STEP }),
+      );
+      return started.at(-1);
+    }
+    const totals = (total: number) =>
+      until(async () => (await ask(copies.bus, 'rpc.tally.total', {}, 1000)) === total, `a total of ${total}`);
+    const [here, there] = [tempDir(), tempDir()];
+    try {
+      copies.start(tempDir(), { flags: [] });
+      const first = tally(here, '10');
+      await totals(0);
+      const second = tally(there, '10');
+      for (const name of ['one', 'two']) await copies.add(name);
+      await totals(20);
+      await until(() => second.printed.stderr.includes('standing by'), 'a standby');
+      await first.stop();
+      await isRefused(/Still running: tally on/, 'rebuild', 'tally', '--data', here);
+      await totals(20);
+      // One store is replicated, and one is not.
+      await isRefused(/no store here for ledger\. Add --store ledger=DIR/, 'backup', newPath(), '--failover');
+      await second.stop();
+      // This folder is a term behind, and the flag is forgotten.
+      assert.match(await does('rebuild', 'tally', '--data', here), /from 2 events/);
+      const third = tally(there, '1');
+      await totals(2);
+      await third.stop();
+      await does('retire', 'tally');
+      tally(tempDir(), '3');
+      await totals(6);
+    } finally {
+      await Promise.all(started.map((one) => one.stop('SIGKILL')));
+    }
+  },
+
+  async '--idle is refused'(copies) {
+    await operator(copies).isRefused(/--idle cannot be used with --failover/, 'up', '--failover', '--idle', '1m');
+  },
+});
+
+test.run();

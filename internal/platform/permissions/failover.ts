@@ -1,6 +1,15 @@
 // What failover needs. It is granted with or without `--failover`, because turning failover off needs it too.
 import type { CellNames } from '../../../streams/jetstream.ts';
-import { COPIES, changelogStream, changelogSubject, copySubject, heartbeatSubject } from '../../../streams/topology.ts';
+import {
+  COPIES,
+  changelogStream,
+  changelogSubject,
+  copySubject,
+  heartbeatSubject,
+  pauseSubject,
+  REGISTRY,
+  registrySubject,
+} from '../../../streams/topology.ts';
 import { KEYS_STREAM, KEYS_SUBJECT } from '../keys/key-log.ts';
 import { api, KEEPING_CALLS, merged, type Permissions } from './grants.ts';
 
@@ -18,7 +27,7 @@ export const replicating = (service: string, names: CellNames): Permissions => (
     ...api([...KEEPING_CALLS, 'STREAM.PURGE', 'DIRECT.GET'], [changelogOf(service)], names),
     ...api(KEEPING_CALLS, [COPIES], names),
   ],
-  subscribe: [heartbeatSubject(service), copySubject.promote(service, '*')].map(names.subject),
+  subscribe: [heartbeatSubject(service), pauseSubject(service), copySubject.promote(service, '*')].map(names.subject),
 });
 
 /** Only the gateways and the operator may read or change the API keys. */
@@ -30,7 +39,8 @@ export const sharingKeys = (names: CellNames): Partial<Permissions> => ({
 export const operatingCopies = (services: string[], names: CellNames): Permissions =>
   merged(...services.map((service) => replicating(service, names)), sharingKeys(names), {
     publish: [
-      names.subject(copySubject.promote('*', '*')),
+      ...[copySubject.promote('*', '*'), pauseSubject('*'), registrySubject.installation].map(names.subject),
+      ...api(['STREAM.CREATE'], [REGISTRY], names),
       ...api(['STREAM.PURGE'], [COPIES], names),
       ...api(['STREAM.DELETE'], [COPIES, KEYS_STREAM, ...services.map(changelogOf)], names),
     ],

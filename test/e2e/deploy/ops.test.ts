@@ -1,7 +1,7 @@
 // No container engine is needed: the containers' commands run as plain processes, with folders for their volumes.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
@@ -24,6 +24,7 @@ const objects = kustomization.resources
   .flatMap((file) => parseAllDocuments(read(`kubernetes/${file}`), YAML).map((document) => document.toJS(YAML)))
   .flatMap((object) => object.items ?? object);
 const ofKind = (kind: string) => objects.filter((object) => object.kind === kind);
+const backupPod = ofKind('CronJob')[0].spec.jobTemplate.spec.template.spec;
 const assignments = (lines: string[]) => Object.fromEntries(lines.map((line) => line.split('=')));
 const imageEnv = assignments(/^ENV (.*)/m.exec(dockerfile)![1].split(' '));
 const configMap = assignments(kustomization.configMapGenerator[0].literals);
@@ -173,9 +174,9 @@ const podOf = (podName: string) =>
   objects.find(({ metadata, spec }) => metadata.name === podName.replace(/-\d$/, '') && spec.template).spec.template
     .spec;
 
-test("the manifests' pods book a delivery, and hand over to their second copies", async () => {
+test("the manifests' pods book a delivery, hand over to their second copies, and are backed up and restored", async () => {
   const broker = await localBroker();
-  const { startPod, complete, stopAll } = node(broker.url);
+  const { disks, startPod, complete, stopAll } = node(broker.url);
   const startCopies = (index: number) =>
     Promise.all(services.map(({ metadata }) => startPod(`${metadata.name}-${index}`)));
   try {
@@ -192,6 +193,19 @@ test("the manifests' pods book a delivery, and hand over to their second copies"
     const later = await second[0].book(tomorrow, headers);
     await until(() => second.at(-1)!.containers[1].output.includes(later), "the ambassador's second copy");
     assert.is((await second[0].get(`/api/deliveries/${id}`, headers)).status, 'scheduled');
+
+    const report = await complete('backup', backupPod);
+    assert.match(report, /^\S+ holds delivery, drone, ingestion, keys, logbook, notifier, package as of .*\n$/);
+    const undone = await second[0].book(tomorrow, headers);
+    await stopAll();
+    const [name] = readdirSync(join(disks, 'backups'));
+    await complete('stores', podOf('stores'), ['quadrille', 'restore', `/backups/${name}`, '--clear-broker']);
+
+    // The first copies have never had the later booking, and the second gateway has one too many.
+    const [again] = await Promise.all(['gateway-1', 'delivery-0'].map(startPod));
+    const find = (deliveryId: string) => again.http('GET', `/api/deliveries/${deliveryId}`, undefined, headers);
+    await until(async () => (await find(later)).body.status === 'scheduled', 'the delivery');
+    assert.is((await find(undone)).status, 404);
   } finally {
     await stopAll();
     await broker.kill();

@@ -7,7 +7,13 @@ import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { KEYS_STREAM, KEYS_SUBJECT } from '../../../internal/platform/keys/key-log.ts';
 import { PADDING_END } from '../../../internal/runtime/bus/bus.ts';
-import { changelogStream, changelogSubject, copySubject, heartbeatSubject } from '../../../streams/topology.ts';
+import {
+  changelogStream,
+  changelogSubject,
+  copySubject,
+  heartbeatSubject,
+  pauseSubject,
+} from '../../../streams/topology.ts';
 import { localBroker } from '../../support/broker.ts';
 import { folderWith } from '../../support/files.ts';
 import { repoPath } from '../../support/node.ts';
@@ -129,7 +135,7 @@ test("a service is refused another's changelog, heartbeat and copy records, and 
   isRefused(
     'package',
     [
-      ...[changelogSubject('drone', 't'), heartbeatSubject('drone'), KEYS_SUBJECT].map(inWest),
+      ...[changelogSubject('drone', 't'), heartbeatSubject('drone'), pauseSubject('drone'), KEYS_SUBJECT].map(inWest),
       ...[copySubject.record('drone', 'c'), copySubject.witness('drone'), copySubject.promote('drone', 'c')].map(
         inWest,
       ),
@@ -219,6 +225,11 @@ test('with the same users, failover is turned on, a standby takes over, and the 
   const key = (await succeeds('keys', 'add', '--operator', ...elsewhere)).trim();
   await until(async () => (await system.http('GET', '/api/status')).status === 401, 'keys to be required');
   assert.is((await system.get(`/api/deliveries/${earlier}`, { authorization: `Bearer ${key}` })).status, 'scheduled');
+
+  const backup = join(tempDir(), 'backup');
+  assert.match(await succeeds('backup', backup, ...elsewhere), /holds delivery, drone, ingestion, keys/);
+  await Promise.all(Object.values(processes).map((process) => process.stop()));
+  assert.match(await succeeds('restore', backup, '--clear-broker', ...elsewhere), /Restored delivery, drone/);
   for (const [name, { printed }] of Object.entries(processes)) assert.not.match(printed.stderr, /Permissions/, name);
 });
 

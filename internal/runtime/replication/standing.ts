@@ -6,6 +6,9 @@ import { Metadata } from '../store/metadata.ts';
 import { type Claim, readMembership, readRecord } from '../sync/registry.ts';
 import type { Standing } from './plan.ts';
 
+const lastRestoreIn = ({ members }: Membership): number =>
+  Math.max(0, ...Object.values(members).map(({ restoredAt }) => restoredAt));
+
 /** Compares a store, which may be absent, with what the broker and the folder's other stores know of its service. */
 export async function standingOf(bus: Bus, service: string, path: string, remembered: Membership): Promise<Standing> {
   const [claim, membership, installation] = await Promise.all([
@@ -21,10 +24,15 @@ export async function standingOf(bus: Bus, service: string, path: string, rememb
       epoch: metadata.get('epoch') ?? 0,
       restoredAt: metadata.get('restoredAt') ?? 0,
       installation: metadata.get('installation'),
+      membership: metadata.get('membership'),
     };
   });
   if (installation && ours?.installation && ours.installation !== installation) return 'other';
   const member = memberNamed(merge(membership, remembered), service);
+  // It joined after the backup that has since been restored, so it is ahead of every other store.
+  const hasMissedRestore =
+    ours?.membership && lastRestoreIn(membership) > Math.max(lastRestoreIn(ours.membership), ours.restoredAt);
+  if (hasMissedRestore && !memberNamed(membership, service)) return 'other';
   if (!member || member.retired) return 'unknown';
   if (member.storeId !== ours?.storeId) return 'other';
   const claimed = claim && { ...member, ...claim };

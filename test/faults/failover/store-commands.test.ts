@@ -32,6 +32,19 @@ function operator({ broker }) {
   };
 }
 
+function tallies({ broker, bus }) {
+  const started = [];
+  return {
+    tally(folder: string, TALLY_STEP: string) {
+      started.push(startCli(['run', TALLY, '--failover', '--data', folder], { NATS_URL: broker.url, TALLY_STEP }));
+      return started.at(-1);
+    },
+    totals: (total: number) =>
+      until(async () => (await ask(bus, 'rpc.tally.total', {}, 1000)) === total, `a total of ${total}`),
+    killAll: () => Promise.all(started.map((one) => one.stop('SIGKILL'))),
+  };
+}
+
 scenarios({
   async 'after a restore no old copy brings its data back, whichever starts first'(copies) {
     const { does, isRefused } = operator(copies);
@@ -78,6 +91,37 @@ scenarios({
     await copies.holds(['kept', 'missed']);
   },
 
+  async 'neither a service that the backup lacks nor a restore that did not finish brings old data back'(copies) {
+    const { does } = operator(copies);
+    const { tally, totals, killAll } = tallies(copies);
+    const [backup, folder] = [newPath(), tempDir()];
+    const restore = () => does('restore', backup, '--failover', '--clear-broker');
+    try {
+      const ledger = await copies.start().becomes('active');
+      await copies.add('kept');
+      await does('backup', backup, '--failover');
+      const old = tally(folder, '10');
+      await copies.add('undone');
+      await totals(20);
+      await Promise.all([ledger.stop(), old.stop()]);
+      assert.match(await restore(), /no store for tally, whose copies start empty/);
+
+      // As if it had been interrupted before it wrote the changelogs.
+      for (const stream of [CHANGELOG, 'QUADRILLE_CHANGELOG_TALLY', COPIES]) await copies.bus.deleteStream(stream);
+      const waiting = [copies.start(ledger.folder), tally(folder, '1')];
+      for (const { printed } of waiting)
+        await until(() => /last ran on another store/.test(printed.stderr), 'a refusal');
+      await Promise.all(waiting.map((one) => one.stop()));
+      await restore();
+      copies.start(ledger.folder);
+      tally(folder, '1');
+      await copies.holds(['kept']);
+      await totals(1);
+    } finally {
+      await killAll();
+    }
+  },
+
   async 'a backup refuses a changelog that may have lost its end, and a broker that is away'(copies) {
     const { isRefused } = operator(copies);
     const active = await copies.start().becomes('active');
@@ -107,15 +151,7 @@ scenarios({
 
   async 'a rebuild on one folder reaches every copy, and a retired service starts afresh on an empty one'(copies) {
     const { does, isRefused } = operator(copies);
-    const started = [];
-    function tally(folder: string, TALLY_STEP: string) {
-      started.push(
-        startCli(['run', TALLY, '--failover', '--data', folder], { NATS_URL: copies.broker.url, TALLY_STEP }),
-      );
-      return started.at(-1);
-    }
-    const totals = (total: number) =>
-      until(async () => (await ask(copies.bus, 'rpc.tally.total', {}, 1000)) === total, `a total of ${total}`);
+    const { tally, totals, killAll } = tallies(copies);
     const [here, there] = [tempDir(), tempDir()];
     try {
       copies.start(tempDir(), { flags: [] });
@@ -140,7 +176,7 @@ scenarios({
       tally(tempDir(), '3');
       await totals(6);
     } finally {
-      await Promise.all(started.map((one) => one.stop('SIGKILL')));
+      await killAll();
     }
   },
 

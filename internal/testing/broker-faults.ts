@@ -4,7 +4,7 @@ import type { Environment } from './environment.ts';
 import type { Fault } from './faults.ts';
 
 /** Each is set off by a message being stored, and says what it has done. */
-const BROKER_FAULTS = {
+export const BROKER_FAULTS = {
   duplicate({ broker }, { subject, body }) {
     if (streamOf(subject) === REGISTRY) return undefined;
     broker.store({ subject, body });
@@ -18,12 +18,17 @@ const BROKER_FAULTS = {
   },
 
   lostTail(world) {
+    if (world.settings.mayLoseData?.() === false) return undefined;
     const { broker } = world;
     const { chance } = world.faults;
     const outage = world.faults.outage();
     world.stopBroker(outage);
     const losses = [...broker.streams].map(([name, stream]) => {
       const before = stream.lastSeq;
+      if (stream.definition.inMemory) {
+        stream.loseTail(before);
+        return `${name} empty`;
+      }
       if (name !== REGISTRY && before > 2 && chance.happens(0.2)) {
         const first = chance.between(2, before - 1);
         const last = chance.between(first, before - 1);
@@ -49,6 +54,7 @@ const BROKER_FAULTS = {
   },
 
   lostStream(world, { subject }) {
+    if (world.settings.mayLoseData?.() === false) return undefined;
     const { broker, faults } = world;
     const names = faults.chance.happens(0.3) ? [...broker.streams.keys()] : [streamOf(subject)];
     for (const name of names) broker.deleteStream(name);

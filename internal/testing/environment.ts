@@ -15,6 +15,8 @@ export interface WorldSettings extends BrokerPolicy {
   expected?: readonly string[];
   expectedGates?: ExpectedGates;
   openDatabase?(service: string): SimulatedDatabase;
+  /** Whether the broker may lose messages just now. It always may if this is absent. */
+  mayLoseData?(): boolean;
 }
 
 /** The simulated world, as its processes and its faults see it. */
@@ -26,7 +28,7 @@ export interface Environment {
   readonly record: RunRecord;
   readonly clients: ReadonlyMap<string, SimulatedBus>;
   readonly losses: number;
-  connect(client: string): SimulatedBus;
+  connect(client: string, bus?: SimulatedBus): SimulatedBus;
   cutOff(bus: SimulatedBus, milliseconds: number): void;
   stopBroker(milliseconds: number): void;
   later(milliseconds: number, act: () => void): void;

@@ -35,18 +35,9 @@ export class SimulatedProcess {
     this.#world = world;
   }
 
-  /** Connected, with nothing to read, to publish or to fire. Or else stopped on purpose. */
+  /** At rest, or else stopped on purpose. */
   get idle(): boolean {
-    const { host } = this;
-    const { broker, clock } = this.#world;
-    if (!host) return this.#isStopped;
-    return (
-      host.trouble === undefined &&
-      host.sync.unsent === 0 &&
-      !host.isReleasing &&
-      host.sync.consumers.every(({ definition: { stream, name } }) => broker.consumer(stream, name)?.drained) &&
-      (host.store.timers.nextDue ?? Number.POSITIVE_INFINITY) > clock.now()
-    );
+    return this.host ? isAtRest(this.#world, this.host) : this.#isStopped;
   }
 
   start(service = serviceFrom(this.source)): void {
@@ -70,7 +61,7 @@ export class SimulatedProcess {
     };
     record.expect(service);
     this.host = Host.start({
-      service: { ...service, handlers: service.handlers.map((handler) => this.#withFaults(handler)) },
+      service: { ...service, handlers: service.handlers.map((handler) => withFaults(this.#world, this.name, handler)) },
       db: this.db,
       bus,
       clock: this.#clockWhile(() => alive),
@@ -124,30 +115,37 @@ export class SimulatedProcess {
       },
     };
   }
+}
 
-  #withFaults(handler: Handler): Handler {
-    const { clock, faults } = this.#world;
-    const injectError = () => {
-      if (faults.strikes('handlerError', this.name)) throw new Error(INJECTED_ERROR);
-    };
-    if (handler.kind === 'async') {
-      return {
-        ...handler,
-        handle(data: unknown, context: AsyncContext) {
-          const work = clock.realWork.run(() => handler.handle(data, context), handler.timeout ?? DEFAULT_TIMEOUT);
-          return work.then(injectError);
-        },
-      };
-    }
-    if (handler.kind === 'command' || handler.kind === 'query' || handler.kind === 'start') return handler;
+export function withFaults({ clock, faults }: Environment, service: string, handler: Handler): Handler {
+  const injectError = () => {
+    if (faults.strikes('handlerError', service)) throw new Error(INJECTED_ERROR);
+  };
+  if (handler.kind === 'async') {
     return {
       ...handler,
-      handle(data: unknown, context: Context) {
-        const result = handler.handle(data, context);
-        // Only now, so that all of its work has to be taken back.
-        injectError();
-        return result;
+      handle(data: unknown, context: AsyncContext) {
+        const work = clock.realWork.run(() => handler.handle(data, context), handler.timeout ?? DEFAULT_TIMEOUT);
+        return work.then(injectError);
       },
     };
   }
+  if (handler.kind === 'command' || handler.kind === 'query' || handler.kind === 'start') return handler;
+  return {
+    ...handler,
+    handle(data: unknown, context: Context) {
+      const result = handler.handle(data, context);
+      // Only now, so that all of its work has to be taken back.
+      injectError();
+      return result;
+    },
+  };
 }
+
+/** Connected, with nothing to read, to publish or to fire. */
+export const isAtRest = ({ broker, clock }: Environment, host: Host): boolean =>
+  host.trouble === undefined &&
+  host.sync.unsent === 0 &&
+  !host.isReleasing &&
+  host.sync.consumers.every(({ definition: { stream, name } }) => broker.consumer(stream, name)?.drained) &&
+  (host.store.timers.nextDue ?? Number.POSITIVE_INFINITY) > clock.now();

@@ -12,6 +12,8 @@ import { type ServiceSource, SimulatedProcess, serviceFrom } from './process.ts'
 import { RunRecord } from './record.ts';
 
 const SLOWEST_RECONNECT = 9000;
+/** What copies write is no event, and is so frequent that it would use up every fault at once. */
+const REPLICATION = /^quadrille_(changelog|copies)/;
 
 /** A broker, a clock and some services, in which the seed decides every random choice. */
 export class World implements Environment {
@@ -39,6 +41,7 @@ export class World implements Environment {
       consumerLag: this.faults.consumerLag,
       losesAck: () => this.faults.strikes('lostAck') && this.record.note('broker', 'loses an ack'),
       onStored: (message) => {
+        if (REPLICATION.test(message.subject)) return;
         this.record.stored(message);
         injectBrokerFaults(this, message);
       },
@@ -61,8 +64,7 @@ export class World implements Environment {
     return process;
   }
 
-  connect(client: string): SimulatedBus {
-    const bus = new SimulatedBus(this.broker);
+  connect(client: string, bus = new SimulatedBus(this.broker)): SimulatedBus {
     this.clients.set(client, bus);
     if (this.clock.now() < this.#brokerBackAt) this.cutOff(bus, 0);
     return bus;

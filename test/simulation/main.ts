@@ -1,18 +1,17 @@
-// Usage: make simulate ARGS="[--seed FIRST] [--count N] [--jobs N] [--trace]"
+// Usage: make simulate ARGS="[--seed FIRST] [--count N] [--jobs N] [--failover] [--trace]"
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
-import { runSeed } from './run.ts';
+import { FAILOVER_EVERY, runSeed } from './run.ts';
 import type { Range, Report } from './shard.ts';
-
-const RANGE = 250;
 
 const { values: flags } = parseArgs({
   options: {
     seed: { type: 'string' },
     count: { type: 'string' },
     jobs: { type: 'string' },
+    failover: { type: 'boolean' },
     trace: { type: 'boolean' },
   },
 });
@@ -24,21 +23,22 @@ function numberFlag(name: 'seed' | 'count' | 'jobs', fallback: number): number {
   process.exit(2);
 }
 
-const first = numberFlag('seed', 1);
-const count = numberFlag('count', flags.seed ? 1 : 100_000);
+const [step, RANGE] = flags.failover ? [FAILOVER_EVERY, 25] : [1, 250];
+const first = Math.ceil(numberFlag('seed', 1) / step) * step;
+const count = numberFlag('count', flags.seed ? 1 : 100_000 / step);
 const jobs = Math.min(numberFlag('jobs', availableParallelism()), Math.ceil(count / RANGE));
 
 const total: Report = { passed: 0, counts: {} };
-let next = first;
+let started = 0;
 
 async function work(): Promise<void> {
   // A run's objects all die with it, so a large young generation spares most of the garbage collection.
   const execArgv = [...process.execArgv, '--max-semi-space-size=64'];
   const shard = fork(new URL('shard.ts', import.meta.url), { execArgv });
   const died = once(shard, 'exit').then(() => []);
-  while (next < first + count && !total.failure) {
-    const range: Range = { first: next, count: Math.min(RANGE, first + count - next) };
-    next += range.count;
+  while (started < count && !total.failure) {
+    const range: Range = { first: first + started * step, count: Math.min(RANGE, count - started), step };
+    started += range.count;
     shard.send(range);
     const [report]: Report[] = await Promise.race([once(shard, 'message'), died]);
     total.failure ??= report ? report.failure : `A process died in the ${range.count} seeds from ${range.first}.`;

@@ -12,7 +12,7 @@ export function backUp(system: System): (outage: number) => void {
     name,
     tables: tablesOf(db).map((table) => ({ table, rows: db.all<object>(`SELECT * FROM ${table}`) })),
   }));
-  const [effects, events] = [[...system.effects], record.events.length];
+  const [effects, events] = [[...system.plainEffects], record.events.length];
   record.note('the operator', 'takes a backup');
 
   return (outage) => {
@@ -30,7 +30,7 @@ export function backUp(system: System): (outage: number) => void {
       new Metadata(db).set('restoredAt', clock.now());
     }
 
-    system.effects = effects;
+    system.plainEffects = effects;
     system.undone.push(...record.forgetAfter(events));
     for (const [key, id] of system.accepted)
       if (!system.hasRequest(id) && !system.erased.includes(id)) system.accepted.delete(key);

@@ -2,6 +2,7 @@ import { messageOf } from '../../internal/runtime/api/errors.ts';
 import type { Booking } from '../../streams/delivery/booking.ts';
 import { DeliveryFailed } from '../../streams/delivery/index.ts';
 import { bookOne, CHANGES, erase, resolve } from './clients.ts';
+import { LedgerSystem } from './failover/ledger-system.ts';
 import { INVARIANTS } from './invariants/index.ts';
 import { type Invariant, Violation } from './invariants/invariant.ts';
 import { endBadly, MISHAPS } from './mishaps.ts';
@@ -17,41 +18,58 @@ const PATIENCE = 4 * 3600 * SECOND;
 const PRUNING_ROUNDS = 8;
 
 export interface Run {
-  system: System;
+  system: System | LedgerSystem;
   failure?: { message: string; deliveryId?: string | undefined };
 }
 
-/** Books, meddles and breaks things for a while. Then the faults stop, and everything must come to an end. */
+/** The multiples of this run with failover. They cost many times as much as the others. */
+export const FAILOVER_EVERY = 100;
+
+/** Of the seeds with failover, every third runs the delivery system, and the others the ledger. */
 export async function runSeed(seed: number): Promise<Run> {
-  const system = new System(seed);
-  const { clock, faults, processes } = system.world;
-  const start = clock.now();
+  const hasFailover = seed % FAILOVER_EVERY === 0;
+  const isLedger = hasFailover && seed % (3 * FAILOVER_EVERY) !== 0;
+  const system = isLedger ? new LedgerSystem(seed) : new System(seed, { hasFailover });
   try {
-    planStorm(system);
-    planOperations(system);
-    clock.after(STORM, () => {
-      faults.on = false;
-      system.world.record.note('', 'the faults stop');
-    });
-    for (let over = false; !over; ) {
-      await clock.run(clock.now() + BETWEEN_LOOKS);
-      check(system, 'always');
-      const atRest = system.world.idle;
-      if (atRest) check(system, 'atRest');
-      const waiting = () => [...processes.values()].some(({ host }) => host?.store.timers.nextDue !== undefined);
-      over = (atRest && !waiting()) || clock.now() - start > PATIENCE;
-    }
-    check(system, 'atEnd');
-    faults.on = false;
-    const { retention, checkpointEvery } = system.world.settings;
-    if (retention && system.chance.happens(0.25)) {
-      await clock.run(clock.now() + 2 * retention + PRUNING_ROUNDS * checkpointEvery);
-      for (const moment of ['always', 'atEnd', 'afterRetention'] as const) check(system, moment);
-    }
+    await (system instanceof System ? play(system) : system.play());
     return { system };
   } catch (error) {
     if (error instanceof Violation) return { system, failure: error };
     return { system, failure: { message: (error as Error).stack ?? messageOf(error) } };
+  } finally {
+    await system.failover?.close();
+  }
+}
+
+/** Books, meddles and breaks things for a while. Then the faults stop, and everything must come to an end. */
+async function play(system: System): Promise<void> {
+  const { failover } = system;
+  const { clock, faults, processes } = system.world;
+  await failover?.startQuietly();
+  failover?.planMishaps(STORM);
+  const start = clock.now();
+  planStorm(system);
+  planOperations(system);
+  clock.after(STORM, () => {
+    faults.on = false;
+    system.world.record.note('', 'the faults stop');
+  });
+  for (let over = false; !over; ) {
+    await clock.run(clock.now() + BETWEEN_LOOKS);
+    check(system, 'always');
+    if (failover?.needsOperator) return;
+    const atRest = system.world.idle;
+    if (atRest) check(system, 'atRest');
+    const waiting = () => [...processes.values()].some(({ host }) => host?.store.timers.nextDue !== undefined);
+    over = (atRest && !waiting()) || clock.now() - start > PATIENCE;
+  }
+  check(system, 'atEnd');
+  faults.on = false;
+  await failover?.checkStandbys();
+  const { retention, checkpointEvery } = system.world.settings;
+  if (retention && system.chance.happens(0.25)) {
+    await clock.run(clock.now() + 2 * retention + PRUNING_ROUNDS * checkpointEvery);
+    for (const moment of ['always', 'atEnd', 'afterRetention'] as const) check(system, moment);
   }
 }
 
@@ -122,7 +140,7 @@ function planOperations(system: System): void {
       system.operations.push('long outage');
     });
   }
-  if (chance.happens(0.2)) {
+  if (chance.happens(0.2) && !system.failover) {
     duringStorm(() => {
       const restore = backUp(system);
       world.later(chance.between(0, STORM), () => restore(chance.happens(0.5) ? longOutage() : SECOND));
@@ -146,8 +164,10 @@ export function explain(seed: number, { system, failure }: Run): string {
 
 /** Counts what a run has exercised, which shows when a change to the scenario has made it toothless. */
 export function tally({ system }: Run, counts: Record<string, number>): void {
+  const sagas = system instanceof System ? [...system.sagas.values()] : [];
   const names = [
-    ...[...system.sagas.values()].map(({ delivery }) => `outcome ${delivery.failure?.code ?? delivery.status}`),
+    ...sagas.map(({ delivery }) => `outcome ${delivery.failure?.code ?? delivery.status}`),
+    ...(system.failover?.history ?? []).map((what) => `failover ${what}`),
     ...system.world.record.events.map(({ type }) => `event ${type}`),
     ...system.world.faults.history.map((fault) => `fault ${fault}`),
     ...system.operations.map((operation) => `operation ${operation}`),

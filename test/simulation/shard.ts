@@ -4,6 +4,8 @@ import { explain, runSeed, tally } from './run.ts';
 export interface Range {
   first: number;
   count: number;
+  /** From each seed to the next. */
+  step: number;
 }
 
 export interface Report {
@@ -12,9 +14,9 @@ export interface Report {
   failure?: string;
 }
 
-process.on('message', async ({ first, count }: Range) => {
+process.on('message', async ({ first, count, step }: Range) => {
   const report: Report = { passed: 0, counts: {} };
-  for (let seed = first; seed < first + count && !report.failure; seed++) {
+  for (let seed = first; seed < first + count * step && !report.failure; seed += step) {
     const run = await runSeed(seed);
     if (run.failure) report.failure = explain(seed, run);
     else report.passed++;

@@ -15,8 +15,9 @@ import type { Point } from '../../streams/delivery/place.ts';
 import { BOOKING_SERVICES } from '../../streams/delivery/services.ts';
 import type { Envelope } from '../../streams/envelope.ts';
 import type { EventType } from '../../streams/event.ts';
+import { Failover } from './failover/failover.ts';
 import { creditGate } from './gate.ts';
-import { emptyStore } from './stores.ts';
+import { EFFECTS, emptyStore } from './stores.ts';
 import { WALL, withZone, zoneOf } from './zones.ts';
 
 export const SECOND = 1000;
@@ -59,8 +60,10 @@ export class System {
   readonly chance: Chance;
   /** The id that each client was told, by its idempotency key. */
   readonly accepted = new Map<string, string>();
-  /** Each time that a service's handler has taken effect for an event, in order. */
-  effects: { service: string; event: EventMetadata }[] = [];
+  /** The effects in the services that are not replicated. */
+  plainEffects: { service: string; event: EventMetadata }[] = [];
+  /** Present if one of the services runs as several copies. */
+  readonly failover: Failover | undefined;
   /** The events that a restore has undone. */
   readonly undone: Envelope[] = [];
   readonly operations: string[] = [];
@@ -70,11 +73,10 @@ export class System {
   /** The orders and the positions that have been sent since an invariant last took them. */
   readonly overheard: { orders: Orders[]; positions: Point[] } = { orders: [], positions: [] };
   fleet: Fleet;
-  droneCalls!: DroneCalls;
   drones: Simulator | undefined;
   dronesFellSilent = false;
 
-  constructor(seed: number) {
+  constructor(seed: number, { hasFailover = false } = {}) {
     const chance = new Chance(~seed);
     this.chance = chance;
     const fleet = fleetOf(chance.between(1, 3), chance.pick([0, 0.03]));
@@ -95,18 +97,20 @@ export class System {
       expected: [...BOOKING_SERVICES, ...gates.map(({ name }) => name)],
       expectedGates: expectedGatesAmong(gates),
       openDatabase: emptyStore,
+      mayLoseData: () => this.failover?.mayLoseData ?? true,
     });
     const delivery = deliveryService({
       bookingTimeout: chance.pick([0.05, 3, 900, 900]) * SECOND,
       confirmationTimeout: chance.pick([2, 20]) * SECOND,
     });
-    for (const service of [ingestionService, packageService, delivery, ...gates])
-      this.world.run(this.#counted(service));
-    this.world.run(() => {
-      const service = droneService({ fleet: this.fleet, droneSilence: this.droneSilence });
-      this.droneCalls = service.calls;
-      return this.#counted(service);
-    });
+    const replicated = hasFailover && chance.pick(['ingestion', 'package', 'delivery', 'drone', 'drone']);
+    const drone = () => droneService({ fleet: this.fleet, droneSilence: this.droneSilence });
+    for (const service of [ingestionService, packageService, delivery, ...gates, undefined]) {
+      const name = service?.name ?? 'drone';
+      const make = () => this.#counted(service ?? drone(), name === replicated);
+      if (name === replicated) this.failover = new Failover(this.world, chance, name, make);
+      else this.world.run(service ? make() : make);
+    }
     const radio = this.world.connect('the drones');
     for (const [channel, heard] of [
       ['orders', this.overheard.orders],
@@ -115,6 +119,18 @@ export class System {
       if (this.hasWall) radio.subscribe(anyDrone(channel), ({ bytes }) => heard.push(JSON.parse(String(bytes))));
     }
     this.startDrones();
+  }
+
+  /** Only while the drone service runs. */
+  get droneCalls(): DroneCalls {
+    return (this.process('drone').host!.service as ReturnType<typeof droneService>).calls;
+  }
+
+  /** Each time that a service's handler has taken effect for an event, in that service's order. */
+  get effects() {
+    const service = this.failover?.name;
+    const rows = service ? this.rows(service, `SELECT event FROM ${EFFECTS} ORDER BY rowid`) : [];
+    return [...this.plainEffects, ...rows.map(({ event }) => ({ service, event: JSON.parse(event) }))];
   }
 
   startDrones(): void {
@@ -151,7 +167,7 @@ export class System {
     );
   }
 
-  #counted(service: Service): Service {
+  #counted(service: Service, isReplicated: boolean): Service {
     const handlers = service.handlers.map((handler): Handler => {
       if (handler.kind === 'query') return handler;
       const emits = handler.emits?.map(briefly) ?? [];
@@ -161,12 +177,17 @@ export class System {
         emits,
         event: briefly(handler.event),
         handle: (data, context) => {
-          this.effects.push({ service: service.name, event: context.event });
-          context.onRollback(() => this.effects.pop());
+          if (isReplicated) {
+            context.db.run(`INSERT INTO ${EFFECTS} VALUES (?)`, JSON.stringify(context.event));
+          } else {
+            this.plainEffects.push({ service: service.name, event: context.event });
+            context.onRollback(() => this.plainEffects.pop());
+          }
           return handler.handle(data, context);
         },
       };
     });
-    return { ...service, handlers };
+    if (!isReplicated) return { ...service, handlers };
+    return { ...service, handlers, migrations: [...(service.migrations ?? []), `CREATE TABLE ${EFFECTS} (event)`] };
   }
 }

@@ -2,7 +2,7 @@ import { type ConsumerDefinition, type StreamDefinition, streamOf } from '../../
 import { NoResponders, Unavailable } from '../../runtime/api/errors.ts';
 import type { Bus, Headers, Incoming, Outgoing, Pull, PullListener, Reply } from '../../runtime/bus/bus.ts';
 import type { SimulatedBroker, Subscriber } from './broker.ts';
-import { Connection } from './connection.ts';
+import { Connection, type Receive } from './connection.ts';
 import { simulatedPull } from './pull.ts';
 import { matcher } from './stream.ts';
 
@@ -12,12 +12,14 @@ export class SimulatedBus implements Bus {
   readonly #broker: SimulatedBroker;
   readonly #changeListeners = new Set<() => void>();
   readonly #subscribers = new Set<Subscriber>();
+  readonly #receive: Receive;
   #connection: Connection;
   #dead = false;
 
-  constructor(broker: SimulatedBroker) {
+  constructor(broker: SimulatedBroker, receive: Receive = (act) => act()) {
     this.#broker = broker;
-    this.#connection = new Connection(broker);
+    this.#receive = receive;
+    this.#connection = new Connection(broker, receive);
   }
 
   get connected(): boolean {
@@ -26,15 +28,16 @@ export class SimulatedBus implements Bus {
 
   disconnect(): void {
     if (!this.connected) return;
-    this.#connection.open = false;
-    for (const listener of [...this.#changeListeners]) listener();
-    this.#connection.abandon();
+    const connection = this.#connection;
+    connection.open = false;
+    this.#announceChange();
+    this.#receive(() => connection.abandon());
   }
 
   reconnect(): void {
     if (this.connected || this.#dead) return;
-    this.#connection = new Connection(this.#broker);
-    for (const listener of [...this.#changeListeners]) listener();
+    this.#connection = new Connection(this.#broker, this.#receive);
+    this.#announceChange();
   }
 
   /** Its process has died, so nobody is told. */
@@ -164,6 +167,12 @@ export class SimulatedBus implements Bus {
         if (!this.#broker.route(subject, body, respond, headers)) throw new NoResponders(`${subject} is not there`);
       });
       asked.then(resolve, reject).finally(cancel);
+    });
+  }
+
+  #announceChange(): void {
+    this.#receive(() => {
+      for (const listener of [...this.#changeListeners]) listener();
     });
   }
 

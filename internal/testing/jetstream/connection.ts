@@ -1,15 +1,20 @@
 import { Unavailable } from '../../runtime/api/errors.ts';
 import type { SimulatedBroker } from './broker.ts';
 
+/** Runs what the broker has sent to a client: at once, unless the client's process is frozen. */
+export type Receive = (act: () => void) => void;
+
 /** One unbroken connection. Each direction keeps its order, and whatever is on its way when it breaks is lost. */
 export class Connection {
   open = true;
   readonly #broker: SimulatedBroker;
+  readonly #receive: Receive;
   readonly #lastArrival = { broker: 0, client: 0 };
   readonly #unanswered = new Set<(error: unknown) => void>();
 
-  constructor(broker: SimulatedBroker) {
+  constructor(broker: SimulatedBroker, receive: Receive) {
     this.#broker = broker;
+    this.#receive = receive;
   }
 
   send(to: 'broker' | 'client', arrive: () => void): void {
@@ -20,7 +25,9 @@ export class Connection {
     broker.inFlight++;
     broker.clock.after(this.#lastArrival[to] - now, () => {
       broker.inFlight--;
-      if (this.open) arrive();
+      if (!this.open) return;
+      if (to === 'client') this.#receive(arrive);
+      else arrive();
     });
   }
 

@@ -56,7 +56,8 @@ export class Stream {
   }
 
   at(seq: number): Message | undefined {
-    return this.#messages.findLast((message) => message.seq === seq);
+    const found = this.#messages.findLast((message) => message.seq <= seq);
+    return found?.seq === seq ? found : undefined;
   }
 
   last(subject: string): Message | undefined {

@@ -10,7 +10,8 @@ export type Standing = 'unknown' | 'other' | 'older' | 'same' | 'newer';
 export interface Situation {
   /** Absent if it has no store, or one that has not been replicated. */
   state: ReplicaState | undefined;
-  hasStore: boolean;
+  /** Whether it has a store with tables. This opens the file, which a standby's must not be. */
+  hasStore(): boolean;
   /** It was active in this process until the changelog was lost, with no pause in which another could have taken over. */
   wasJustActive: boolean;
   head: Entry | undefined;
@@ -47,7 +48,7 @@ export async function planFor(situation: Situation): Promise<Plan> {
     : `the broker may have lost the end of the changelog, so this waits for the last active copy. ${PROMOTE}`;
   const follow: Plan = { kind: 'follow', head, doubt };
   if (!state) {
-    if (!situation.hasStore || ['older', 'same'].includes(await situation.standing())) return follow;
+    if (!situation.hasStore() || ['older', 'same'].includes(await situation.standing())) return follow;
     return wait(
       'its store is not the one in the changelog. To make this a standby, stop it and move the store away. ' +
         'To use this store, stop the other copies and run "quadrille promote"',
@@ -58,6 +59,7 @@ export async function planFor(situation: Situation): Promise<Plan> {
     // The broker has lost this copy's own seeding, and gone back to the changelog before it.
     if (state.role === 'active' && state.term.origin.basis >= head.term.number) return seedIfCurrent(situation);
     if (origin.forced || state.term.number <= origin.basis) return follow;
+    if (state.role === 'active' && !situation.hasStore()) return follow;
     return wait(
       'its store has work that the changelog lacks. To use it, stop the other copies and run "quadrille promote". ' +
         'To give that work up, stop this copy and move the store away',
@@ -79,27 +81,29 @@ async function withoutChangelog(situation: Situation): Promise<Plan> {
     ? 'failover has been turned off. Start the copy that runs without it with --failover, or stop this one'
     : `the broker has no changelog, so this waits for the last active copy to start with --failover. ${PROMOTE}`;
   if (!state)
-    return hasStore || !(head?.term.origin.basis || isClosed || witness)
+    return hasStore() || !(head?.term.origin.basis || isClosed || witness)
       ? seedIfCurrent(situation, absence)
       : wait(absence);
   const latest = Math.max((isClosed ? head.term.number : head?.term.origin.basis) ?? 0, witness?.term.number ?? 0);
   if (state.role === 'standby' || state.term.number < latest) return wait(absence);
-  if (!situation.wasJustActive && Object.keys(state.peers).length > 0) {
-    const others = await situation.others();
-    const missing = Object.keys(state.peers).filter((peer) => !others.some(({ id }) => id === peer));
-    if (missing.length > 0) {
-      return wait(
-        `the broker has no changelog, and copy ${missing[0]} may have a newer store, so this waits for it. ${PROMOTE}`,
-      );
-    }
-  }
   return seedIfCurrent(situation, absence);
 }
 
-/** Seeds, unless the installation or another copy knows of a newer store. */
-async function seedIfCurrent({ state, hasStore, standing, others }: Situation, whenEmpty = ''): Promise<Plan> {
-  const newer = (await others()).find(({ position }) => (position?.term.number ?? 0) > (state?.term.number ?? 0));
-  if (newer && (state || !hasStore)) return wait(`copy ${newer.id} on ${newer.machine} has a newer store. ${PROMOTE}`);
+/** Seeds, unless the installation or another copy knows of a newer store, or a copy that may have one is away. */
+async function seedIfCurrent(situation: Situation, whenEmpty = ''): Promise<Plan> {
+  const { state, hasStore, wasJustActive, standing } = situation;
+  const others = await situation.others();
+  const newer = others.find(({ position }) => (position?.term.number ?? 0) > (state?.term.number ?? 0));
+  if (newer && (state || !hasStore()))
+    return wait(`copy ${newer.id} on ${newer.machine} has a newer store. ${PROMOTE}`);
+  // The broker may have lost a whole later term, and with it every sign that another copy took over.
+  const peers = state?.role === 'active' && !wasJustActive ? Object.keys(state.peers) : [];
+  const away = peers.find((peer) => !others.some(({ id }) => id === peer));
+  if (away) {
+    return wait(
+      `the broker may have lost data, and copy ${away} may have a newer store, so this waits for it. ${PROMOTE}`,
+    );
+  }
   if (!['other', 'older'].includes(await standing())) return { kind: 'seed' };
-  return wait(hasStore ? `the service last ran on another store, or a newer one. ${PROMOTE}` : whenEmpty);
+  return wait(state || hasStore() ? `the service last ran on another store, or a newer one. ${PROMOTE}` : whenEmpty);
 }

@@ -1,6 +1,6 @@
 import { closeSync, existsSync, fsyncSync, openSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { replicaPathOf } from '../store/files.ts';
+import { peek, replicaPathOf } from '../store/files.ts';
 import type { Term } from './entry.ts';
 
 /** What a copy knows of its own store, in a file beside it. */
@@ -38,6 +38,9 @@ export function readReplicaState(store: string): ReplicaState | undefined {
   const path = replicaPathOf(store);
   return existsSync(path) && existsSync(store) ? JSON.parse(readFileSync(path, 'utf8')) : undefined;
 }
+
+/** A copy that is killed during a service's very first seeding leaves a file with no tables, which holds no work. */
+export const hasTables = (store: string): boolean => peek(store, () => true) ?? false;
 
 /** When this returns, the state is on disk. */
 export function writeReplicaState(store: string, state: ReplicaState): void {

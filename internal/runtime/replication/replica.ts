@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { match } from 'ts-pattern';
 import type { StreamSettings } from '../../../streams/topology.ts';
 import type { Clock } from '../api/clock.ts';
@@ -17,7 +16,7 @@ import { type CopyRecord, REPORT_EVERY_MS, readCopies, readWitness } from './cop
 import type { Entry, Format } from './entry.ts';
 import { type Heartbeat, Lease } from './lease.ts';
 import { type Plan, planFor } from './plan.ts';
-import { isInPlace, readReplicaState } from './replica-state.ts';
+import { hasTables, isInPlace, readReplicaState } from './replica-state.ts';
 import { StandbyStore } from './standby-store.ts';
 import { standingOf } from './standing.ts';
 import { failoverSettings } from './stream-settings.ts';
@@ -165,7 +164,7 @@ export class Replica {
       : await session.guard(
           planFor({
             state: readReplicaState(path),
-            hasStore: existsSync(path),
+            hasStore: () => hasTables(path),
             wasJustActive,
             head: changelog.head,
             witness,

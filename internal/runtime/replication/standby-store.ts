@@ -6,6 +6,7 @@ import type { Changelog } from './changelog.ts';
 import type { Entry, Position } from './entry.ts';
 import { Diverged, Follower } from './follower.ts';
 import {
+  hasTables,
   inodeOf,
   isInPlace,
   type ReplicaState,
@@ -59,7 +60,7 @@ export class StandbyStore {
       this.#follower = new Follower(this.#changelog, this.#path, { after: { seq: state.seq, term: state.term } });
     } else {
       const isOverruled = state?.role === 'active' && state.term.origin.id !== head.term.origin.id;
-      this.#mustKeep ||= state ? isOverruled && head.term.origin.forced === true : existsSync(this.#path);
+      this.#mustKeep ||= state ? isOverruled && head.term.origin.forced === true : hasTables(this.#path);
       this.#follower = new Follower(this.#changelog, loadingPathOf(this.#path), { snapshot: head.snapshot });
       this.#log.info({}, 'loading a snapshot');
     }

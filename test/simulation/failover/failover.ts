@@ -82,8 +82,8 @@ export class Failover {
   }
 
   /**
-   * Whether every copy is blocked for good, and rightly: the broker has lost data, and the store that was active last is
-   * gone or has since gone back to the changelog. Throws if no copy takes over for any other reason.
+   * Whether every copy is blocked for good, and rightly: the broker has lost data or the first seeding never ended, and
+   * the copy that they wait for is gone, or has since gone back to the changelog. Throws if no copy takes over for any other reason.
    */
   get needsOperator(): boolean {
     const { clock, faults, losses } = this.world;
@@ -91,10 +91,13 @@ export class Failover {
       this.#lastServed = clock.now();
     if (clock.now() - this.#lastServed < PATIENCE) return false;
     const records = this.machines.map(({ process }) => process!.copy.record);
-    const isLastActiveHere = records.some(
-      ({ wasActive, position }) => wasActive && position?.term.id === this.#latest?.term.position.term.id,
-    );
-    if (losses === 0 || isLastActiveHere || records.some(({ role }) => role !== 'blocked')) {
+    const term = this.#latest?.term.position.term.id;
+    const last = records.find(({ wasActive, position }) => wasActive && position?.term.id === term);
+    const awaited = last?.reason?.match(/copy (\w+) may have a newer store/)?.[1];
+    const isHopeless = term
+      ? losses > 0 && (!last || (awaited && !records.some(({ id }) => id === awaited)))
+      : losses > 0 || this.history.includes('lost disk');
+    if (!isHopeless || records.some(({ role }) => role !== 'blocked')) {
       throw new Violation(`no copy takes over: ${records.map(({ role, reason }) => `${role} (${reason})`).join(', ')}`);
     }
     this.history.push('left to the operator');

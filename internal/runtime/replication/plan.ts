@@ -26,6 +26,8 @@ export type Plan =
   | { kind: 'follow'; head: Entry; doubt?: string | undefined }
   /** Write this store to the changelog, and become active. */
   | { kind: 'seed' }
+  /** The changelog ends where this copy released it, and no other has been active since. Write a new witness. */
+  | { kind: 'vouch'; head: Entry }
   | { kind: 'wait'; reason: string };
 
 const PROMOTE = 'If that copy is gone for good, run "quadrille promote"';
@@ -36,8 +38,9 @@ const wait = (reason: string): Plan => ({ kind: 'wait', reason });
 export const reaches = (head: Position, { term, seq }: Position): boolean =>
   head.term.id === term.id ? head.seq >= seq : head.term.number > term.number;
 
+/** That the last entry released its term proves nothing, as the broker may have lost all of the next term. */
 const isIntact = (head: Entry, witness: Position | undefined): boolean =>
-  head.end !== undefined || (witness?.term.origin.id === head.term.origin.id && reaches(head, witness));
+  witness?.term.origin.id === head.term.origin.id && reaches(head, witness);
 
 export async function planFor(situation: Situation): Promise<Plan> {
   const { state, head, witness } = situation;
@@ -71,7 +74,8 @@ export async function planFor(situation: Situation): Promise<Plan> {
   }
   const isSuperseded = head.term.id !== state.term.id && head.term.number >= state.term.number;
   if (isSuperseded || (!doubt && reaches(head, { term: state.term, seq: state.confirmed }))) return follow;
-  return seedIfCurrent(situation);
+  const plan = await seedIfCurrent(situation);
+  return plan.kind === 'seed' && head.end && head.term.id === state.term.id ? { kind: 'vouch', head } : plan;
 }
 
 async function withoutChangelog(situation: Situation): Promise<Plan> {

@@ -12,7 +12,14 @@ import { RUNTIME_MIGRATIONS } from '../store/schema.ts';
 import { readMembership } from '../sync/registry.ts';
 import type { ActiveTerm } from './active-term.ts';
 import { Changelog, type ChangelogState } from './changelog.ts';
-import { type CopyRecord, REPORT_EVERY_MS, readCopies, readWitness } from './copies.ts';
+import {
+  type CopyRecord,
+  ensureCopiesStream,
+  REPORT_EVERY_MS,
+  readCopies,
+  readWitness,
+  writeWitness,
+} from './copies.ts';
 import type { Entry, Format } from './entry.ts';
 import { type Heartbeat, Lease } from './lease.ts';
 import { type Plan, planFor } from './plan.ts';
@@ -177,6 +184,11 @@ export class Replica {
         this.#follow(session, head, changelog.stream?.firstSeq ?? 0, doubt),
       )
       .with({ kind: 'seed' }, () => this.#seed(session, changelog))
+      .with({ kind: 'vouch' }, async ({ head: { seq, term } }) => {
+        await session.guard(ensureCopiesStream(bus, await this.streamSettings()));
+        await session.guard(writeWitness(bus, service.name, { seq, term }));
+        return undefined;
+      })
       .with({ kind: 'wait' }, async ({ reason }) => {
         // While the active copy is heard, it is about to write a new snapshot.
         if (this.#lease.hasExpired || (changelog.head?.snapshot && !changelog.head.end))

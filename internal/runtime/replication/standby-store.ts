@@ -26,6 +26,8 @@ export class StandbyStore {
   readonly #changelog: Changelog;
   readonly #log: Log;
   #follower: Follower | undefined;
+  /** Of the changelog for which the follower was made. */
+  #origin: string | undefined;
   /** The store's state when this began to follow, until the follower has passed all that the store had then. */
   #before: ReplicaState | undefined;
   #saved: Position | undefined;
@@ -48,9 +50,9 @@ export class StandbyStore {
   /** Prepares to follow the changelog that ends in `head`: from where the store is if it can, or else from a snapshot. */
   follow(head: Entry, firstSeq: number): void {
     const follower = this.#follower;
-    const origin = (follower?.last ?? follower?.position)?.term.origin.id ?? head.term.origin.id;
-    if (follower && origin === head.term.origin.id && follower.next >= firstSeq) return;
+    if (follower && this.#origin === head.term.origin.id && follower.next >= firstSeq) return;
     this.close();
+    this.#origin = head.term.origin.id;
     const state = readReplicaState(this.#path);
     if (state && this.#canContinue(state, head, firstSeq)) {
       this.#before = state;

@@ -4,7 +4,7 @@ import type { Session } from '../bus/session.ts';
 import { refuseIfRunning } from '../sync/admission.ts';
 import { ActiveTerm, type TermOptions } from './active-term.ts';
 import type { ChangelogState } from './changelog.ts';
-import { ensureCopiesStream } from './copies.ts';
+import { ensureCopiesStream, readCopies } from './copies.ts';
 import { type Entry, encodeEntry, type Format } from './entry.ts';
 import { type ActiveState, readReplicaState } from './replica-state.ts';
 import type { StandbyStore } from './standby-store.ts';
@@ -27,8 +27,13 @@ export class TermStarter {
 
   /** Continues the changelog, all of which the store must have. Gives nothing if it has grown meanwhile. */
   async takeOver(session: Session, head: Entry): Promise<ActiveTerm | undefined> {
-    const { changelog, clock, path, store } = this.#options;
-    const settings = await this.#prepareStreams(session);
+    const { bus, changelog, clock, copy, path, service, store } = this.#options;
+    const [settings, copies] = await Promise.all([
+      this.#prepareStreams(session),
+      session.guard(readCopies(bus, service)),
+    ]);
+    // Known from the start, as any of them may take over however short this term is.
+    const peers = Object.fromEntries(copies.filter(({ id }) => id !== copy).map(({ id, time }) => [id, time]));
     // An unfinished commit is cancelled, so the store stays as the last whole one left it.
     const { snapshot, bytesSince, format, pageSize } = head;
     const pageCount = statSync(path).size / pageSize;
@@ -38,7 +43,7 @@ export class TermStarter {
     // Not given up at a stop, or the changelog could be left in a term that nobody ends.
     if (!(await changelog.append(head.seq, header, encodeEntry(header)))) return undefined;
     store.close();
-    return this.#begin({ term, snapshot, bytesSince, format, seq: head.seq + 1 }, settings, {});
+    return this.#begin({ term, snapshot, bytesSince, format, seq: head.seq + 1 }, settings, peers);
   }
 
   /** Begins the changelog again with the whole store, which may be a new one. `forced` overrules every other copy. */

@@ -103,6 +103,42 @@ for (const [name, makeRig] of Object.entries({ 'a real broker': realRig, 'the si
     );
   });
 
+  test('bytes are read back as they were appended, and what is not there reads as undefined', async () => {
+    const { bus } = rig;
+    const { stream, on } = await newStream({ directReads: true });
+    const entries = [
+      Buffer.from(Array.from({ length: 256 }, (_, i) => i)),
+      Buffer.from('\r\n'),
+      Buffer.alloc(200_000, 0xfe),
+    ];
+    for (const [i, entry] of entries.entries())
+      assert.ok(await bus.append(on('a'), entry, { inStream: i, onSubject: i }));
+    for (const [i, entry] of entries.entries()) assert.ok(entry.equals((await rig.other.readBytes(stream, i + 1))!));
+    await bus.purge(stream, { through: 1 });
+    assert.deepEqual([await bus.readBytes(stream, 1), await bus.readBytes(stream, 4)], [undefined, undefined]);
+  });
+
+  test('an append is stored only if both the stream and its subject end where it expects', async () => {
+    const { stream, on } = await newStream({ directReads: true });
+    const append = (word: string, inStream: number, onSubject: number, bus = rig.bus) =>
+      bus.append(on(word), Buffer.from(word), { inStream, onSubject });
+    assert.equal(await append('a', 0, 0), true);
+    for (const [word, inStream, onSubject] of [
+      ['a', 0, 0],
+      ['b', 0, 0],
+      ['a', 2, 1],
+      ['a', 1, 0],
+      ['b', 1, 1],
+    ] as const) {
+      assert.equal(await append(word, inStream, onSubject), false, `${word} ${inStream} ${onSubject}`);
+    }
+    const rivals = await Promise.all([append('a', 1, 1), append('b', 1, 0, rig.other)]);
+    assert.deepEqual(rivals.toSorted(), [false, true]);
+    assert.equal(text((await rig.bus.readBytes(stream, 2))!), rivals[0] ? 'a' : 'b');
+    assert.equal((await rig.bus.stream(stream))?.lastSeq, 2);
+    await assert.rejects(rig.bus.append('none.a', Buffer.from('a'), { inStream: 0, onSubject: 0 }), UNAVAILABLE);
+  });
+
   test('a repeated id is dropped, on any subject and even after a purge', async () => {
     const { stream, on, put } = await newStream();
     await put('a1', 'a2');

@@ -72,7 +72,6 @@ for (const [bug, plant] of Object.entries(BUGS)) {
     try {
       for (const seed of seeds(150).filter((_, i) => (i + 1) % 3 > 0)) {
         const { failure } = await runSeed(seed);
-        if (process.env.SHOW && failure) console.log(bug, seed, failure.message.slice(0, 150));
         if (WRONG_OUTPUT.test(failure?.message ?? '')) return;
       }
       assert.fail('no seed caught it');

@@ -14,7 +14,7 @@ import { SimulatedBroker } from '../../internal/testing/jetstream/broker.ts';
 import { SimulatedBus } from '../../internal/testing/jetstream/bus.ts';
 import { contentsOf, openBytes, scratchFolder } from './failover/disk.ts';
 
-const SEEDS = Number(process.env.SEEDS ?? 15);
+const SEEDS = Number(process.env.PAGE_SEEDS ?? 30);
 const STEPS = 60;
 
 /** Each changes the store or its log, perhaps while earlier changes are still on their way. */

@@ -39,6 +39,14 @@ for (const [name, makeRig] of Object.entries({ 'a real broker': realRig, 'the si
     return { stream, on, put, consume };
   }
 
+  /** Without the broker's time, which must be the present. */
+  async function stateOf(stream: string) {
+    const before = Date.now();
+    const { time = before, ...state } = (await rig.bus.stream(stream))!;
+    assert.ok(Math.abs(time - before) < 60_000, `the broker's time is ${time}`);
+    return state;
+  }
+
   function pullFrom(consumer) {
     const seen = { deliveries: [] as ConsumedMessage[], ends: 0, troubles: [] as string[] };
     const pull = rig.bus.pull(consumer, {
@@ -79,10 +87,10 @@ for (const [name, makeRig] of Object.entries({ 'a real broker': realRig, 'the si
 
   test('a stream has no age limit, and creating it again changes nothing', async () => {
     const { stream, put } = await newStream();
-    assert.deepEqual(await rig.bus.stream(stream), { firstSeq: 0, lastSeq: 0, maxAge: 0, missing: 0, room: Infinity });
+    assert.deepEqual(await stateOf(stream), { firstSeq: 0, lastSeq: 0, maxAge: 0, missing: 0, room: Infinity });
     await put('a1');
     await rig.bus.createStream(eventStream(stream, { maxBytes: 2 ** 20 }));
-    assert.deepEqual(await rig.bus.stream(stream), { firstSeq: 1, lastSeq: 1, maxAge: 0, missing: 0, room: Infinity });
+    assert.deepEqual(await stateOf(stream), { firstSeq: 1, lastSeq: 1, maxAge: 0, missing: 0, room: Infinity });
   });
 
   test('messages are stored in order, and read by place or by subject', async () => {
@@ -165,7 +173,7 @@ for (const [name, makeRig] of Object.entries({ 'a real broker': realRig, 'the si
     const { stream, put } = await newStream();
     await put('a1', 'b1', 'a2');
     await rig.bus.purge(stream, { through: 2 });
-    assert.deepEqual(await rig.bus.stream(stream), { firstSeq: 3, lastSeq: 3, maxAge: 0, missing: 0, room: Infinity });
+    assert.deepEqual(await stateOf(stream), { firstSeq: 3, lastSeq: 3, maxAge: 0, missing: 0, room: Infinity });
   });
 
   test('a subscriber hears what is published to a stream', async () => {

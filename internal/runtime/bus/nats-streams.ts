@@ -169,7 +169,8 @@ export abstract class NatsStreams {
       return true;
     } catch (error) {
       if (CODES.wrongLastSequence.includes(codeOf(error))) return false;
-      throw error;
+      // The client gives this name to a publish that no stream answers.
+      throw (error as Error).name === 'JetStreamNotEnabled' ? new Unavailable(`no stream takes ${subject}`) : error;
     }
   }
 

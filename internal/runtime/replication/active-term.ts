@@ -9,7 +9,7 @@ import type { Replication } from '../processing/dependencies.ts';
 import { type CheckpointMode, StoreFault } from '../store/database.ts';
 import { openAs, replicaPathOf } from '../store/files.ts';
 import type { Changelog } from './changelog.ts';
-import { forgetCopy, isLive, REPORT_EVERY_MS, readCopies, writeWitness } from './copies.ts';
+import { forgetCopy, isLive, REPORT_EVERY_MS, readCopies, readWitness, writeWitness } from './copies.ts';
 import type { Format, Header, Position } from './entry.ts';
 import { type Heartbeat, LEASE_MS } from './lease.ts';
 import { obeyPauses } from './pause.ts';
@@ -54,6 +54,9 @@ export class ActiveTerm implements Replication, Replicator {
   /** Absent until the changelog has an entry of this term. */
   #state: ActiveState | undefined;
   #isClosed = false;
+  #awakeAt: number;
+  /** Whether there should be a witness, and whether it has been seen since the last pause. */
+  #witness: 'none' | 'seen' | 'unseen' = 'none';
 
   constructor(options: TermOptions, start: Start) {
     const { bus, clock, changelog, path } = options;
@@ -62,7 +65,12 @@ export class ActiveTerm implements Replication, Replicator {
     this.session = new Session(clock);
     this.db = openAs(ReplicatedDatabase, path);
     const maxPayload = bus.server?.maxPayload ?? Number.POSITIVE_INFINITY;
-    this.writer = new ChangelogWriter({ changelog, db: this.db, clock, session: this.session, maxPayload }, start);
+    const beforeAppend = () => this.#checkAfterPause();
+    this.#awakeAt = clock.now();
+    this.writer = new ChangelogWriter(
+      { changelog, db: this.db, clock, session: this.session, maxPayload, beforeAppend },
+      start,
+    );
     this.db.replicator = this;
     this.bus = fencedBus(bus, this.session, this.writer);
     this.clock = clockUntil(clock, () => this.#isClosed);
@@ -85,6 +93,7 @@ export class ActiveTerm implements Replication, Replicator {
       await session.guard(writeWitness(bus, service, this.position));
     }
     session.onEnd(obeyPauses(this.#options, writer));
+    this.#witness = 'seen';
     this.#keepUp().catch(session.fail);
   }
 
@@ -194,13 +203,35 @@ export class ActiveTerm implements Replication, Replicator {
   }
 
   async #watchForPauses(): Promise<never> {
-    const { clock, heartbeat } = this.#options;
+    const { heartbeat } = this.#options;
     for (;;) {
-      const before = clock.now();
       await this.session.sleep(LEASE_MS / 4);
-      this.wasPaused ||= clock.now() - before > LEASE_MS;
+      this.#noteAwake();
       heartbeat.setBeating(!this.#stalledFor(GIVE_UP_LEASE_MS));
     }
+  }
+
+  #noteAwake(): void {
+    const now = this.#options.clock.now();
+    const isPause = now - this.#awakeAt > LEASE_MS;
+    this.#awakeAt = now;
+    this.wasPaused ||= isPause;
+    if (isPause && this.#witness === 'seen') this.#witness = 'unseen';
+  }
+
+  /** During a pause, another copy may have had a term that a power cut then took whole. The fence would not show that. */
+  #checkAfterPause(): Promise<void> | undefined {
+    const { bus, service } = this.#options;
+    this.#noteAwake();
+    if (this.#witness !== 'unseen') return undefined;
+    return this.session.guard(readWitness(bus, service)).then((witness) => {
+      if (witness) {
+        this.#witness = 'seen';
+        return;
+      }
+      this.session.end(CHANGELOG_LOST);
+      throw new StoreFault(CHANGELOG_LOST);
+    });
   }
 
   /** Trouble with the broker does not end the term. Only the fence does, or the loss of the changelog. */
@@ -219,6 +250,7 @@ export class ActiveTerm implements Replication, Replicator {
     if (!stream) return session.end(CHANGELOG_LOST);
     // The fence has the last word, as the node that answered may be behind.
     if (head?.term.id !== position.term.id || head.seq < position.seq) await writer.confirm();
+    await this.#checkAfterPause();
     this.wasPaused = false;
     if (!writer.isSnapshotting && this.#needsSnapshot(stream)) writer.requestSnapshot();
     await session.guard(writeWitness(bus, service, position));

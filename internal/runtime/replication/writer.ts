@@ -25,6 +25,8 @@ export interface WriterOptions {
   /** Lasts as long as the term. The writer ends it when the fence refuses an entry. */
   session: Session;
   maxPayload: number;
+  /** Awaited before each try at an append, if it gives a promise. It may end the session. */
+  beforeAppend(): Promise<void> | undefined;
 }
 
 /**
@@ -134,12 +136,14 @@ export class ChangelogWriter {
     const countBefore = log.pageCount;
     for (const [number, page] of log.takeChanges()) {
       this.#hasUnstored = true;
+      if (number > log.pageCount) continue; // A later commit has cut it off.
       this.encoder.addChanged(number, page);
       if (this.#isEntryFull) await this.#append({ more: true }, this.encoder.take());
     }
     // A standby drops the pages past the end, so they must be whole if they come back.
     if (log.pageCount < countBefore) this.encoder.forget();
     const sweep = this.#sweep;
+    if (sweep) sweep.lastPage = Math.min(sweep.lastPage, log.pageCount);
     for (let bytes = 0; sweep && sweep.page <= sweep.lastPage && bytes < SNAPSHOT_STEP; bytes += log.pageSize) {
       if (this.#isEntryFull) break;
       this.encoder.addWhole(sweep.page, log.page(sweep.page++));
@@ -169,7 +173,7 @@ export class ChangelogWriter {
 
   /** Tries until it knows whether the entry is stored. A try that timed out may have been. */
   async #append(flags: Pick<Header, 'more' | 'end'>, changes?: Uint8Array, padding = 0): Promise<void> {
-    const { changelog, db, clock, session } = this.#options;
+    const { changelog, db, clock, session, beforeAppend } = this.#options;
     const { term, snapshot, bytesSince, format } = this;
     const { pageSize, pageCount } = db.log;
     const header = { term, previous: this.#previous, snapshot, bytesSince, pageSize, pageCount, format, ...flags };
@@ -177,6 +181,7 @@ export class ChangelogWriter {
     if (this.paused) await session.guard(this.paused);
     for (const since = clock.now(); ; await session.sleep(RETRY_MS)) {
       try {
+        for (let check = beforeAppend(); check; check = beforeAppend()) await check;
         if (await session.guard(changelog.append(this.seq, header, entry))) break;
         const { head } = await session.guard(changelog.state());
         if (head?.term.id === term.id && head.seq === this.seq + 1) break;

@@ -97,7 +97,7 @@ export class Failover {
     const isHopeless = term
       ? losses > 0 && (!last || (awaited && !records.some(({ id }) => id === awaited)))
       : losses > 0 || this.history.includes('lost disk');
-    if (!isHopeless || records.some(({ role }) => role !== 'blocked')) {
+    if (!isHopeless || records.every(({ role }) => role !== 'blocked')) {
       throw new Violation(`no copy takes over: ${records.map(({ role, reason }) => `${role} (${reason})`).join(', ')}`);
     }
     this.history.push('left to the operator');

@@ -1,6 +1,6 @@
 // The commands that touch a store, when that store is replicated.
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'uvu';
 import { ask } from '../../../internal/runtime/processing/calls.ts';
@@ -178,6 +178,23 @@ scenarios({
     } finally {
       await killAll();
     }
+  },
+
+  async "status does not take a standby's half-written file for damage"(copies) {
+    const pair = await copies.pair();
+    await copies.add('one');
+    await copies.matches(pair[1], pair[0]);
+    const said = [];
+    for (const copy of pair.toReversed()) await copy.stop();
+    for (const { folder } of pair) {
+      const path = join(folder, 'ledger.db');
+      writeFileSync(path, readFileSync(path).fill(7, 8192));
+      said.push((await startCli(['status', '--data', folder], { NATS_URL: copies.broker.url }).done).stdout);
+    }
+    assert.deepEqual(
+      said.map((text) => text.includes('is damaged')),
+      [true, false],
+    );
   },
 
   async '--idle is refused'(copies) {

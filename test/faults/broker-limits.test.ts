@@ -6,6 +6,7 @@ import { test } from 'uvu';
 import { findBroker } from '../../internal/platform/broker/locate.ts';
 import { NatsBus } from '../../internal/runtime/bus/nats-bus.ts';
 import { ask, serve } from '../../internal/runtime/processing/calls.ts';
+import { machine } from '../e2e/gateways/support.ts';
 import { localBroker } from '../support/broker.ts';
 import { freePort, tempDir } from '../support/scratch.ts';
 import { testSystem } from '../support/system.ts';
@@ -51,6 +52,17 @@ test('under a small max_payload an answer of any size arrives, and what cannot b
   await assert.rejects(bus.publish([{ subject: 'toy.sent', body: large }]), /raise the broker's max_payload/);
   bus.notify('news', large);
   assert.equal(await ask(bus, 'text', 1, 10_000), 'é');
+});
+
+test('under a small max_payload a photo passes from a standby to the active gateway', async () => {
+  const system = await systemWith('max_payload: 128KB');
+  const [active, standby] = [await machine(system), await machine(system)];
+  await active.run();
+  await standby.run();
+  const path = `/api/deliveries/${await standby.book({ confirmationRequired: 'Picture' })}/confirmations`;
+  const confirmationBlob = `${'p'.repeat(300_000)}${'📷\u0001'.repeat(30_000)}`;
+  assert.equal((await standby.http('POST', path, { confirmationType: 'Picture', confirmationBlob })).status, 202);
+  assert.ok((await standby.get(path)).items[0].confirmationBlob === confirmationBlob);
 });
 
 test('under a small max_payload a list of 1,000 is whole', async () => {

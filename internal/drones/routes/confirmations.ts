@@ -10,7 +10,6 @@ import { sendParts } from './streaming.ts';
 
 const MAX_PHOTO_BYTES = 5 * 1024 * 1024;
 const PART_CHARACTERS = 256 * 1024;
-const MAX_PART_BYTES = 800 * 1024;
 
 /** Measures the blob as Base64, without its line breaks, its padding and the start of a data: URL. */
 function assertFits(blob: string): void {
@@ -24,12 +23,14 @@ function assertFits(blob: string): void {
   throw new Rejection(message, { code: 'too_large', field: 'confirmationBlob' });
 }
 
-/** No part ends in the middle of a character, and each fits a NATS message, even if JSON must escape all of it. */
-function partsOf(blob: string): string[] {
+/** No part ends in the middle of a character. As JSON, each fills at most half of a message of `maxPayload` bytes. */
+function partsOf(blob: string, maxPayload: number): string[] {
   const parts: string[] = [];
   for (let start = 0, end = 0; start < blob.length; start = end) {
-    end = start + PART_CHARACTERS;
-    if (Buffer.byteLength(JSON.stringify(blob.slice(start, end))) > MAX_PART_BYTES) end -= PART_CHARACTERS / 2;
+    const bytesIn = (length: number) => Buffer.byteLength(JSON.stringify(blob.slice(start, start + length)));
+    let length = PART_CHARACTERS;
+    while (length > 1 && bytesIn(length) > maxPayload / 2) length /= 2;
+    end = start + length;
     if ((blob.codePointAt(end - 1) ?? 0) > 0xffff) end++;
     parts.push(blob.slice(start, end));
   }
@@ -40,7 +41,9 @@ function partsOf(blob: string): string[] {
 const hashOf = async (blob: string) => Buffer.from(await subtle.digest('SHA-256', Buffer.from(blob))).toString('hex');
 
 export function confirmationRoutes(gateway: ApiContext) {
-  const { deliveries, ingestion } = gateway;
+  const { deliveries, ingestion, bus, settings } = gateway;
+  /** Only under failover does a blob pass through the broker, on its way to the active copy. */
+  const maxPayload = () => (settings.failover && bus.server?.maxPayload) || Number.POSITIVE_INFINITY;
 
   /** The JSON of `{items}`, a part of the blob at a time. */
   async function* confirmationsOf(deliveryId: string): AsyncIterable<string> {
@@ -78,9 +81,10 @@ export function confirmationRoutes(gateway: ApiContext) {
           throw new HttpProblem(409, `too late: the delivery is already ${delivery.status}`);
         }
         const hash = await hashOf(body.confirmationBlob);
-        const [first = '', ...others] = partsOf(body.confirmationBlob);
+        const [first = '', ...others] = partsOf(body.confirmationBlob, maxPayload());
         for (const [i, text] of others.entries()) {
-          await ingestion.call(storeBlobPart, { booking, type: body.confirmationType, hash, n: i + 1, text });
+          const part = { booking, type: body.confirmationType, hash, n: i + 1, text };
+          await ingestion.call(storeBlobPart, part, { repeatable: true });
         }
         const confirmationBlob = first.trimEnd();
         const input = {
@@ -89,7 +93,10 @@ export function confirmationRoutes(gateway: ApiContext) {
           hash,
           space: first.slice(confirmationBlob.length),
         };
-        const confirmed = await ingestion.call(confirm, input, { traceparent: header('traceparent') });
+        const confirmed = await ingestion.call(confirm, input, {
+          traceparent: header('traceparent'),
+          repeatable: true,
+        });
         return partial({ ...confirmed, unavailable });
       },
     }),

@@ -65,7 +65,8 @@ export function deliveryRoutes(gateway: ApiContext) {
       async handle({ id, body, caller }) {
         const { delivery } = await deliveries.find(id, caller);
         const input = { deliveryId: id, resolution: body };
-        const resolved = await directory.call(deliveryService, resolveDelivery, input, CHANGE_TIMEOUT);
+        const options = { timeout: CHANGE_TIMEOUT, repeatable: true };
+        const resolved = await directory.call(deliveryService, resolveDelivery, input, options);
         return { ...delivery, ...resolved };
       },
     }),

@@ -33,25 +33,33 @@ export const metadataIn = (db: Database): Metadata | undefined =>
 /** Whether only its changelog may change this store. Its file alone may be behind, or hold half of a commit. */
 export const isReplicated = (path: string): boolean => existsSync(path) && existsSync(replicaPathOf(path));
 
+function fromEach<T>(paths: string[], read: (metadata: Metadata | undefined) => T | undefined): T[] {
+  return paths.flatMap((path) => {
+    try {
+      return peek(path, (db) => read(metadataIn(db))) ?? [];
+    } catch {
+      return []; // A damaged store is for its own service to report.
+    }
+  });
+}
+
+const storePathsIn = (dataDir: string) => storesIn(dataDir).map((name) => storePath(dataDir, name));
+
+/** The installations that the folder's stores have joined. */
+export const installationsIn = (dataDir: string): string[] =>
+  fromEach(storePathsIn(dataDir), (metadata) => metadata?.get('installation'));
+
 /**
  * The membership as the folder's stores remember it. With an installation, for a service that joins it, the stores of any
  * other are left out. So are replicated ones, which a restore may have superseded.
  */
 export function rememberedIn(dataDir: string, installation?: string): Membership {
-  const read = (db: Database) => {
-    const metadata = metadataIn(db);
-    return installation === undefined || metadata?.get('installation') === installation
+  const paths = storePathsIn(dataDir).filter((path) => installation === undefined || !isReplicated(path));
+  const copies = fromEach(paths, (metadata) =>
+    installation === undefined || metadata?.get('installation') === installation
       ? metadata?.get('membership')
-      : undefined;
-  };
-  const copies = storesIn(dataDir).flatMap((name) => {
-    if (installation !== undefined && isReplicated(storePath(dataDir, name))) return [];
-    try {
-      return peek(storePath(dataDir, name), read) ?? [];
-    } catch {
-      return []; // A damaged store is for its own service to report.
-    }
-  });
+      : undefined,
+  );
   return copies.reduce(merge, NO_MEMBERSHIP);
 }
 

@@ -33,7 +33,10 @@ export interface SendOptions extends CallOptions {
 }
 
 export interface Repetition {
-  /** Under failover: the command has the same effect however often it runs, so it needs no key to be sent again. */
+  /**
+   * Under failover: the command has the same effect however often it runs, so it is sent again without a key, and its
+   * answer is not stored.
+   */
   repeatable?: boolean | undefined;
 }
 
@@ -109,7 +112,7 @@ export class Directory {
     service: Service,
     call: C,
     input: InputOf<C>,
-    options?: number | SendOptions,
+    options?: number | (SendOptions & Repetition),
   ): Promise<ResultOf<C>> {
     return this.send(service.name, call, input, typeof options === 'number' ? { timeout: options } : options);
   }

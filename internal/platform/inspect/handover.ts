@@ -11,6 +11,8 @@ const LONGEST_RETRY_MS = 250;
 /** Failures that are further apart than this may belong to different outages. */
 const OUTAGE_GAP_MS = 10_000;
 
+const NO_ANSWER = 'no answer came in time';
+
 /**
  * Sends a call until it is answered, for `timeout` at most. `attempt` gets the time that is left, and rejects with
  * `NoResponders` if it surely had no effect. The result does so only if every attempt did. Any number of attempts may
@@ -47,14 +49,20 @@ export function untilAnswered<T>(
 
     function send(): void {
       const number = ++attempts;
-      sendAfter(RESEND_MS, 'no answer came in time');
+      const sentAt = performance.now();
+      sendAfter(RESEND_MS, NO_ANSWER);
       attempt(timeLeft()).then(
         (result) => settle(resolve, result),
         (error) => {
           if (error instanceof NoResponders) undelivered++;
-          // A refusal is not remembered, so it is final only if no later attempt can still succeed.
-          if (isSettled || number < attempts) return;
-          if (!isUnavailable(error)) return settle(reject, error);
+          if (isSettled) return;
+          if (!isUnavailable(error)) {
+            // A refusal is not remembered, so it is final only if no later attempt can still succeed. The service is
+            // slow and not gone, so that attempt gets the time to be answered.
+            if (number === attempts) return settle(reject, error);
+            return sendAfter(RESEND_MS + performance.now() - sentAt, NO_ANSWER);
+          }
+          if (number < attempts) return;
           if (failsFast) return giveUp(error.message);
           sendAfter(Math.min(FIRST_RETRY_MS * 2 ** (number - 1), LONGEST_RETRY_MS), error.message);
         },

@@ -23,13 +23,15 @@ const MAX_AGE_MS = 1000;
 /** How long it waits for that, as while the broker elects a leader. */
 const WAIT_TIMEOUT_MS = 15_000;
 
+const NO_SERVICE = 'no service has connected to the broker';
+
 export interface KeySyncOptions {
   bus: Bus;
   log: Log;
   cache: KeyCache;
   settings: StreamSettings & { data: string; failover: boolean | undefined };
-  /** Whether the folder is known to belong to the broker's installation, or holds nothing of any other. */
-  belongs(): boolean;
+  /** The installations that the folder's stores have joined. */
+  joined(): string[];
   /** Whether this gateway would know of any keys that were made before failover was turned on. */
   isOriginal(): boolean;
 }
@@ -129,7 +131,7 @@ export class KeySync {
     ]);
     this.#log = log;
     // A broker that has lost its data looks like a new one, until a service has shared what its store remembers.
-    if (!membership) throw new Error('no service has connected to the broker');
+    if (!membership) throw new Error(NO_SERVICE);
     const state = JSON.stringify([keysVersion(settings.data), membership.requiresKeys, membership.settings]);
     if (log.isOpen && log === this.#exchanged?.log && state === this.#exchanged.state) return;
     await this.#merge(log, membership);
@@ -137,10 +139,10 @@ export class KeySync {
   }
 
   async #merge(log: KeyLog, { requiresKeys, settings: remembered }: Membership): Promise<void> {
-    const { bus, cache, settings, belongs, isOriginal } = this.#options;
+    const { bus, cache, settings, joined, isOriginal } = this.#options;
     const { data, failover = false } = settings;
-    const installation = await installationOf(bus, data);
-    if (!installation || !(sharesKeys(data) || belongs())) throw new Error('its service has yet to join the others');
+    const installation = await installationOf(bus, data, joined);
+    if (!installation) throw new Error(NO_SERVICE);
     const ours = withKeys(data, (keys) => {
       keys.merge({ ...contentOf(log), required: log.required || Boolean(requiresKeys) });
       return keys.content();

@@ -22,13 +22,19 @@ export function startSharingKeys(dataDir: string, installation: string): void {
 
 export const stopSharingKeys = (dataDir: string): void => rmSync(markerPath(dataDir), { force: true });
 
-/** The broker's installation, once a service has run. Throws if the folder's keys are another's, as they must not mix. */
-export async function installationOf(bus: Bus, dataDir: string): Promise<string | undefined> {
+/**
+ * The broker's installation, once a service has run. Throws if the folder's keys are another's, as they must not mix.
+ * `joined` gives the installations of the folder's stores.
+ */
+export async function installationOf(bus: Bus, dataDir: string, joined: () => string[]): Promise<string | undefined> {
   const theirs = await readRecord<string>(bus, registrySubject.installation);
-  if (theirs === undefined || !sharesKeys(dataDir) || readFileSync(markerPath(dataDir), 'utf8') === theirs)
-    return theirs;
+  if (theirs === undefined) return undefined;
+  const isShared = sharesKeys(dataDir);
+  const ours = isShared ? [readFileSync(markerPath(dataDir), 'utf8')] : joined();
+  if (ours.length === 0 || ours.includes(theirs)) return theirs;
+  const remedy = isShared ? ` To use them in this installation too, delete ${markerPath(dataDir)}.` : '';
   throw new UserError(
-    `The API keys in ${dataDir} belong to another installation than this broker. Check --data and NATS_URL.`,
+    `The API keys in ${dataDir} belong to another installation than this broker. Check --data and NATS_URL.${remedy}`,
   );
 }
 

@@ -1,12 +1,11 @@
-import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Service } from '../../runtime/api/service.ts';
-import { storePath } from '../../runtime/store/files.ts';
 import { requiredServices } from '../app/application.ts';
 import { withAppServices } from '../app/descriptions.ts';
 import { bindRoutes } from '../app/routes.ts';
 import { busFor } from '../data/bus.ts';
 import { refuseHalfRestored } from '../data/data-folder.ts';
+import { installationsIn } from '../data/store-checks.ts';
 import { Access, isLoopback } from '../http/access.ts';
 import type { Gateway } from '../http/gateway.ts';
 import { replicatedService } from '../http/hosted-service.ts';
@@ -31,7 +30,6 @@ export function startGateway(
 ): Unit {
   const { settings, tracer } = surroundings;
   const { app, failover } = settings;
-  const hadStore = service !== undefined && existsSync(storePath(settings.data, service.name));
   const unit = service ? startService(service, surroundings) : startConnection(surroundings);
   const { bus, copy } = unit;
   const activeHost = () => unit.host;
@@ -43,7 +41,7 @@ export function startGateway(
     gatewayService: service?.name,
   });
   const host = service && failover ? replicatedService(service, activeHost, directory, log) : unit.host;
-  const { access, stopSync } = openAccess(unit, { settings, log }, service !== undefined, hadStore);
+  const { access, stopSync } = openAccess(unit, { settings, log }, service !== undefined);
   const services = async () => withAppServices(app, await directory.services());
   // A rolling deploy stops the next gateway once this one is ready, so its copy must be able to take over by then.
   let hasCaughtUp = !copy;
@@ -97,23 +95,12 @@ export function startGateway(
   };
 }
 
-function openAccess(
-  unit: Omit<Unit, 'name'>,
-  { settings, log }: Omit<Surroundings, 'tracer'>,
-  hasService: boolean,
-  hadStore: boolean,
-) {
+function openAccess(unit: Omit<Unit, 'name'>, { settings, log }: Omit<Surroundings, 'tracer'>, hasService: boolean) {
   const { data, failover, rateLimit } = settings;
   const cache = new KeyCache(data, log);
   if (!failover && !sharesKeys(data)) return { access: new Access(cache, rateLimit), stopSync() {} };
-  // A store of another installation is refused before it is ready, and the keys beside it must not be shared either.
-  let belongs = !hadStore;
-  unit.ready.then(
-    () => (belongs = true),
-    () => {},
-  );
   const isOriginal = () => !hasService || unit.host !== undefined;
-  const sync = new KeySync({ bus: unit.bus, log, cache, settings, belongs: () => belongs, isOriginal });
+  const sync = new KeySync({ bus: unit.bus, log, cache, settings, joined: () => installationsIn(data), isOriginal });
   const isExposed = !isLoopback(settings.host);
   void sync.learned.then(() => {
     if (isExposed && !cache.required) log.warn({}, 'There is no API key yet. Run "quadrille keys add --operator".');

@@ -2,6 +2,7 @@
 import { deepEqual, equal, match, ok } from 'node:assert/strict';
 import { test } from 'uvu';
 import { connect } from '../../../internal/platform/client/index.ts';
+import { peek, storePath } from '../../../internal/runtime/store/files.ts';
 import { ROLL_CALL } from '../../../streams/delivery/drone-link.ts';
 import { hoursAhead, request, testFleet, testSystem } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
@@ -28,8 +29,16 @@ test('a standby serves the delivery API, and books once through a takeover', asy
 
   // Its first part ends in white space, and JSON makes its last part six times as long.
   const confirmationBlob = `${'p'.repeat(256 * 1024 - 2)} \n${'é'.repeat(900_000)}${'\u0001'.repeat(300_000)}`;
-  const photo = { confirmationType: 'Picture', confirmationBlob };
-  equal((await b.http('POST', `/api/deliveries/${id}/confirmations`, photo)).status, 202);
+  const photo = { confirmationType: 'Picture', confirmationBlob, geoCoordinates: '47.61,-122.33' };
+  for (const gateway of [b, a]) {
+    equal((await gateway.http('POST', `/api/deliveries/${id}/confirmations`, photo)).status, 202);
+  }
+  // The repeat emits nothing, so an answer that was kept for it would outlast the delivery's erasure.
+  const answersKept = "SELECT json FROM runtime_answers WHERE about IS NULL AND json LIKE '%47.61%'";
+  deepEqual(
+    peek(storePath(a.data, 'ingestion'), (db) => db.all(answersKept)),
+    [],
+  );
   ok((await b.get(`/api/deliveries/${id}/confirmations`)).items[0].confirmationBlob === confirmationBlob);
 
   const events = await fetch(`${b.url}/api/deliveries/${id}/events`, { headers: { accept: 'text/event-stream' } });

@@ -11,11 +11,12 @@ import { testSystem } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
 import { bearer, type Machine, machine, type System } from './support.ts';
 
+const TILL = 'test/e2e/gateways/fixtures/till.js';
 const OFF = { QUADRILLE_FAILOVER: 'false' };
 let system: System;
 
 test.before.each(async () => {
-  system = await testSystem({ fleet: null, env: { QUADRILLE_APP: 'test/e2e/gateways/fixtures/till.js' } });
+  system = await testSystem({ fleet: null, env: { QUADRILLE_APP: TILL } });
   await system.run(['till']);
 });
 test.after.each(() => system.close());
@@ -96,6 +97,30 @@ test('keys outlast the broker, and a gateway that cannot know them is not open',
   await a.run();
   await answers(c, kept, 200);
   equal(await statusOn(c, revoked), 401);
+});
+
+test('a folder whose stores belong to another installation neither gives nor takes keys', async () => {
+  const other = await testSystem({ fleet: null, env: { QUADRILLE_APP: TILL } });
+  try {
+    await (await other.run(['till'])).stop();
+    const theirs = (await other.cli(['keys', 'add', '--operator'])).stdout.trim();
+    const [a, stray] = [await machine(system), await machine(system, { QUADRILLE_DATA: other.data })];
+    const ours = await addKey(a);
+    await Promise.all([a.run(), stray.run()]);
+    const outcome = async () => {
+      const { status, body } = await stray.http('GET', '/readyz');
+      return status === 200 ? 'ready' : /another installation/.test(body.detail) && 'refused';
+    };
+    equal(await until(outcome, 'it to compare the installations'), 'refused');
+    match((await stray.cli(['keys', 'add', '--operator'])).stderr, /another installation/);
+    deepEqual([await statusOn(a, ours), await statusOn(a, theirs)], [200, 401]);
+    deepEqual(
+      withKeys(other.data, (keys) => [...keys.valid().keys()]),
+      [hashOf(theirs)],
+    );
+  } finally {
+    await other.close();
+  }
 });
 
 test.run();

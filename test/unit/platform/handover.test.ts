@@ -1,4 +1,5 @@
 import { equal, ok, rejects } from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'uvu';
 import { Outages, untilAnswered } from '../../../internal/platform/inspect/handover.ts';
 import { NoResponders, Rejection, Unavailable } from '../../../internal/runtime/api/errors.ts';
@@ -46,6 +47,11 @@ test('a refusal is final, unless a later attempt is under way and may take effec
     return new Promise<string>((resolve) => setImmediate(resolve, 'done'));
   };
   equal(await untilAnswered(inTurn(slow, second), PATIENT), 'done');
+});
+
+test('a refusal that takes longer than the wait between attempts still arrives', async () => {
+  const slowRefusal = () => sleep(1600).then(() => Promise.reject(new Rejection('no')));
+  await rejects(untilAnswered(slowRefusal, PATIENT), Rejection);
 });
 
 test('once a call has waited in vain, others fail at once until the service answers', async () => {

@@ -51,6 +51,18 @@ test('owners who use the same id have separate packages', async () => {
   await assert.rejects(service.call(findPackage, wanted), /several owners/);
 });
 
+test('a package is found behind thousands of later deliveries', async () => {
+  const service = await testService(packageService);
+  await service.given(DeliveryRequested, second);
+  await service.given(DeliveryRequested, first);
+  const packageInfo = { ...first.packageInfo, packageId: 'box' };
+  for (let n = 3000; n < 5100; n++) {
+    await service.given(DeliveryRequested, bookingOf(String(n), { packageInfo: { ...packageInfo, weight: n } }));
+  }
+  assert.equal((await service.call(findPackage, { ...wanted, ownerId: 'acme' }))?.weight, 2);
+  assert.equal((await service.call(findPackage, { packageId: 'box', ownerId: 'acme' }))?.weight, 5099);
+});
+
 test('a package that was flown stays, although its delivery fails', async () => {
   for (const code of ['not_confirmed', 'recovery_needed']) {
     const service = await testService(packageService);

@@ -43,15 +43,23 @@ export type Package = Booking['packageInfo'] & { id: string; ownerId: string };
 const NEWEST_USES = `
   WITH RECURSIVE segments (n) AS (SELECT max(rowid) >> 11 FROM uses UNION ALL SELECT n - 1 FROM segments WHERE n > 0)
   SELECT max(delivery_id) AS newest, owner_id AS ownerId, size, weight, tag
-  FROM segments CROSS JOIN uses_by_package i ON segment = n CROSS JOIN uses ON uses.rowid = use
+  FROM segments CROSS JOIN uses_by_package i ON segment = n CROSS JOIN uses ON (uses.rowid, uses.package_id) = (use, i.package_id)
   WHERE i.package_id = ? AND owner_id = coalesce(?, owner_id) AND NOT withdrawn
   GROUP BY owner_id LIMIT 2`;
+
+/** Spares an owner who gives every package the same id a search through all of them. */
+const RECENT_USE = `
+  SELECT owner_id AS ownerId, size, weight, tag FROM (SELECT * FROM uses ORDER BY delivery_id DESC LIMIT 2048)
+  WHERE package_id = ? AND owner_id = ? AND NOT withdrawn ORDER BY delivery_id DESC LIMIT 1`;
+
+type Use = Omit<Package, 'id' | 'packageId'>;
 
 export const findPackage = query(
   'find',
   z.object({ packageId: z.string(), ownerId: z.string().optional() }),
   ({ packageId, ownerId }, db): Package | undefined => {
-    const [use, another] = db.all<Omit<Package, 'id' | 'packageId'>>(NEWEST_USES, packageId, ownerId || null);
+    const recent = ownerId && db.get<Use>(RECENT_USE, packageId, ownerId);
+    const [use, another] = recent ? [recent] : db.all<Use>(NEWEST_USES, packageId, ownerId || null);
     if (another) {
       throw new Rejection('ownerId: several owners have a package with this id; say which', { field: 'ownerId' });
     }

@@ -36,26 +36,26 @@ scenarios({
   async 'changelogs that grow while their ends are read still give one moment'(copies) {
     await copies.start().becomes('active');
     await copies.add('one');
-    // Two readers of one changelog stand for two services. The pause is lost, and a commit falls between their readings.
+    // Two readers of one changelog stand for two services. The pause is lost, and commits fall between their readings.
     const folders = [tempDir(), tempDir()];
     const [first, second] = folders.map(
       (folder) => new ChangelogReader(copies.bus, 'ledger', join(folder, 'ledger.db')),
     );
     let hasAskedToPause = false;
     const deaf = { notify: () => (hasAskedToPause = true) };
-    const toAdd = ['two'];
+    const toAdd = ['two', 'three'];
     const [headOfFirst, headOfSecond] = [first, second].map((reader) => reader.head.bind(reader));
     let firstReading: Promise<unknown>;
     first.head = () => (firstReading = headOfFirst());
     second.head = async () => {
-      for (const name of hasAskedToPause ? toAdd.splice(0) : []) {
+      for (const name of hasAskedToPause ? toAdd.splice(0, 1) : []) {
         await firstReading;
         await copies.add(name);
       }
       return headOfSecond();
     };
     await readCut(deaf as any, [first, second], []);
-    for (const folder of folders) assert.deepEqual(namesIn(folder), ['one', 'two']);
+    for (const folder of folders) assert.deepEqual(namesIn(folder), ['one', 'two', 'three']);
   },
 
   async 'a pause holds back entries, and ends by itself'(copies) {

@@ -12,6 +12,7 @@ import { Majority } from './majority.ts';
 import { NatsFrames } from './nats-frames.ts';
 import { headerOf, jetStreamApi, maxPayloadOf, statusOf, type Wire } from './nats-message.ts';
 import { NatsPull } from './nats-pull.ts';
+import { NatsReader } from './nats-reader.ts';
 import { NatsReplies, respondInParts } from './nats-replies.ts';
 import { CHANGELOG_TIMEOUT_MS, NatsStreams } from './nats-streams.ts';
 
@@ -67,6 +68,7 @@ export class NatsBus extends NatsStreams implements Bus {
     const wire = {
       connection,
       frames: new NatsFrames(connection),
+      reader: new NatsReader(connection),
       names: this.names,
       api: this.#api,
       newInbox: () => nats.createInbox(this.#options.inboxPrefix),

@@ -1,13 +1,15 @@
-import type { Msg, NatsConnection } from '@nats-io/transport-node';
+import type { NatsConnection } from '@nats-io/transport-node';
 import type { CellNames } from '../../../streams/jetstream.ts';
 import type { Headers } from './bus.ts';
 import { nats } from './client.ts';
 import type { NatsFrames } from './nats-frames.ts';
+import type { NatsReader, Received } from './nats-reader.ts';
 
 /** A connection, with the names that this installation and this process use on it. */
 export interface Wire {
   readonly connection: NatsConnection;
   readonly frames: NatsFrames;
+  readonly reader: NatsReader;
   readonly names: CellNames;
   /** What the subjects of the JetStream API begin with. */
   readonly api: string;
@@ -20,7 +22,7 @@ export const jetStreamApi = (domain: string | undefined): string => (domain ? `$
 export const maxPayloadOf = ({ info }: NatsConnection): number => info?.max_payload ?? Number.POSITIVE_INFINITY;
 
 /** The client throws on a header that it would not have written itself. Such a message still counts. */
-export function headerOf(message: Msg, name: string): string | undefined {
+export function headerOf(message: Received, name: string): string | undefined {
   try {
     return message.headers?.get(name, nats.Match.IgnoreCase) || undefined;
   } catch {
@@ -28,7 +30,7 @@ export function headerOf(message: Msg, name: string): string | undefined {
   }
 }
 
-export const headersOf = ({ headers }: Msg): Headers | undefined =>
+export const headersOf = ({ headers }: Received): Headers | undefined =>
   headers && Object.fromEntries(headers.keys().map((name) => [name, headers.get(name)]));
 
 export const onWire = (headers: Headers | undefined) =>
@@ -39,4 +41,4 @@ export const onWire = (headers: Headers | undefined) =>
 export const sizeOf = (headers: Headers | undefined): number => Buffer.byteLength(String(onWire(headers) ?? ''));
 
 /** The status code of a message that the server itself wrote, or zero. */
-export const statusOf = (message: Msg): number => (message.data.length === 0 && message.headers?.code) || 0;
+export const statusOf = (message: Received): number => (message.data.length === 0 && message.headers?.code) || 0;

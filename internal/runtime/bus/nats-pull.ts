@@ -1,9 +1,10 @@
-import type { Msg, Subscription } from '@nats-io/transport-node';
+import type { Subscription } from '@nats-io/transport-node';
 import { nanos } from '../../../streams/jetstream.ts';
 import type { ConsumerDefinition } from '../../../streams/topology.ts';
 import { messageOf } from '../api/errors.ts';
 import type { ConsumedMessage, Pull, PullListener } from './bus.ts';
 import { headerOf, statusOf, type Wire } from './nats-message.ts';
+import type { Received } from './nats-reader.ts';
 
 const EXPIRY = 3000;
 const PATIENCE = 2000;
@@ -54,9 +55,9 @@ export class NatsPull implements Pull {
       EXPIRY + PATIENCE,
     );
     this.#subscriptions = [
-      wire.connection.subscribe(`${this.#inbox}.*`, {
-        callback: (error, message) => (error ? listener.onTrouble(error.message) : this.#onMessage(message)),
-      }),
+      wire.reader.subscribe(`${this.#inbox}.*`, (error, message) =>
+        error ? listener.onTrouble(error.message) : this.#onMessage(message),
+      ),
       wire.connection.subscribe(`$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.${path}`, {
         callback: (error) => listener.onTrouble(error?.message ?? 'a message ran out of deliveries'),
       }),
@@ -89,7 +90,7 @@ export class NatsPull implements Pull {
     for (const subscription of this.#subscriptions) subscription.unsubscribe();
   }
 
-  #onMessage(message: Msg): void {
+  #onMessage(message: Received): void {
     if (message.reply) {
       this.#latest = new NatsConsumedMessage(this.#wire, message);
       this.#listener.onDelivery(this.#latest);
@@ -133,9 +134,9 @@ class NatsConsumedMessage implements ConsumedMessage {
   readonly count: number;
   readonly pending: number;
   readonly #wire: Wire;
-  readonly #message: Msg;
+  readonly #message: Received;
 
-  constructor(wire: Wire, message: Msg) {
+  constructor(wire: Wire, message: Received) {
     // $JS.ACK.[domain.account.]stream.consumer.count.seq.number.nanoseconds.pending
     const words = (message.reply ?? '').split('.');
     const at = words.length === 9 ? 4 : 6;
@@ -165,10 +166,10 @@ class NatsConsumedMessage implements ConsumedMessage {
   }
 
   nak(delay: number): void {
-    this.#message.respond(`-NAK {"delay":${nanos(delay)}}`);
+    this.#wire.connection.publish(this.#message.reply ?? '', `-NAK {"delay":${nanos(delay)}}`);
   }
 
   working(): void {
-    this.#message.respond('+WPI');
+    this.#wire.connection.publish(this.#message.reply ?? '', '+WPI');
   }
 }

@@ -2,6 +2,7 @@ import type { Msg } from '@nats-io/transport-node';
 import { NoResponders, Rejection, StreamFull, Unavailable } from '../api/errors.ts';
 import type { Headers, Outgoing, Reply } from './bus.ts';
 import { headerOf, headersOf, maxPayloadOf, onWire, sizeOf, statusOf, type Wire } from './nats-message.ts';
+import type { Received } from './nats-reader.ts';
 
 const PUBLISH_TIMEOUT = 3000;
 /** The default limit, which another server on the way may have even if ours allows more. */
@@ -11,7 +12,7 @@ const MORE = 'Quadrille-More';
 const MORE_FOLLOWS = { [MORE]: 'yes' };
 
 interface Waiting {
-  onReply(message: Msg): void;
+  onReply(message: Received): void;
   fail(reason: string): void;
 }
 
@@ -28,10 +29,8 @@ export class NatsReplies {
   constructor(wire: Wire) {
     this.#wire = wire;
     this.#inbox = wire.newInbox();
-    wire.connection.subscribe(`${this.#inbox}.*`, {
-      callback: (error, message) => {
-        if (!error) this.#waiting.get(Number(message.subject.slice(this.#inbox.length + 1)))?.onReply(message);
-      },
+    wire.reader.subscribe(`${this.#inbox}.*`, (error, message) => {
+      if (!error) this.#waiting.get(Number(message.subject.slice(this.#inbox.length + 1)))?.onReply(message);
     });
   }
 
@@ -44,7 +43,7 @@ export class NatsReplies {
       for (const { subject, id, body } of messages) frames.publish(names.subject(subject), reply, body, id, limit);
     };
     return this.#ask('the stream', PUBLISH_TIMEOUT, send, (message) => {
-      const ack = message.json<{ stream: string; seq: number; error?: { description: string } }>();
+      const ack: { stream: string; seq: number; error?: { description: string } } = JSON.parse(message.string());
       if (ack.error) throw new Error(this.#mend(ack.stream, ack.error.description));
       highest = Math.max(highest, ack.seq);
       return ++acks === messages.length ? highest : undefined;
@@ -84,7 +83,7 @@ export class NatsReplies {
     return `${refusal}. Its files are gone, so it needs a purge, which has been asked for`;
   }
 
-  #ask<T>(whom: string, timeout: number, send: (reply: string) => void, collect: (reply: Msg) => T | undefined) {
+  #ask<T>(whom: string, timeout: number, send: (reply: string) => void, collect: (reply: Received) => T | undefined) {
     return new Promise<T>((resolve, reject) => {
       const ticket = ++this.#tickets;
       send(`${this.#inbox}.${ticket}`);
@@ -97,7 +96,7 @@ export class NatsReplies {
         reject(new Failure(reason));
       };
       const timer = setTimeout(fail, timeout, `${whom} did not answer in time`);
-      const onReply = (message: Msg) => {
+      const onReply = (message: Received) => {
         try {
           if (statusOf(message)) return fail(`${whom} is not there`, NoResponders);
           const result = collect(message);

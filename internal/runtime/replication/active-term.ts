@@ -13,7 +13,7 @@ import { forgetCopy, isLive, REPORT_EVERY_MS, readCopies, readWitness, writeWitn
 import type { Format, Header, Position } from './entry.ts';
 import { type Heartbeat, LEASE_MS } from './lease.ts';
 import { obeyPauses } from './pause.ts';
-import { type ActiveState, inodeOf, writeReplicaState } from './replica-state.ts';
+import { type ActiveState, inodeOf, modifiedTimeOf, writeReplicaState } from './replica-state.ts';
 import { ReplicatedDatabase, type Replicator } from './replicated-database.ts';
 import { clockUntil, fencedBus } from './term-scope.ts';
 import { CHANGELOG_LOST, ChangelogWriter, type Start } from './writer.ts';
@@ -57,6 +57,7 @@ export class ActiveTerm implements Replication, Replicator {
   #awakeAt: number;
   /** Whether there should be a witness, and whether it has been seen since the last pause. */
   #witness: 'none' | 'seen' | 'unseen' = 'none';
+  readonly #maxPayload: number;
 
   constructor(options: TermOptions, start: Start) {
     const { bus, clock, changelog, path } = options;
@@ -71,6 +72,7 @@ export class ActiveTerm implements Replication, Replicator {
       { changelog, db: this.db, clock, session: this.session, maxPayload, beforeAppend },
       start,
     );
+    this.#maxPayload = maxPayload;
     this.db.replicator = this;
     this.bus = fencedBus(bus, this.session, this.writer);
     this.clock = clockUntil(clock, () => this.#isClosed);
@@ -170,8 +172,10 @@ export class ActiveTerm implements Replication, Replicator {
     }
     db.close();
     if (hasClosed) rmSync(replicaPathOf(path));
-    else if (db.isDamaged) this.#update({ file: '' });
-    else if (isClean && !existsSync(`${path}-wal`)) this.#update({ isClean, seq: writer.seq });
+    else if (db.isDamaged || db.log.hasLostTrack) this.#update({ file: '' });
+    else if (isClean && !existsSync(`${path}-wal`)) {
+      this.#update({ isClean, seq: writer.seq, modified: modifiedTimeOf(path) });
+    }
   }
 
   async #unlessStalled(done: Promise<unknown>): Promise<void> {
@@ -248,6 +252,10 @@ export class ActiveTerm implements Replication, Replicator {
     const { writer, session, position } = this;
     const { stream, head } = await session.guard(changelog.state());
     if (!stream) return session.end(CHANGELOG_LOST);
+    // An entry that is too large never reaches the fence. The next term writes smaller ones.
+    if (writer.stall && (bus.server?.maxPayload ?? this.#maxPayload) < this.#maxPayload) {
+      return session.end("the broker's max_payload has been lowered");
+    }
     // The fence has the last word, as the node that answered may be behind.
     if (head?.term.id !== position.term.id || head.seq < position.seq) await writer.confirm();
     await this.#checkAfterPause();

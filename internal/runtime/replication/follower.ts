@@ -2,10 +2,11 @@ import { closeSync, constants, fdatasyncSync, ftruncateSync, openSync } from 'no
 import type { Changelog } from './changelog.ts';
 import { changesIn, type Entry, type Position } from './entry.ts';
 import { applyChanges } from './page-changes.ts';
+import { modifiedTimeOf } from './replica-state.ts';
 
 const MOST_READS_AT_ONCE = 16;
 
-/** The changelog does not continue from the entry that the follower has. */
+/** The changelog does not continue from the file that the follower has. */
 export class Diverged extends Error {}
 
 /** Applies a changelog to a store's file, which no connection may have open. It applies each commit whole. */
@@ -22,6 +23,7 @@ export class Follower {
   readonly #first: number;
   #parts: Entry[] = [];
   #length: number | undefined;
+  #modified: string;
   #readsAtOnce = 1;
 
   /** Continues a file that has everything up to a position, or fills a new one from the snapshot that begins at an entry. */
@@ -32,10 +34,16 @@ export class Follower {
     this.position = 'after' in start ? start.after : undefined;
     this.#first = 'after' in start ? start.after.seq + 1 : start.snapshot;
     this.#fd = openSync(path, constants.O_RDWR | (this.isWhole ? 0 : constants.O_CREAT | constants.O_TRUNC), 0o600);
+    this.#modified = modifiedTimeOf(path);
   }
 
   get next(): number {
     return this.last ? this.last.seq + 1 : this.#first;
+  }
+
+  /** Whether another program has written to the file. Changes to bytes would then leave it damaged. */
+  get isEdited(): boolean {
+    return this.#modified !== modifiedTimeOf(this.path);
   }
 
   /** The next few entries that the changelog has, up to `through`. Pass each to `apply`. */
@@ -54,10 +62,7 @@ export class Follower {
     }
     const parts = entry.previous === undefined ? [...this.#parts, entry] : [entry];
     if (!entry.more) {
-      for (const part of parts) applyChanges(this.#fd, part.pageSize, changesIn(part));
-      const length = entry.pageCount * entry.pageSize;
-      if (length !== this.#length) ftruncateSync(this.#fd, length);
-      this.#length = length;
+      this.#write(parts, entry.pageCount * entry.pageSize);
       this.position = { seq: entry.seq, term: entry.term };
       this.isWhole ||= entry.snapshot >= this.#first;
     }
@@ -71,5 +76,15 @@ export class Follower {
 
   close(): void {
     closeSync(this.#fd);
+  }
+
+  #write(parts: Entry[], length: number): void {
+    try {
+      for (const part of parts) applyChanges(this.#fd, part.pageSize, changesIn(part));
+      if (length !== this.#length) ftruncateSync(this.#fd, length);
+      this.#length = length;
+    } finally {
+      this.#modified = modifiedTimeOf(this.path);
+    }
   }
 }

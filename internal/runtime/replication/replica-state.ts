@@ -9,6 +9,8 @@ export type ReplicaState = {
   copy: string;
   /** The store's inode. A file with another has been copied here, perhaps while it was changing. */
   file: string;
+  /** When the store was last written, if this copy has closed it since. Any later change is another program's. */
+  modified?: string | undefined;
   term: Term;
   /** The store's file has every entry up to this one, which is of that term. */
   seq: number;
@@ -29,6 +31,9 @@ export type ReplicaState = {
 export type ActiveState = Extract<ReplicaState, { role: 'active' }>;
 
 export const inodeOf = (path: string): string => String(statSync(path, { bigint: true, throwIfNoEntry: false })?.ino);
+
+export const modifiedTimeOf = (path: string): string =>
+  String(statSync(path, { bigint: true, throwIfNoEntry: false })?.mtimeNs);
 
 /** Whether the state was written for this very file. */
 export const isInPlace = (store: string, { file }: ReplicaState): boolean => file === inodeOf(store);

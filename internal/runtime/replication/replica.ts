@@ -70,7 +70,8 @@ export class Replica {
   #head: Entry | undefined;
   #behindSince: number | undefined;
   #notBefore = 0;
-  #isPromoted = false;
+  /** A `provisional` one lapses when another copy writes to the changelog. */
+  #promotion: 'provisional' | 'final' | undefined;
 
   constructor(options: ReplicaOptions) {
     const { bus, clock, log, path, service } = options;
@@ -112,13 +113,22 @@ export class Replica {
     return this.#lease.isHeard;
   }
 
+  /** An operator gives up the work that this store lacks, and so none that another copy does from now on. */
+  async promote(): Promise<void> {
+    const isOther = (await this.#standing()) === 'other';
+    if (isOther) throw new Rejection('this copy has no store that the service has run on. Restore a backup instead');
+    if (this.status.role !== 'blocked') throw new Rejection('this copy is no longer blocked');
+    this.overrule();
+    this.#promotion = 'provisional';
+  }
+
   /** Makes this store the service's, whatever the changelog and the other copies hold. */
-  promote(): void {
+  overrule(): void {
     const { path } = this.#options;
     this.#store.close();
     const verdict = peek(path, (db) => db.connection.pragma('quick_check(1)', { simple: true })) ?? 'it is empty';
     if (verdict !== 'ok') throw new Rejection(`the store of this copy cannot be used: ${verdict}`);
-    this.#isPromoted = true;
+    this.#promotion = 'final';
   }
 
   /** Resolves when this copy is the active one, or with nothing once `until` has ended. */
@@ -140,8 +150,11 @@ export class Replica {
         wasJustActive &&= this.#store.follower === undefined;
       } catch (error) {
         if (error instanceof UserError) throw error;
-        if (!until.ended) this.#setStatus('blocked', messageOf(error), 'debug');
-        await until.sleep(RETRY_MS).catch(() => {});
+        const isDisk = /^(ENOSPC|EDQUOT|EIO|EROFS)\b/.test(messageOf(error));
+        // A session ends whenever the connection comes or goes, which is no reason to promote this copy.
+        if (!session.ended && bus.connected) this.#setStatus('blocked', messageOf(error), isDisk ? 'warn' : 'debug');
+        else if (!until.ended) this.#setStatus('loading', 'the broker is unreachable', 'debug');
+        await until.sleep(isDisk ? AFTER_DISK_FAULT_MS / 2 : RETRY_MS).catch(() => {});
       } finally {
         for (const stop of stopListening) stop();
         session.end('done');
@@ -149,7 +162,7 @@ export class Replica {
     }
     if (!this.#term) return undefined;
     this.#setStatus('active');
-    this.#isPromoted = false;
+    this.#promotion = undefined;
     return this.#term;
   }
 
@@ -160,13 +173,13 @@ export class Replica {
   }
 
   async #step(session: Session, wasJustActive: boolean): Promise<ActiveTerm | undefined> {
-    const { bus, service, path, remembered } = this.#options;
+    const { bus, service, path } = this.#options;
     const [changelog, witness] = await session.guard(
       Promise.all([this.#changelog.state(), readWitness(bus, service.name)]),
     );
     this.#noteHead(changelog.head);
     this.#store.save();
-    const plan: Plan = this.#isPromoted
+    const plan: Plan = this.#promotion
       ? { kind: 'seed' }
       : await session.guard(
           planFor({
@@ -175,7 +188,7 @@ export class Replica {
             wasJustActive,
             head: changelog.head,
             witness,
-            standing: () => standingOf(bus, service.name, path, remembered?.() ?? NO_MEMBERSHIP),
+            standing: () => this.#standing(),
             others: async () => (await readCopies(bus, service.name)).filter(({ id }) => id !== this.id),
           }),
         );
@@ -207,7 +220,9 @@ export class Replica {
     store.follow(head, firstSeq);
     const isNewer = head.format.some((count, i) => count > (formatOf(service)[i] ?? 0));
     const obstacle = isNewer ? 'a newer version has migrated the store, so this copy must be upgraded' : doubt;
-    for (const deadline = clock.now() + REPORT_EVERY_MS; store.follower && clock.now() < deadline; ) {
+    for (const deadline = clock.now() + REPORT_EVERY_MS; clock.now() < deadline; ) {
+      store.verify();
+      if (!store.follower) break;
       const hasHead = store.follower.isWhole && store.follower.next > head.seq;
       if (hasHead) this.#behindSince = undefined;
       if (hasHead && obstacle && (isNewer || this.#lease.hasExpired)) this.#setStatus('blocked', obstacle, 'warn');
@@ -234,12 +249,17 @@ export class Replica {
       return session.sleep(RETRY_MS).then(() => undefined);
     }
     this.#setStatus('loading', 'writing the store to the changelog');
-    return this.#starter.seed(session, changelog, this.#isPromoted);
+    return this.#starter.seed(session, changelog, this.#promotion !== undefined);
   }
 
   async streamSettings(): Promise<StreamSettings> {
     const { bus, policy } = this.#options;
     return failoverSettings(bus, (await readMembership(bus)).settings, policy);
+  }
+
+  #standing() {
+    const { bus, service, path, remembered } = this.#options;
+    return standingOf(bus, service.name, path, remembered?.() ?? NO_MEMBERSHIP);
   }
 
   #isFree(head: Entry | undefined): boolean {
@@ -249,7 +269,10 @@ export class Replica {
 
   /** A new entry shows that the active copy is alive, as a heartbeat does. */
   #noteHead(head: Entry | undefined): void {
-    if (head && (head.seq !== this.#head?.seq || head.term.id !== this.#head.term.id)) this.#lease.renew();
+    if (head && (head.seq !== this.#head?.seq || head.term.id !== this.#head.term.id)) {
+      this.#lease.renew();
+      if (this.#promotion === 'provisional' && head.term.id !== this.#starter.ownTerm) this.#promotion = undefined;
+    }
     this.#head = head;
     this.#behindSince ??= this.#options.clock.now();
   }

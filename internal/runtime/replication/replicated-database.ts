@@ -21,39 +21,49 @@ export interface Replicator {
   discardHistory(): () => boolean;
 }
 
+interface ReadTransaction {
+  begin(): void;
+  end(): void;
+}
+
+/** While one is open, SQLite checkpoints no later commit, and does not start again a log that it reads. */
+function readTransactionOn(db: Database): ReadTransaction {
+  const { connection } = db;
+  const begin = connection.prepare('BEGIN');
+  const read = connection.prepare('PRAGMA schema_version');
+  const end = connection.prepare('COMMIT');
+  return {
+    begin: () => void db.scoped(() => begin.run() && read.get()),
+    end: () => void db.scoped(() => connection.inTransaction && end.run()),
+  };
+}
+
 /**
  * The active copy's store. Its log is checkpointed only when the changelog has all of it, so the file itself never holds
- * a commit that the other copies cannot get. Deleting the log therefore takes back whatever was not replicated.
+ * a commit that the other copies cannot get. Deleting the log therefore takes back whatever was not replicated. The open
+ * transaction of `replicated` holds any other program, such as `sqlite3`, to the same rule.
  */
 export class ReplicatedDatabase extends FileDatabase {
   readonly log: WalReader;
   /** A second connection, which does not see a commit until the changelog has it. */
   readonly replicated: Database;
   replicator: Replicator | undefined;
-  readonly #view: { begin: Sqlite.Statement; start: Sqlite.Statement; end: Sqlite.Statement };
+  readonly #view: ReadTransaction;
+  readonly #guard: ReadTransaction;
   #wantsCheckpoint = false;
 
   constructor(connection: Sqlite.Database) {
     super(connection, 0);
     const pageCount = Number(connection.pragma('page_count', { simple: true }));
-    const second = new SqliteDatabase(connection.name, { readonly: true });
-    this.replicated = new Database(second);
-    this.#view = {
-      begin: second.prepare('BEGIN'),
-      start: second.prepare('PRAGMA schema_version'),
-      end: second.prepare('COMMIT'),
-    };
-    // Its first read takes the lock that keeps `close` from checkpointing.
-    this.#view.start.get();
+    this.replicated = new Database(new SqliteDatabase(connection.name, { readonly: true }));
+    this.#view = readTransactionOn(this.replicated);
+    this.#guard = readTransactionOn(this);
+    this.#view.begin();
     this.log = new WalReader(connection.name, Number(connection.pragma('page_size', { simple: true })), pageCount);
   }
 
   override write<T>(change: () => T): T {
     if (this.replicator?.ended) throw new StoreFault(this.replicator.ended);
-    if (!this.replicated.connection.inTransaction) {
-      this.replicated.scoped(() => this.#view.begin.run());
-      this.#view.start.get();
-    }
     try {
       return super.write(change);
     } finally {
@@ -63,7 +73,7 @@ export class ReplicatedDatabase extends FileDatabase {
 
   /** The changelog has every commit so far. */
   noteCurrent(): void {
-    if (this.replicated.connection.inTransaction) this.replicated.scoped(() => this.#view.end.run());
+    this.#renewView();
     if (this.#wantsCheckpoint || this.log.backlog >= CHECKPOINT_FRAMES) this.foldLog();
   }
 
@@ -74,9 +84,38 @@ export class ReplicatedDatabase extends FileDatabase {
 
   override checkpoint(mode: CheckpointMode): void {
     this.replicator?.beforeCheckpoint(mode);
-    super.checkpoint(mode);
-    this.log.noteCheckpoint();
+    if (mode === 'TRUNCATE') this.#truncateLog();
+    else super.checkpoint(mode);
+    this.#renewView();
     if (this.log.backlog === 0) this.replicator?.afterCheckpoint();
+  }
+
+  /** The main connection reads meanwhile, so that no other program can checkpoint a commit and start the log again. */
+  #renewView(): void {
+    if (this.connection.inTransaction) return;
+    try {
+      this.#guard.begin();
+      if (!this.replicator?.isCurrent) return;
+      this.#view.end();
+      this.#view.begin();
+    } finally {
+      this.#guard.end();
+    }
+    this.log.noteCheckpoint();
+  }
+
+  /** This needs every reader gone, so it can only notice afterwards that another program has committed meanwhile. */
+  #truncateLog(): void {
+    const version = () => this.connection.pragma('data_version', { simple: true });
+    const before = version();
+    if (!this.replicator?.isCurrent) return;
+    this.#view.end();
+    try {
+      super.checkpoint('TRUNCATE');
+    } finally {
+      this.#view.begin();
+      this.log.hasLostTrack ||= version() !== before;
+    }
   }
 
   /** The changelog and the standbys hold the deleted rows too, until a snapshot has replaced them. */

@@ -68,7 +68,8 @@ export class ServiceCopy {
     try {
       for (let term = await replica.standBy(this.#running); term; term = await replica.standBy(this.#running)) {
         try {
-          if (!this.#running.ended) await this.#serve(term);
+          // If the service cannot start, the term ends before anything is awaited, so its migrations are not replicated.
+          if (!this.#running.ended) await this.#serve(term, this.#options.startHost(term));
         } finally {
           this.host = undefined;
           if (term.ended) log.warn({ reason: term.ended }, 'this copy is no longer active');
@@ -82,9 +83,7 @@ export class ServiceCopy {
     }
   }
 
-  /** If the service cannot start, what its migrations have done so far is never replicated. */
-  async #serve(term: ActiveTerm): Promise<void> {
-    const host = this.#options.startHost(term);
+  async #serve(term: ActiveTerm, host: Host): Promise<void> {
     term.noteFormat(formatOf(this.#options.service));
     this.host = host;
     host.ready.then(this.#onReady);

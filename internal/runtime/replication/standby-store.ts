@@ -9,6 +9,7 @@ import {
   hasTables,
   inodeOf,
   isInPlace,
+  modifiedTimeOf,
   type ReplicaState,
   readReplicaState,
   syncFolderOf,
@@ -54,6 +55,8 @@ export class StandbyStore {
     this.close();
     this.#origin = head.term.origin.id;
     const state = readReplicaState(this.#path);
+    const isEdited = state?.modified && isInPlace(this.#path, state) && state.modified !== modifiedTimeOf(this.#path);
+    if (isEdited) this.#mustLoad = this.#mustKeep = true;
     if (state && this.#canContinue(state, head, firstSeq)) {
       this.#before = state;
       // Saved first: without its log, the store no longer has all the work of its term.
@@ -68,7 +71,17 @@ export class StandbyStore {
     }
   }
 
+  /** Stops following if another program has written to the store. */
+  verify(): void {
+    if (!this.#follower?.isEdited) return;
+    this.#log.warn({}, "another program has changed this standby's store, so it is loaded again");
+    this.loadAgain();
+    const state = readReplicaState(this.#path);
+    if (state) writeReplicaState(this.#path, { ...state, file: '' });
+  }
+
   apply(entry: Entry): void {
+    this.verify();
     const follower = this.#follower;
     if (!follower) return;
     try {
@@ -103,11 +116,15 @@ export class StandbyStore {
 
   /** Afterwards the store can be opened. */
   close(): void {
-    const hasChangedStore = this.#follower?.path === this.#path;
-    this.save();
+    this.verify();
+    const follower = this.#follower;
+    if (follower?.path === this.#path && follower.position) {
+      follower.sync();
+      this.#save(follower.position, inodeOf(this.#path), modifiedTimeOf(this.#path));
+      // A reader may have left them, for an earlier state of the file.
+      this.#removeLog();
+    }
     this.#stop();
-    // A reader may have left them, for an earlier state of the file.
-    if (hasChangedStore) this.#removeLog();
   }
 
   #stop(): void {
@@ -153,8 +170,15 @@ export class StandbyStore {
     this.#log.warn({ folder: aside }, "this copy's store did not match the changelog, and has been moved aside");
   }
 
-  #save(position: Position, file = inodeOf(this.#path)): void {
-    writeReplicaState(this.#path, { role: 'standby', copy: this.#copy, file, seq: position.seq, term: position.term });
+  #save(position: Position, file = inodeOf(this.#path), modified?: string): void {
+    writeReplicaState(this.#path, {
+      role: 'standby',
+      copy: this.#copy,
+      file,
+      modified,
+      seq: position.seq,
+      term: position.term,
+    });
     this.#saved = position;
   }
 

@@ -1,5 +1,6 @@
 import { existsSync, rmSync, statSync } from 'node:fs';
 import type { StreamSettings } from '../../../streams/topology.ts';
+import { UserError } from '../api/errors.ts';
 import type { Session } from '../bus/session.ts';
 import { refuseIfRunning } from '../sync/admission.ts';
 import { ActiveTerm, type TermOptions } from './active-term.ts';
@@ -8,7 +9,8 @@ import { ensureCopiesStream, readCopies } from './copies.ts';
 import { type Entry, encodeEntry, type Format } from './entry.ts';
 import { type ActiveState, readReplicaState } from './replica-state.ts';
 import type { StandbyStore } from './standby-store.ts';
-import type { Start } from './writer.ts';
+import { outrank } from './standing.ts';
+import { SMALLEST_MAX_PAYLOAD, type Start } from './writer.ts';
 
 export interface StarterOptions extends Omit<TermOptions, 'settings'> {
   store: StandbyStore;
@@ -42,6 +44,8 @@ export class TermStarter {
     this.ownTerm = term.id;
     // Not given up at a stop, or the changelog could be left in a term that nobody ends.
     if (!(await changelog.append(head.seq, header, encodeEntry(header)))) return undefined;
+    store.verify();
+    if (!store.follower) return undefined;
     store.close();
     return this.#begin({ term, snapshot, bytesSince, format, seq: head.seq + 1 }, settings, peers);
   }
@@ -76,6 +80,8 @@ export class TermStarter {
     const term = new ActiveTerm({ ...this.#options, settings }, start);
     const stopListening = session?.onEnd(term.session.fail);
     try {
+      // Before the first snapshot, so that no copy ever has the store without it.
+      if (start.snapshot === 0 && start.term.origin.forced) outrank(term.db, term.clock.now());
       await term.begin(peers);
       return term;
     } catch (error) {
@@ -92,6 +98,9 @@ export class TermStarter {
   /** Creates the streams that are missing. Gives the settings for them, and for the service's other streams. */
   async #prepareStreams(session: Session): Promise<StreamSettings> {
     const { bus, changelog, streamSettings } = this.#options;
+    if ((bus.server?.maxPayload ?? SMALLEST_MAX_PAYLOAD) < SMALLEST_MAX_PAYLOAD) {
+      throw new UserError(`--failover needs a max_payload of ${SMALLEST_MAX_PAYLOAD} bytes or more on the broker.`);
+    }
     const settings = await session.guard(streamSettings());
     await session.guard(Promise.all([changelog.ensure(settings), ensureCopiesStream(bus, settings)]));
     return settings;

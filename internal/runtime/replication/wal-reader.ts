@@ -7,8 +7,8 @@ const FRAME_HEADER = 24;
 const INDEX = { frames: 4, pageCount: 5, salt: 8, checkpointed: 24, length: 25 };
 
 /**
- * Gives each committed change once, provided that only `noteCheckpoint`'s caller checkpoints the log. Close it after the
- * store's connections, as closing any descriptor of a file releases the process's locks on it.
+ * Gives each committed change once, provided that the log starts again only when all of it has been taken.
+ * Close it after the store's connections, as closing any descriptor of a file releases the process's locks on it.
  */
 export class WalReader {
   readonly pageSize: number;
@@ -16,6 +16,8 @@ export class WalReader {
   pageCount: number;
   /** How many of the log's frames have been taken. */
   frames = 0;
+  /** Set if the store's file may hold changes that it has not given. */
+  hasLostTrack = false;
   readonly #files: { store: number; log: number; index: number };
   readonly #header = new Uint32Array(INDEX.length);
   readonly #frame: Buffer;
@@ -60,10 +62,9 @@ export class WalReader {
     return this.#page;
   }
 
-  /** Call after each checkpoint, for which every change must have been taken. A reader can keep it from completing. */
+  /** Looks whether a checkpoint has completed, which a reader can prevent. */
   noteCheckpoint(): void {
-    readSync(this.#files.index, this.#header, 0, this.#header.byteLength, 0);
-    if (this.#header[INDEX.checkpointed] !== this.#header[INDEX.frames]) return;
+    if (this.#committed() !== this.#header[INDEX.checkpointed]) return;
     this.#mayRestart = true;
     this.#latest.clear();
   }
@@ -78,10 +79,11 @@ export class WalReader {
   }
 
   #committed(): number {
+    if (this.hasLostTrack) throw new Error('another program has written to the store during an erasure');
     readSync(this.#files.index, this.#header, 0, this.#header.byteLength, 0);
     const salt = this.#header[INDEX.salt];
     if (salt !== this.#salt) {
-      if (!this.#mayRestart) throw new Error("another program has checkpointed the store's log");
+      this.#latest.clear();
       [this.#salt, this.frames] = [salt, 0];
     }
     return this.#header[INDEX.frames] ?? 0;

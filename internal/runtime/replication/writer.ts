@@ -14,6 +14,8 @@ const ENTRY_OVERHEAD = 2048;
 /** How much of a snapshot travels with each commit. */
 const SNAPSHOT_STEP = 256 * 1024;
 const RETRY_MS = 50;
+/** An entry must have room for a whole page. */
+export const SMALLEST_MAX_PAYLOAD = 8192;
 
 /** Where a term's writer begins: after this entry, which is its own first one unless `previous` is given. */
 export type Start = Pick<Header, 'term' | 'previous' | 'snapshot' | 'bytesSince' | 'format'> & { seq: number };
@@ -52,6 +54,8 @@ export class ChangelogWriter {
   readonly #options: WriterOptions;
   readonly #entryLimit: number;
   #previous: string | undefined;
+  /** As of the last whole commit. A migration whose entries are unfinished may still be cancelled. */
+  #storedFormat: Format;
   /** Each is answered by an entry that has yet to begin. */
   readonly #waiting: (() => void)[] = [];
   #sweep: { first: number; page: number; lastPage: number } | undefined;
@@ -67,7 +71,7 @@ export class ChangelogWriter {
     this.#previous = start.previous;
     ({ term: this.term, seq: this.seq, snapshot: this.snapshot, bytesSince: this.bytesSince } = start);
     this.storedSnapshot = start.snapshot;
-    this.format = start.format;
+    this.format = this.#storedFormat = start.format;
   }
 
   /** Whether the changelog has every commit so far. */
@@ -174,7 +178,8 @@ export class ChangelogWriter {
   /** Tries until it knows whether the entry is stored. A try that timed out may have been. */
   async #append(flags: Pick<Header, 'more' | 'end'>, changes?: Uint8Array, padding = 0): Promise<void> {
     const { changelog, db, clock, session, beforeAppend } = this.#options;
-    const { term, snapshot, bytesSince, format } = this;
+    const { term, snapshot, bytesSince } = this;
+    const format = flags.more ? this.#storedFormat : this.format;
     const { pageSize, pageCount } = db.log;
     const header = { term, previous: this.#previous, snapshot, bytesSince, pageSize, pageCount, format, ...flags };
     const entry = encodeEntry(header, changes, padding);
@@ -192,6 +197,7 @@ export class ChangelogWriter {
       }
     }
     this.seq++;
+    this.#storedFormat = format;
     this.bytesSince += entry.length;
     this.#previous = this.stall = undefined;
   }

@@ -1,6 +1,6 @@
 // Real processes that run copies of one small service.
 import assert from 'node:assert/strict';
-import { rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { test } from 'uvu';
@@ -27,7 +27,9 @@ export function tablesIn(folder: string) {
 }
 
 async function ledgerCopies() {
-  const broker = await localBroker();
+  const config = join(tempDir(), 'nats.conf');
+  writeFileSync(config, 'max_payload: 1MB');
+  const broker = await localBroker(['--config', config]);
   const bus = await new NatsBus({ name: 'test', env: { NATS_URL: broker.url } }).connect();
   const calls = join(tempDir(), 'calls');
   const started = [];
@@ -73,8 +75,9 @@ async function ledgerCopies() {
     /** Resolves once a standby's tables are the active copy's. */
     matches: (standby, active) =>
       until(() => assert.deepEqual(tablesIn(standby.folder), tablesIn(active.folder)) ?? true, 'the same tables'),
-    async restartBroker({ empty = false } = {}) {
+    async restartBroker({ empty = false, settings = 'max_payload: 1MB' } = {}) {
       await broker.kill();
+      writeFileSync(config, settings);
       if (empty) rmSync(broker.storeDir, { recursive: true });
       await broker.start();
     },

@@ -69,6 +69,8 @@ export interface StreamState {
   room: number;
   /** When the broker answered, by its own clock. */
   time?: number;
+  /** The answer came from a node of a cluster that has no majority, and may lack the newest messages. */
+  mayBeStale?: boolean;
   /** The nodes of a cluster whose copies of it are not up to date. */
   lagging?: string[] | undefined;
 }

@@ -21,13 +21,15 @@ type Check = (through: NatsConnection) => Promise<boolean>;
 type Answer = Partial<StreamInfo> & { error?: { err_code: number } };
 
 /** A leader that is cut off goes on answering for many seconds, so it counts only while it hears from a majority. */
-function showsMajority({ error, cluster }: Answer): boolean {
-  if (error) return error.err_code === NO_STREAM;
+export function hasMajority(cluster: StreamInfo['cluster']): boolean {
   if (!cluster) return true;
   const { leader, replicas = [] } = cluster;
   const heard = replicas.filter(({ active }) => active < FOLLOWER_SILENCE);
   return Boolean(leader) && 2 * (heard.length + 1) > replicas.length + 1;
 }
+
+const showsMajority = ({ error, cluster }: Answer): boolean =>
+  error ? error.err_code === NO_STREAM : hasMajority(cluster);
 
 /**
  * Leaves a node that is frozen or has lost its peers, as soon as another is seen to work. While the whole cluster waits

@@ -13,6 +13,7 @@ import { messageOf, Unavailable, UserError } from '../api/errors.ts';
 import { type ConsumerState, type Hole, PADDING_BYTES, PADDING_END, type Stored, type StreamState } from './bus.ts';
 import { jetstream } from './client.ts';
 import { hedged } from './hedged.ts';
+import { hasMajority } from './majority.ts';
 
 const CODES = {
   noConsumer: 10014,
@@ -60,6 +61,7 @@ const stateOf = ({ state, config, cluster, ts }: StreamInfo & { ts?: string }): 
   maxAge: config.max_age / 1e6,
   missing: state.messages && state.last_seq - state.first_seq + 1 - state.messages,
   room: config.max_bytes > 0 ? config.max_bytes - state.bytes : Number.POSITIVE_INFINITY,
+  ...(!hasMajority(cluster) && { mayBeStale: true }),
   ...(cluster?.replicas && { lagging: cluster.replicas.filter(({ current }) => !current).map(({ name }) => name) }),
 });
 

@@ -38,6 +38,7 @@ export class Changelog {
 
   async state(): Promise<ChangelogState> {
     const stream = await this.#bus.stream(this.#stream);
+    if (stream?.mayBeStale) throw new Unavailable('the changelog has no leader');
     if (!stream || stream.lastSeq === 0 || stream.firstSeq > stream.lastSeq) return { stream, head: undefined };
     const head = await this.read(stream.lastSeq);
     if (!head && stream.missing === 0) throw new Unavailable("the changelog's last entry cannot be read yet");

@@ -91,9 +91,11 @@ export class Load {
   async #insist(request, isFinal = (_text: string) => true) {
     const headers = { ...this.#headers, ...request.headers };
     const success = request.method === 'GET' ? 200 : 202;
+    let answer: Awaited<ReturnType<typeof send>>;
     for (let started = Date.now(), turn = this.#firstTurn(); Date.now() - started < GIVE_UP_AFTER; ) {
       const pool = this.#pools[turn % this.#pools.length];
-      const answer = await send(pool, { ...request, headers }, this.#timeout);
+      // Clients that never grew more patient could keep a slow machine from answering any of them.
+      answer = await send(pool, { ...request, headers }, Math.max(this.#timeout, (Date.now() - started) / 5));
       if (answer?.statusCode === success) {
         if (isFinal(answer.text)) return JSON.parse(answer.text);
         await sleep(50);
@@ -106,7 +108,7 @@ export class Load {
       turn++;
       await sleep(200);
     }
-    throw new Error(`${request.method} ${request.path} never succeeded`);
+    throw new Error(`${request.method} ${request.path} never succeeded: ${answer?.text ?? 'no answer'}`);
   }
 }
 

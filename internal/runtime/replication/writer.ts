@@ -194,6 +194,9 @@ export class ChangelogWriter {
       } catch (error) {
         this.failures++;
         this.stall = { since, reason: messageOf(error) };
+        // No fence answers for a stream that is gone.
+        const state = await session.guard(changelog.state()).catch(() => undefined);
+        if (state && !state.stream) session.end(CHANGELOG_LOST);
       }
     }
     this.seq++;

@@ -5,6 +5,7 @@ import { basename, dirname, join } from 'node:path';
 import {
   inodeOf,
   isInPlace,
+  modifiedTimeOf,
   readReplicaState,
   writeReplicaState,
 } from '../../../internal/runtime/replication/replica-state.ts';
@@ -25,7 +26,10 @@ export function imageOf(store: string, folder: string): string {
     if (file.isFile()) copyFileSync(join(dirname(store), file.name), join(folder, file.name));
   }
   const [image, state] = [join(folder, basename(store)), readReplicaState(store)];
-  if (state && isInPlace(store, state)) writeReplicaState(image, { ...state, file: inodeOf(image) });
+  if (!state || !isInPlace(store, state)) return image;
+  // A kill changes neither the file's inode nor its time, but copying does.
+  const modified = state.modified === modifiedTimeOf(store) ? modifiedTimeOf(image) : state.modified;
+  writeReplicaState(image, { ...state, file: inodeOf(image), modified });
   return image;
 }
 

@@ -167,7 +167,9 @@ export class Failover {
 
   /** Waits until every other copy stands by, with a sound store whose tables are those of the active copy. */
   async checkStandbys(): Promise<void> {
-    const { clock } = this.world;
+    const { clock, losses, record } = this.world;
+    const aside = record.complaints.find(({ message }) => message.includes('moved aside'));
+    if (aside && losses === 0) throw new Violation(`${aside.service} gives up a sound store`);
     for (const deadline = clock.now() + PATIENCE; ; await clock.run(clock.now() + SECOND)) {
       const difference = this.machines.map((machine) => this.#differenceOf(machine)).find(Boolean);
       if (!difference) return;

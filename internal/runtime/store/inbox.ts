@@ -18,6 +18,10 @@ const statementsFor = (id: string) => (VERSION_7.test(id) ? AS_BYTES : AS_TEXT);
 /** SQLite sorts all text before any bytes. */
 const TEXT_IDS = "runtime_inbox INDEXED BY runtime_inbox_by_time WHERE id < x''";
 
+/** In hexadecimal: the place among the UUIDs at which those of that time begin. */
+const placeOf = (time: number) => idPrefix(Math.max(Math.ceil(time), 0)).replace(/-7?$|-/g, '');
+const PAST_ALL = 'ff'.repeat(17);
+
 /**
  * The ids of the events that have taken effect, or have become dead letters.
  *
@@ -29,8 +33,8 @@ export class Inbox {
   forgotten: number;
   readonly #db: Db;
   readonly #metadata: Metadata;
-  /** The last UUID, in hexadecimal, that pruning up to that time has looked at. */
-  #sweep = { before: Number.NaN, through: '' };
+  /** The last UUIDs, in hexadecimal, that pruning up to that time has looked at. */
+  #swept = { before: Number.NaN, past: '', future: '' };
 
   constructor(db: Db, metadata: Metadata) {
     this.#db = db;
@@ -41,8 +45,11 @@ export class Inbox {
   /** Nothing can be pruned before this time. Absent if the inbox is empty. */
   get oldest(): number | undefined {
     const text = this.#db.get<{ time: number }>(`SELECT time FROM ${TEXT_IDS} ORDER BY time`);
-    const uuid = this.#db.get<{ hex: string }>("SELECT hex(id) AS hex FROM runtime_inbox WHERE id > x'' ORDER BY id");
-    return uuid ? Math.min(Number.parseInt(uuid.hex.slice(0, 12), 16), text?.time ?? FOR_GOOD) : text?.time;
+    const uuid = this.#db.get<{ hex: string; time: number }>(
+      "SELECT hex(id) AS hex, time FROM runtime_inbox WHERE id > x'' ORDER BY id",
+    );
+    if (!uuid) return text?.time;
+    return Math.min(Number.parseInt(uuid.hex.slice(0, 12), 16), uuid.time, text?.time ?? FOR_GOOD);
   }
 
   get size(): number {
@@ -62,24 +69,26 @@ export class Inbox {
   }
 
   /** Forgets some rows from before that time. Gives `limit` if there may be more. */
-  prune(before: number, limit: number): number {
+  prune(before: number, limit: number, now: number): number {
     const texts = this.#forget(`id IN (SELECT id FROM ${TEXT_IDS} AND time < ? ORDER BY time LIMIT +?)`, before, limit);
-    return Math.max(texts, this.#sweepUuids(before, limit));
+    if (this.#swept.before !== before) this.#swept = { before, past: '', future: placeOf(now + 1) };
+    // A store whose clock was once far ahead goes on making ids with that time.
+    return Math.max(texts, this.#sweep('past', placeOf(before), limit), this.#sweep('future', PAST_ALL, limit));
   }
 
   /** An id has the time at which its flow began, and its event may be much later. So some that are looked at stay. */
-  #sweepUuids(before: number, limit: number): number {
-    const from = this.#sweep.before === before ? this.#sweep.through : '';
+  #sweep(range: 'past' | 'future', end: string, limit: number): number {
+    const { before, [range]: from } = this.#swept;
     const next = this.#db.get<{ count: number; through: string }>(
       `SELECT count(*) AS count, hex(max(id)) AS through
-       FROM (SELECT id FROM runtime_inbox WHERE id > unhex(?) AND id < unhex(?, '-') ORDER BY id LIMIT +?)`,
+       FROM (SELECT id FROM runtime_inbox WHERE id > unhex(?) AND id < unhex(?) ORDER BY id LIMIT +?)`,
       from,
-      idPrefix(Math.max(Math.ceil(before), 0)).slice(0, -1),
+      end,
       limit,
     );
     if (!next?.count) return 0;
     this.#forget('id > unhex(?) AND id <= unhex(?) AND time < ?', from, next.through, before);
-    this.#sweep = { before, through: next.through };
+    this.#swept[range] = next.through;
     return next.count;
   }
 

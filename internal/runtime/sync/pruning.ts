@@ -111,7 +111,8 @@ export class Pruner {
       ) - Math.max(this.#retention / 4, 1000);
     const step = () => [
       store.outbox.prune(expired, passedRow, STEP),
-      ...[store.inbox, store.joins, store.failures, store.held, store.gateRequests, store.deviations].map((table) =>
+      store.inbox.prune(forgettable, STEP, clock.now()),
+      ...[store.joins, store.failures, store.held, store.gateRequests, store.deviations].map((table) =>
         table.prune(forgettable, STEP),
       ),
     ];

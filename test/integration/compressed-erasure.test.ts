@@ -1,15 +1,16 @@
 // A search for text cannot see into compressed data, so each test first shows that it finds what is to be erased.
-import { deepEqual, ok } from 'node:assert/strict';
+import { deepEqual, equal, ok } from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { jetstreamManager } from '@nats-io/jetstream';
 import { test } from 'uvu';
 import { systemClock } from '../../internal/runtime/api/clock.ts';
 import { NatsBus } from '../../internal/runtime/bus/nats-bus.ts';
 import { defineService } from '../../internal/runtime/index.ts';
 import { openDurable, storePath } from '../../internal/runtime/store/files.ts';
 import { openStore } from '../../internal/runtime/store/store.ts';
-import { eventStream } from '../../streams/topology.ts';
+import { eventStream, paddingSubject } from '../../streams/topology.ts';
 import { localBroker } from '../support/broker.ts';
 import { foundIn } from '../support/files.ts';
 import { tempDir } from '../support/scratch.ts';
@@ -35,6 +36,29 @@ test("a purge that passes the padding removes an event from the broker's compres
 
     await bus.purge('TOY', { through: lastSeq });
     await until(() => files().length === 0, 'the files to be clean');
+  } finally {
+    await bus.close();
+    await broker.kill();
+  }
+});
+
+test('a stream is not compressed until the shorter padding of format 3 has been purged', async () => {
+  const broker = await localBroker();
+  const bus = await new NatsBus({ name: 'test', env: { NATS_URL: broker.url } }).connect();
+  try {
+    const [stream, subject] = [eventStream('TOY', {}), paddingSubject('TOY')];
+    const { streams } = await jetstreamManager(bus.connection);
+    const compressionOnceUpdated = async () => {
+      await bus.updateStream(stream);
+      return (await streams.info('TOY')).config.compression;
+    };
+    await bus.createStream({ ...stream, compressed: false });
+    await streams.update('TOY', { subjects: [stream.subjects, subject] });
+    await bus.publish([{ subject, id: undefined, body: '{"end":true}' }]);
+    ok(await bus.pad('TOY', 1));
+    equal(await compressionOnceUpdated(), 'none');
+    await bus.purge('TOY', { through: 1 });
+    equal(await compressionOnceUpdated(), 's2');
   } finally {
     await bus.close();
     await broker.kill();

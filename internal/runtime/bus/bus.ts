@@ -151,5 +151,7 @@ export interface ConsumedMessage extends Omit<Incoming, 'respond' | 'wantsAnswer
 
 /** nats-server may keep a compressed block of its store, of up to 8 MiB, until all of it has been purged. */
 export const PADDING_BYTES = 8.125 * 1024 * 1024;
+/** What every message of a padding begins with. Before format 4 a padding had no such mark, and was half as long. */
+export const PADDING_MARK = '{"format":4';
 /** The last message of a padding that is complete. */
-export const PADDING_END = '{"end":true}';
+export const PADDING_END = `${PADDING_MARK},"end":true}`;

@@ -10,7 +10,15 @@ import {
 } from '../../../streams/jetstream.ts';
 import { type ConsumerDefinition, paddingSubject, type StreamDefinition } from '../../../streams/topology.ts';
 import { messageOf, Unavailable, UserError } from '../api/errors.ts';
-import { type ConsumerState, type Hole, PADDING_BYTES, PADDING_END, type Stored, type StreamState } from './bus.ts';
+import {
+  type ConsumerState,
+  type Hole,
+  PADDING_BYTES,
+  PADDING_END,
+  PADDING_MARK,
+  type Stored,
+  type StreamState,
+} from './bus.ts';
 import { jetstream } from './client.ts';
 import { hedged } from './hedged.ts';
 import { hasMajority } from './majority.ts';
@@ -101,12 +109,22 @@ export abstract class NatsStreams {
     const { config } = await this.#ask(() => streams.info(this.names.stream(name)));
     const wanted = {
       ...KEEP_EVERYTHING,
-      ...(compressed && COMPRESSED),
       num_replicas: replicas ?? config.num_replicas,
       max_bytes: maxBytes ?? config.max_bytes,
     };
-    if (isDeepStrictEqual({ ...config, ...wanted }, config)) return;
-    await streams.update(config.name, wanted).catch((error) => Promise.reject(refusalOf(config.name, error)));
+    if (!isDeepStrictEqual({ ...config, ...wanted }, config)) {
+      await streams.update(config.name, wanted).catch((error) => Promise.reject(refusalOf(config.name, error)));
+    }
+    if (compressed && config.compression !== COMPRESSED.compression) await this.#compress(name);
+  }
+
+  /** For a stream from before format 4. It works as well uncompressed, so this may be left to a later start. */
+  async #compress(stream: string): Promise<void> {
+    // An old padding is too short to clear a compressed block, which would keep what has been erased.
+    const padding = await this.read(stream, 1, paddingSubject(stream));
+    if (padding && !padding.body.startsWith(PADDING_MARK)) return;
+    const { streams } = this.manager();
+    await streams.update(this.names.stream(stream), COMPRESSED).catch(() => {});
   }
 
   async stream(name: string): Promise<StreamState | undefined> {
@@ -183,8 +201,9 @@ export abstract class NatsStreams {
       await this.manager().streams.update(config.name, { subjects: [...config.subjects, subject] });
     }
     // Of several services that try at once, only one goes on.
-    if (!(await this.publishAfter(lastSeq, paddingSubject(stream), '{}'))) return false;
-    const filler = '{}'.padEnd(
+    const empty = `${PADDING_MARK}}`;
+    if (!(await this.publishAfter(lastSeq, paddingSubject(stream), empty))) return false;
+    const filler = empty.padEnd(
       Math.min(PADDING_MESSAGE_BYTES, this.connection?.info?.max_payload ?? Number.POSITIVE_INFINITY),
     );
     const bodies = Array.from({ length: Math.ceil(PADDING_BYTES / filler.length) }, () => filler);

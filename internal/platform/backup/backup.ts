@@ -7,6 +7,7 @@ import type { Bus } from '../../runtime/bus/bus.ts';
 import { Database, SqliteDatabase } from '../../runtime/store/database.ts';
 import { storePath } from '../../runtime/store/files.ts';
 import { activeMembers } from '../../runtime/store/membership.ts';
+import { damageInChunks } from '../../runtime/store/outbox-chunks.ts';
 import { readMembership } from '../../runtime/sync/registry.ts';
 import { VERSION } from '../../runtime/version.ts';
 import type { App, AppSettings } from '../app/application.ts';
@@ -195,6 +196,8 @@ function inspect(path: string, source: string): Present {
   try {
     const verdict = namingDamage(source, () => connection.pragma('quick_check(1)', { simple: true }));
     if (verdict !== 'ok') throw damagedStore(source, String(verdict));
+    const damage = damageInChunks(new Database(connection));
+    if (damage) throw damagedStore(source, damage);
     return { ...identify(connection), path: source };
   } finally {
     connection.close();

@@ -26,17 +26,26 @@ class NotInHistory extends Error {}
 
 /** Keeps nothing. Gates change the order in which events are handled, so with them it checks that each decision stands. */
 class DiscardingOutbox extends Outbox {
-  readonly #live: Outbox;
-  readonly #checkedTypes: Set<string>;
+  readonly #scratch: Database;
+  readonly #checkedTypes = new Set<string>();
 
   constructor(scratch: Database, { outbox, held }: RuntimeTables) {
     super(scratch);
-    this.#live = outbox;
-    this.#checkedTypes = new Set(held.mayHaveAnswers ? outbox.types : []);
+    this.#scratch = scratch;
+    if (!held.mayHaveAnswers) return;
+    // The outbox has no index of ids, and a search by key would decompress the key's whole history for each event.
+    scratch.write(() => {
+      scratch.exec('CREATE TABLE runtime_emitted (id TEXT, key TEXT, PRIMARY KEY (id, key)) WITHOUT ROWID');
+      for (const { id, type, key } of outbox.after(0)) {
+        scratch.run('INSERT OR IGNORE INTO runtime_emitted VALUES (?, ?)', id, key);
+        this.#checkedTypes.add(type);
+      }
+    });
   }
 
   override add({ id, type, key }: NewRow): void {
-    if (!this.#checkedTypes.has(type) || this.#live.has(key, id)) return;
+    const sql = 'SELECT 1 FROM runtime_emitted WHERE id = ? AND key = ?';
+    if (!this.#checkedTypes.has(type) || this.#scratch.get(sql, id, key)) return;
     throw new NotInHistory(
       `it would emit a ${type} that it did not emit then, and no event shows in which order its gates released them`,
     );

@@ -120,9 +120,7 @@ export class Database implements Db {
       this.exec('BEGIN IMMEDIATE');
       const changesBefore = this.#writeFault && this.changes;
       const result = this.scoped(change);
-      for (const save of this.#beforeCommit) save();
-      this.exec('COMMIT');
-      this.#undo.length = 0;
+      this.#commit();
       // A transaction that wrote nothing succeeds on a full disk too.
       if (this.#writeFault && this.changes !== changesBefore) this.#writeFault = undefined;
       return result;
@@ -173,12 +171,11 @@ export class Database implements Db {
    * SQLite can switch them only between transactions.
    */
   withoutForeignKeys(change: () => void): void {
-    this.exec('COMMIT');
-    this.#undo.length = 0;
+    this.#commit();
     try {
       this.exec('PRAGMA foreign_keys = OFF; BEGIN IMMEDIATE');
       change();
-      this.exec('COMMIT');
+      this.#commit();
     } finally {
       if (this.connection.inTransaction) this.#rollBack();
       this.connection.pragma('foreign_keys = ON');
@@ -263,6 +260,12 @@ export class Database implements Db {
   readonly #bufferCursors = (): void => {
     if (this.#cursors.size > 0) for (const cursor of this.#cursors) cursor.buffer();
   };
+
+  #commit(): void {
+    for (const save of this.#beforeCommit) save();
+    this.exec('COMMIT');
+    this.#undo.length = 0;
+  }
 
   #rollBack(): void {
     for (const cursor of this.#cursors) cursor.expire();

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
+import type { Reader } from '../api/context.ts';
 import { messageOf } from '../api/errors.ts';
 import { type Database, StoreFault } from './database.ts';
 
@@ -29,6 +30,20 @@ const CHECKSUM_BYTES = 8;
 /** Brotli has no check of its own, and one wrong bit could change every event in the chunk. */
 const checksumOf = (bytes: Uint8Array) => createHash('sha256').update(bytes).digest().subarray(0, CHECKSUM_BYTES);
 
+const isIntact = (stored: Buffer) =>
+  checksumOf(stored.subarray(CHECKSUM_BYTES)).equals(stored.subarray(0, CHECKSUM_BYTES));
+
+const unreadableAt = (seq: number, reason: string) => `the outbox cannot be read at event ${seq}: ${reason}`;
+
+/** SQLite's own checks do not look inside a chunk. The store may be of any format. */
+export function damageInChunks(db: Reader): string | undefined {
+  if (!db.get("SELECT 1 FROM sqlite_schema WHERE name = 'runtime_outbox_chunks'")) return undefined;
+  for (const { seq, rows } of db.each<{ seq: number; rows: Buffer }>('SELECT seq, rows FROM runtime_outbox_chunks')) {
+    if (!isIntact(rows)) return unreadableAt(seq, 'wrong checksum');
+  }
+  return undefined;
+}
+
 /** One line with the other fields of all rows, and then a line for each body. */
 function compress(rows: readonly OutboxRow[]): Buffer {
   const lines = [JSON.stringify(rows.map(({ seq, id, type, key, time }): Heading => [seq, id, type, key, time]))];
@@ -38,8 +53,8 @@ function compress(rows: readonly OutboxRow[]): Buffer {
 }
 
 function decompress(stored: Buffer): OutboxRow[] {
+  if (!isIntact(stored)) throw new Error('wrong checksum');
   const bytes = stored.subarray(CHECKSUM_BYTES);
-  if (!checksumOf(bytes).equals(stored.subarray(0, CHECKSUM_BYTES))) throw new Error('wrong checksum');
   const [headings = '', ...bodies] = brotliDecompressSync(bytes, { chunkSize: CHUNK.characters })
     .toString()
     .split('\n');
@@ -64,12 +79,6 @@ export class OutboxChunks {
 
   get lastSeq(): number {
     return this.#db.get<{ seq: number | null }>('SELECT max(seq) AS seq FROM runtime_outbox_chunks')?.seq ?? 0;
-  }
-
-  /** It reads every chunk's list of types. */
-  get types(): string[] {
-    const sql = 'SELECT DISTINCT value FROM runtime_outbox_chunks, json_each(types)';
-    return this.#db.all<{ value: string }>(sql).map(({ value }) => value);
   }
 
   /** The rows must come after all that it has. */
@@ -127,7 +136,7 @@ export class OutboxChunks {
     try {
       return this.#remember(seq, decompress(chunk?.rows ?? Buffer.alloc(0)));
     } catch (error) {
-      this.#db.noteDamage(`the outbox cannot be read at event ${seq}: ${messageOf(error)}`);
+      this.#db.noteDamage(unreadableAt(seq, messageOf(error)));
       throw new StoreFault(this.#db.fault);
     }
   }

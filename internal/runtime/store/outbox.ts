@@ -97,21 +97,11 @@ export class Outbox {
     return !this.after(seq, stream).next().done;
   }
 
-  has(key: string, id: string): boolean {
-    for (const row of this.#about(key)) if (row.id === id) return true;
-    return false;
-  }
-
   /** Whether a message was published from one of the rows up to `through`. */
   hasPublished(body: string, through: number): boolean {
     const key = subjectIn(body);
     if (typeof key === 'string') for (const row of this.#about(key, through)) if (row.body === body) return true;
     return false;
-  }
-
-  /** It takes time in proportion to the outbox's length. */
-  get types(): string[] {
-    return [...new Set([...this.#chunks.types, ...this.#tail.map(({ type }) => type)])];
   }
 
   /** Newest first. */

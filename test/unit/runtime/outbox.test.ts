@@ -6,6 +6,7 @@ import { defineService } from '../../../internal/runtime/index.ts';
 import { StoreFault } from '../../../internal/runtime/store/database.ts';
 import { FOR_GOOD } from '../../../internal/runtime/store/inbox.ts';
 import { migrate } from '../../../internal/runtime/store/migrations.ts';
+import { damageInChunks } from '../../../internal/runtime/store/outbox-chunks.ts';
 import { RUNTIME_MIGRATIONS } from '../../../internal/runtime/store/schema.ts';
 import { openStore } from '../../../internal/runtime/store/store.ts';
 import { SimulatedDatabase } from '../../../internal/testing/database.ts';
@@ -74,7 +75,6 @@ test('the outbox reads as a plain list would, through any commits, rollbacks, re
         [...outbox.after(middle, 'SHOP')],
         rows.filter(({ seq, type }) => seq > middle && type === 'shop.sold'),
       );
-      deepEqual(outbox.types.sort(), [...new Set(rows.map(({ type }) => type))].sort());
       for (const key of KEYS) {
         const about = rows.filter((row) => row.key === key).reverse();
         deepEqual(outbox.about(key, 20), about.slice(0, 20));
@@ -95,13 +95,25 @@ test('rows that come one at a time are compressed too', () => {
   deepEqual([count(db, 'runtime_outbox_chunks'), count(db, 'runtime_outbox')], [2, 2]);
 });
 
+test('a row is saved by the commit that comes before a change without foreign keys', () => {
+  const { db, outbox } = open();
+  const change = () => {
+    outbox.add(rowAt(1));
+    db.withoutForeignKeys(() => db.run('INSERT INTO missing VALUES (1)'));
+  };
+  throws(() => db.write(change), /no such table/);
+  deepEqual([[...outbox.after(0)], [...open(db).outbox.after(0)]], [[rowAt(1)], [rowAt(1)]]);
+});
+
 test('a damaged chunk is reported as damage, and gives no event', () => {
   const db = new SimulatedDatabase();
   const first = open(db).outbox;
   db.write(() => Array.from({ length: 20 }, (_, i) => first.add(rowAt(i + 1))));
   const { rows } = db.get<{ rows: Buffer }>('SELECT rows FROM runtime_outbox_chunks');
+  equal(damageInChunks(db), undefined);
   rows[rows.length >> 1] ^= 1;
   db.run('UPDATE runtime_outbox_chunks SET rows = ?', rows);
+  ok(/cannot be read at event 20/.test(damageInChunks(db)));
   throws(() => open(db).outbox.about('a', 1), StoreFault);
   ok(/is damaged \(the outbox cannot be read/.test(db.fault));
 });
@@ -110,23 +122,25 @@ const uuidAt = (time: number, n = 0) => `${idPrefix(time)}abc-8def-${n.toString(
 
 test('the inbox forgets by the time of the event, whatever the time in its id, and however many stay', () => {
   const { db, inbox } = open();
-  const late = Array.from({ length: 25 }, (_, n) => uuidAt(100, n));
+  const late = Array.from({ length: 25 }, (_, n) => uuidAt(n % 2 ? 100 : 4e12, n));
   const kept = [...late, uuidAt(3000), 'new text'];
-  const expired = [uuidAt(100, 99), uuidAt(900), 'old text'];
+  const expired = [uuidAt(100, 99), uuidAt(900), uuidAt(4e12, 99), uuidAt(2 ** 48 - 1), 'old text'];
   db.write(() => {
     for (const id of kept) inbox.add(id, 3000);
     for (const id of expired) inbox.add(id, 900);
     equal(inbox.add(uuidAt(200), 200), true);
     equal(inbox.add(uuidAt(200), 3000), false);
   });
-  while (db.write(() => inbox.prune(1000, 10)) === 10);
+  while (db.write(() => inbox.prune(1000, 10, 4000)) === 10);
   deepEqual(
     [...expired, ...kept, uuidAt(200)].filter((id) => inbox.has(id)),
     [...kept, uuidAt(200)],
   );
   equal(inbox.forgotten, 900);
-  while (db.write(() => inbox.prune(3001, 10)) === 10);
+  while (db.write(() => inbox.prune(3001, 10, 4000)) === 10);
   deepEqual([inbox.size, inbox.oldest], [0, undefined]);
+  db.write(() => inbox.add(uuidAt(4e12), 5000));
+  equal(inbox.oldest, 5000);
 });
 
 test('a store of format 3 keeps every row of its inbox and its outbox, and their numbers', () => {

@@ -2,7 +2,7 @@
 // changelog lacks, and never becomes active on a store that may lack some.
 import type { KnownCopy } from './copies.ts';
 import type { Entry, Position } from './entry.ts';
-import type { ReplicaState } from './replica-state.ts';
+import type { ActiveState, ReplicaState } from './replica-state.ts';
 
 /** How a store compares with the one that the installation last knew the service to run on. */
 export type Standing = 'unknown' | 'other' | 'older' | 'same' | 'newer';
@@ -32,6 +32,23 @@ export type Plan =
 
 const PROMOTE = 'If that copy is gone for good, run "quadrille promote"';
 
+const REASONS = {
+  turnedOff: 'failover has been turned off. Start the copy that runs without it with --failover, or stop this one',
+  noChangelog: `the broker has no changelog, so this waits for the last active copy to start with --failover. ${PROMOTE}`,
+  endLost: `the broker has lost the end of the changelog, so this waits for the last active copy. ${PROMOTE}`,
+  endInDoubt: `the broker may have lost the end of the changelog, so this waits for the last active copy. ${PROMOTE}`,
+  otherStore:
+    'its store is not the one in the changelog. To make this a standby, stop it and move the store away. ' +
+    'To use this store, stop the other copies and run "quadrille promote"',
+  ownWork:
+    'its store has work that the changelog lacks. To use it, stop the other copies and run "quadrille promote". ' +
+    'To give that work up, stop this copy and move the store away',
+  notLatest: `the service last ran on another store, or a newer one. ${PROMOTE}`,
+  newerCopy: ({ id, machine }: KnownCopy) => `copy ${id} on ${machine} has a newer store. ${PROMOTE}`,
+  copyAway: (id: string) =>
+    `the broker may have lost data, and copy ${id} may have a newer store, so this waits for it. ${PROMOTE}`,
+};
+
 const wait = (reason: string): Plan => ({ kind: 'wait', reason });
 
 /** Whether the changelog holds everything up to that position, which is of the same origin. */
@@ -42,72 +59,73 @@ export const reaches = (head: Position, { term, seq }: Position): boolean =>
 const isIntact = (head: Entry, witness: Position | undefined): boolean =>
   witness?.term.origin.id === head.term.origin.id && reaches(head, witness);
 
+const follow = (head: Entry, { witness }: Situation): Plan => ({
+  kind: 'follow',
+  head,
+  doubt: isIntact(head, witness) ? undefined : REASONS.endInDoubt,
+});
+
 export async function planFor(situation: Situation): Promise<Plan> {
-  const { state, head, witness } = situation;
+  const { state, head } = situation;
   // Nothing has been served from a changelog whose seeding is unfinished.
   if (!head || head.snapshot === 0 || head.end === 'closed') return withoutChangelog(situation);
-  const doubt = isIntact(head, witness)
-    ? undefined
-    : `the broker may have lost the end of the changelog, so this waits for the last active copy. ${PROMOTE}`;
-  const follow: Plan = { kind: 'follow', head, doubt };
-  if (!state) {
-    if (!situation.hasStore() || ['older', 'same'].includes(await situation.standing())) return follow;
-    return wait(
-      'its store is not the one in the changelog. To make this a standby, stop it and move the store away. ' +
-        'To use this store, stop the other copies and run "quadrille promote"',
-    );
-  }
-  const { origin } = head.term;
-  if (state.term.origin.id !== origin.id) {
-    // The broker has lost this copy's own seeding, and gone back to the changelog before it.
-    if (state.role === 'active' && state.term.origin.basis >= head.term.number) return seedIfCurrent(situation);
-    if (origin.forced || state.term.number <= origin.basis) return follow;
-    if (state.role === 'active' && !situation.hasStore()) return follow;
-    return wait(
-      'its store has work that the changelog lacks. To use it, stop the other copies and run "quadrille promote". ' +
-        'To give that work up, stop this copy and move the store away',
-    );
-  }
-  if (state.role === 'standby') {
-    if (reaches(head, state)) return follow;
-    return wait(`the broker has lost the end of the changelog, so this waits for the last active copy. ${PROMOTE}`);
-  }
-  const isSuperseded = head.term.id !== state.term.id && head.term.number >= state.term.number;
-  if (isSuperseded || (!doubt && reaches(head, { term: state.term, seq: state.confirmed }))) return follow;
-  const plan = await seedIfCurrent(situation);
-  return plan.kind === 'seed' && head.end && head.term.id === state.term.id ? { kind: 'vouch', head } : plan;
+  if (!state) return forNewCopy(situation, head);
+  if (state.term.origin.id !== head.term.origin.id) return forOtherOrigin(situation, head, state);
+  if (state.role === 'active') return forOnceActive(situation, head, state);
+  return reaches(head, state) ? follow(head, situation) : wait(REASONS.endLost);
 }
 
+/** It has no store, or one that has never been replicated. */
+async function forNewCopy(situation: Situation, head: Entry): Promise<Plan> {
+  const hasNothingToLose = !situation.hasStore() || ['older', 'same'].includes(await situation.standing());
+  return hasNothingToLose ? follow(head, situation) : wait(REASONS.otherStore);
+}
+
+/** Its store descends from another seeding than the changelog does. */
+async function forOtherOrigin(situation: Situation, head: Entry, { role, term }: ReplicaState): Promise<Plan> {
+  const { origin } = head.term;
+  const isOwnSeedingLost = role === 'active' && term.origin.basis >= head.term.number;
+  if (isOwnSeedingLost) return seedIfNewest(situation);
+  const hasNothingToLose = () => term.number <= origin.basis || (role === 'active' && !situation.hasStore());
+  return origin.forced || hasNothingToLose() ? follow(head, situation) : wait(REASONS.ownWork);
+}
+
+/** It was the active copy when it last ran, so it can make up for whatever the broker has lost of its term. */
+async function forOnceActive(situation: Situation, head: Entry, { term, confirmed }: ActiveState): Promise<Plan> {
+  const isOwnHead = head.term.id === term.id;
+  const isSuperseded = !isOwnHead && head.term.number >= term.number;
+  const isComplete = isIntact(head, situation.witness) && reaches(head, { term, seq: confirmed });
+  if (isSuperseded || isComplete) return follow(head, situation);
+  const plan = await seedIfNewest(situation);
+  return plan.kind === 'seed' && isOwnHead && head.end ? { kind: 'vouch', head } : plan;
+}
+
+/** The changelog is gone, closed or unfinished, so only a store can start it again. */
 async function withoutChangelog(situation: Situation): Promise<Plan> {
-  const { state, hasStore, head, witness } = situation;
+  const { state, head, witness } = situation;
   const isClosed = head?.end === 'closed';
-  const absence = isClosed
-    ? 'failover has been turned off. Start the copy that runs without it with --failover, or stop this one'
-    : `the broker has no changelog, so this waits for the last active copy to start with --failover. ${PROMOTE}`;
-  if (!state)
-    return hasStore() || !(head?.term.origin.basis || isClosed || witness)
-      ? seedIfCurrent(situation, absence)
-      : wait(absence);
-  const latest = Math.max((isClosed ? head.term.number : head?.term.origin.basis) ?? 0, witness?.term.number ?? 0);
-  if (state.role === 'standby' || state.term.number < latest) return wait(absence);
-  return seedIfCurrent(situation, absence);
+  const reason = isClosed ? REASONS.turnedOff : REASONS.noChangelog;
+  const lastKnownTerm = Math.max(
+    (isClosed ? head.term.number : head?.term.origin.basis) ?? 0,
+    witness?.term.number ?? 0,
+  );
+  const mayBeNewest = state
+    ? state.role === 'active' && state.term.number >= lastKnownTerm
+    : situation.hasStore() || lastKnownTerm === 0;
+  return mayBeNewest ? seedIfNewest(situation, reason) : wait(reason);
 }
 
 /** Seeds, unless the installation or another copy knows of a newer store, or a copy that may have one is away. */
-async function seedIfCurrent(situation: Situation, whenEmpty = ''): Promise<Plan> {
+async function seedIfNewest(situation: Situation, whenEmpty = REASONS.notLatest): Promise<Plan> {
   const { state, hasStore, wasJustActive, standing } = situation;
   const others = await situation.others();
   const newer = others.find(({ position }) => (position?.term.number ?? 0) > (state?.term.number ?? 0));
-  if (newer && (state || !hasStore()))
-    return wait(`copy ${newer.id} on ${newer.machine} has a newer store. ${PROMOTE}`);
+  // A store that is not replicated has no term to compare. It may have run since failover was turned off.
+  if (newer && (state || !hasStore())) return wait(REASONS.newerCopy(newer));
   // The broker may have lost a whole later term, and with it every sign that another copy took over.
   const peers = state?.role === 'active' && !wasJustActive ? Object.keys(state.peers) : [];
   const away = peers.find((peer) => !others.some(({ id }) => id === peer));
-  if (away) {
-    return wait(
-      `the broker may have lost data, and copy ${away} may have a newer store, so this waits for it. ${PROMOTE}`,
-    );
-  }
+  if (away) return wait(REASONS.copyAway(away));
   if (!['other', 'older'].includes(await standing())) return { kind: 'seed' };
-  return wait(state || hasStore() ? `the service last ran on another store, or a newer one. ${PROMOTE}` : whenEmpty);
+  return wait(state || hasStore() ? REASONS.notLatest : whenEmpty);
 }

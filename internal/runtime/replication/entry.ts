@@ -66,5 +66,5 @@ export function decodeEntry(seq: number, message: Uint8Array): Entry {
   return { ...JSON.parse(bytes.toString('utf8', LENGTH_BYTES, end)), seq, body: bytes.subarray(end) };
 }
 
-export const changesIn = ({ body }: Entry): Buffer =>
+export const changesIn = ({ body }: Pick<Entry, 'body'>): Buffer =>
   body.length > 0 ? brotliDecompressSync(body, FASTEST) : Buffer.alloc(0);

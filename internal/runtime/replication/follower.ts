@@ -3,6 +3,7 @@ import type { Changelog } from './changelog.ts';
 import { changesIn, type Entry, type Position } from './entry.ts';
 import { applyChanges } from './page-changes.ts';
 import { modifiedTimeOf } from './replica-state.ts';
+import { Spool } from './spool.ts';
 
 const MOST_READS_AT_ONCE = 16;
 
@@ -21,7 +22,7 @@ export class Follower {
   readonly #changelog: Changelog;
   readonly #fd: number;
   readonly #first: number;
-  #parts: Entry[] = [];
+  readonly #unfinished: Spool;
   #length: number | undefined;
   #modified: string;
   #readsAtOnce = 1;
@@ -30,6 +31,7 @@ export class Follower {
   constructor(changelog: Changelog, path: string, start: { after: Position } | { snapshot: number }) {
     this.#changelog = changelog;
     this.path = path;
+    this.#unfinished = new Spool(`${path}-unfinished`);
     this.isWhole = 'after' in start;
     this.position = 'after' in start ? start.after : undefined;
     this.#first = 'after' in start ? start.after.seq + 1 : start.snapshot;
@@ -60,13 +62,14 @@ export class Follower {
     if (term.id !== (entry.previous ?? entry.term.id) || term.origin.id !== entry.term.origin.id) {
       throw new Diverged('the changelog does not continue from this store');
     }
-    const parts = entry.previous === undefined ? [...this.#parts, entry] : [entry];
-    if (!entry.more) {
-      this.#write(parts, entry.pageCount * entry.pageSize);
+    if (entry.previous !== undefined) this.#unfinished.clear();
+    if (entry.more) {
+      this.#unfinished.add(entry.body);
+    } else {
+      this.#commit(entry);
       this.position = { seq: entry.seq, term: entry.term };
       this.isWhole ||= entry.snapshot >= this.#first;
     }
-    this.#parts = entry.more ? parts : [];
     this.last = entry;
   }
 
@@ -75,14 +78,18 @@ export class Follower {
   }
 
   close(): void {
+    this.#unfinished.clear();
     closeSync(this.#fd);
   }
 
-  #write(parts: Entry[], length: number): void {
+  #commit(last: Entry): void {
+    const length = last.pageCount * last.pageSize;
     try {
-      for (const part of parts) applyChanges(this.#fd, part.pageSize, changesIn(part));
+      for (const body of this.#unfinished.bodies()) applyChanges(this.#fd, last.pageSize, changesIn({ body }));
+      applyChanges(this.#fd, last.pageSize, changesIn(last));
       if (length !== this.#length) ftruncateSync(this.#fd, length);
       this.#length = length;
+      this.#unfinished.clear();
     } finally {
       this.#modified = modifiedTimeOf(this.path);
     }

@@ -39,6 +39,6 @@ export const promoteCopy = (name: string, { copy: id }: { copy?: string }, setti
     }
     print(
       `${which} is now active.`,
-      'Any work that its store lacked is lost. The other copies will set their stores aside, and follow this one.',
+      'Any work that its store lacked is lost. The other copies will follow this one.',
     );
   });

@@ -37,8 +37,5 @@ export const promoteCopy = (name: string, { copy: id }: { copy?: string }, setti
     if (!(await becomesActive(bus, copy))) {
       throw new UserError(`${which} has been promoted, but is not active yet. Watch "quadrille status" and its log.`);
     }
-    print(
-      `${which} is now active.`,
-      'Any work that its store lacked is lost. The other copies will follow this one.',
-    );
+    print(`${which} is now active.`, 'Any work that its store lacked is lost. The other copies will follow this one.');
   });

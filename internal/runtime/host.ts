@@ -216,7 +216,7 @@ export class Host {
       metadataWithoutEnvelope('start', '', { id: clock.newId(), time: clock.now() }),
     );
     store.db.write(() => context.run(() => handler.handle(undefined, context)));
-    this.#sendStartNotifications = () => context.sendNotifications();
+    this.#sendStartNotifications = context.afterCommit;
   }
 
   #afterCommit(): void {

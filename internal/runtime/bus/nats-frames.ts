@@ -6,13 +6,16 @@ interface WithProtocol {
   protocol: { sendCommand(frames: Uint8Array): void };
 }
 
+/** V8 maps fresh memory for each string of about twice this length, which costs more than another write does. */
+const WRITE_CHARACTERS = 60_000;
+
 /**
  * Writes the two busiest kinds of message, events and acks, a whole batch at a time. The client's `publish` allocates
  * several buffers for each message, which costs more than committing it does.
  */
 export class NatsFrames {
   readonly #connection: WithProtocol;
-  #frames: string[] = [];
+  #frames = '';
 
   constructor(connection: NatsConnection) {
     this.#connection = connection as unknown as WithProtocol;
@@ -37,11 +40,13 @@ export class NatsFrames {
   }
 
   #add(frame: string): void {
-    if (this.#frames.push(frame) === 1) queueMicrotask(this.#flush);
+    if (this.#frames === '') queueMicrotask(this.#flush);
+    this.#frames += frame;
+    if (this.#frames.length >= WRITE_CHARACTERS) this.#flush();
   }
 
   readonly #flush = (): void => {
-    this.#connection.protocol.sendCommand(Buffer.from(this.#frames.join('')));
-    this.#frames = [];
+    if (this.#frames !== '') this.#connection.protocol.sendCommand(Buffer.from(this.#frames));
+    this.#frames = '';
   };
 }

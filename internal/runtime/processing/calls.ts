@@ -152,13 +152,13 @@ function runCommand<Input, Result>(
       const fingerprints = fingerprintsOf(subject, { sent, read: input });
       once = { id: [writeCaller(caller) ?? '', call.name, idempotencyKey], fingerprints, isBrief };
     }
-    let ran: HandlerContext | undefined;
+    let afterCommit: (() => void) | undefined;
     let answer: Answer<Result>;
     let failure: { error: unknown } | undefined;
     committer.submit({
       run() {
         failure = undefined;
-        ran = undefined;
+        afterCommit = undefined;
         const earlier = once && earlierAnswer(deps.store.answers, once.id, once.fingerprints);
         if (earlier !== undefined) {
           answer = { result: JSON.parse(earlier), json: earlier };
@@ -167,14 +167,14 @@ function runCommand<Input, Result>(
         const context = new HandlerContext(deps, call, metadata);
         answer = answerOf(call, context.run(() => call.handle(input, context)) as Result);
         if (once) deps.store.answers.add(once.id, { ...once, json: answer.json }, context.about, metadata.time);
-        ran = context;
+        afterCommit = context.afterCommit;
       },
       recover(error) {
         failure = { error };
       },
       settle(fault) {
         if (fault || failure) return reject(fault ?? failure?.error);
-        ran?.sendNotifications();
+        afterCommit?.();
         resolve(answer);
       },
     });

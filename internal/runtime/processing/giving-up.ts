@@ -16,7 +16,7 @@ export const failing =
     try {
       const after = runHandler(deps, handler, task, span, (context) => handler.onGiveUp?.(data, context, error));
       return () => {
-        after();
+        after?.();
         deps.tally.noteFailure(task.trigger, thrown);
         const { type, id: eventId } = task.metadata;
         deps.log.warn(

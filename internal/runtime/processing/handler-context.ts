@@ -47,11 +47,11 @@ export function runHandler(
   task: Task,
   span: Span | undefined,
   call: (context: HandlerContext) => unknown,
-): () => void {
+): (() => void) | undefined {
   noteRequest(deps, task);
   const context = new HandlerContext(deps, handler, task.metadata, span, task.identity);
   context.run(call);
-  return () => context.sendNotifications();
+  return context.afterCommit;
 }
 
 /** Calls a handler's function with what its kind is given: a join's parts, a schedule's time, or else the data. */
@@ -132,9 +132,13 @@ export class HandlerContext implements Context {
     }
   }
 
-  /** Call after the transaction has committed. */
-  sendNotifications(): void {
-    if (this.#notifications) for (const [subject, body] of this.#notifications) this.#deps.bus.notify(subject, body);
+  /** What to call once the transaction has committed. It is seldom anything, so a batch need not keep its contexts. */
+  get afterCommit(): (() => void) | undefined {
+    const notifications = this.#notifications;
+    if (!notifications) return undefined;
+    return () => {
+      for (const [subject, body] of notifications) this.#deps.bus.notify(subject, body);
+    };
   }
 
   readonly db: Db = {

@@ -103,10 +103,10 @@ export function read(
       depth: envelope.depth ?? 0,
       chain: envelope.chain ?? undefined,
       loop: envelope.loop ?? undefined,
-      ...(envelope.answers && { answers: answeredIn(envelope.answers) }),
-      ...(envelope.calledby !== undefined && { caller: readCaller(envelope.calledby) }),
       idempotencyKey: isServiceSource(source) ? undefined : idempotencyKeyOf(message, header),
     };
+    if (envelope.answers) metadata.answers = answeredIn(envelope.answers);
+    if (envelope.calledby !== undefined) metadata.caller = readCaller(envelope.calledby);
     return { metadata, data: message.data, envelope: message.envelope };
   } catch (unreadable) {
     const message = salvageIdentity(bytes, header);

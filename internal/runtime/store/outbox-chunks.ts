@@ -112,6 +112,13 @@ export class OutboxChunks {
     for (let at = previous((last?.seq ?? through) + 1); at !== undefined; at = previous(at)) yield this.#rowsOf(at);
   }
 
+  /** Drops from the cache the chunks up to `seq` whose rows all have types with that prefix. */
+  uncache(seq: number, typePrefix: string): void {
+    for (const [at, rows] of this.#cache) {
+      if (at <= seq && rows.every(({ type }) => type.startsWith(typePrefix))) this.#cache.delete(at);
+    }
+  }
+
   /** Leaves a chunk with only these of its rows. */
   keep(seq: number, rows: readonly OutboxRow[]): void {
     const sql = 'DELETE FROM runtime_outbox_keys WHERE key IN (SELECT value FROM json_each(?)) AND chunk = ?';

@@ -93,6 +93,11 @@ export class Outbox {
     yield* this.#tail.filter(isWanted);
   }
 
+  /** Lets go of the rows that a stream now has. Kept for longer, each would be copied by two garbage collections. */
+  notePublished(seq: number, stream: string): void {
+    this.#chunks.uncache(seq, `${stream.toLowerCase()}.`);
+  }
+
   hasAfter(seq: number, stream: string): boolean {
     return !this.after(seq, stream).next().done;
   }

@@ -166,6 +166,7 @@ export class Relay {
       const streamSeq = Math.max(acknowledged, previous?.streamSeq ?? 0);
       this.refusal = undefined;
       this.sent = last.seq;
+      store.outbox.notePublished(last.seq, this.stream);
       const firstSeq = Math.min(this.#unsaved?.firstSeq ?? streamSeq, streamSeq);
       this.#unsaved = { through: last.seq, streamSeq, time: last.time, firstSeq };
       this.#anchor ??= this.#unsaved;

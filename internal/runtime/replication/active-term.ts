@@ -9,10 +9,12 @@ import type { Replication } from '../processing/dependencies.ts';
 import { type CheckpointMode, StoreFault } from '../store/database.ts';
 import { openAs, replicaPathOf } from '../store/files.ts';
 import type { Changelog } from './changelog.ts';
-import { forgetCopy, isLive, REPORT_EVERY_MS, readCopies, readWitness, writeWitness } from './copies.ts';
+import { forgetCopy, isLive, REPORT_EVERY_MS, readCopies, writeWitness } from './copies.ts';
 import type { Format, Header, Position } from './entry.ts';
+import { FreezeWatch } from './freeze-watch.ts';
 import { type Heartbeat, LEASE_MS } from './lease.ts';
 import { obeyPauses } from './pause.ts';
+import { type Peers, reviewPeers } from './peers.ts';
 import { type ActiveState, inodeOf, modifiedTimeOf, writeReplicaState } from './replica-state.ts';
 import { ReplicatedDatabase, type Replicator } from './replicated-database.ts';
 import { clockUntil, fencedBus } from './term-scope.ts';
@@ -24,8 +26,6 @@ const LEAST_BETWEEN_SNAPSHOTS = 32 * 1024 * 1024;
 const STALL_MS = 2000;
 /** Longer than a cluster takes to elect a leader. Another copy may have a better way to the broker. */
 const GIVE_UP_LEASE_MS = 15_000;
-const HOUR = 3_600_000;
-const FORGET_COPY_MS = 24 * HOUR;
 
 export interface TermOptions {
   service: string;
@@ -48,15 +48,13 @@ export class ActiveTerm implements Replication, Replicator {
   /** Ends when this copy may no longer act. */
   readonly session: Session;
   readonly writer: ChangelogWriter;
-  /** Whether the process has been paused for longer than a lease since it last knew that it was active. */
-  wasPaused = false;
+  /** Whether the term ended with the loss of the changelog, at a time when no other copy can have taken over. */
+  hasOutlivedChangelog = false;
   readonly #options: TermOptions;
   /** Absent until the changelog has an entry of this term. */
   #state: ActiveState | undefined;
   #isClosed = false;
-  #awakeAt: number;
-  /** Whether there should be a witness, and whether it has been seen since the last pause. */
-  #witness: 'none' | 'seen' | 'unseen' = 'none';
+  readonly #freezes: FreezeWatch;
   readonly #maxPayload: number;
 
   constructor(options: TermOptions, start: Start) {
@@ -66,25 +64,26 @@ export class ActiveTerm implements Replication, Replicator {
     this.session = new Session(clock);
     this.db = openAs(ReplicatedDatabase, path);
     const maxPayload = bus.server?.maxPayload ?? Number.POSITIVE_INFINITY;
-    const beforeAppend = () => this.#checkAfterPause();
-    this.#awakeAt = clock.now();
+    this.#freezes = new FreezeWatch(options, this.session);
+    const beforeAppend = () => this.#freezes.checkWitness();
     this.writer = new ChangelogWriter(
       { changelog, db: this.db, clock, session: this.session, maxPayload, beforeAppend },
       start,
     );
     this.#maxPayload = maxPayload;
     this.db.replicator = this;
-    this.bus = fencedBus(bus, this.session, this.writer);
+    this.session.onEnd((reason) => (this.hasOutlivedChangelog = reason === CHANGELOG_LOST && !this.#freezes.look()));
+    this.bus = fencedBus(bus, this.session, this.writer, () => this.#freezes.look());
     this.clock = clockUntil(clock, () => this.#isClosed);
   }
 
   /** Writes the first snapshot if the changelog has none. Once this resolves, the store may be used. */
-  async begin(peers: ActiveState['peers']): Promise<void> {
+  async begin(peers: Peers): Promise<void> {
     const { bus, service, path, copy, heartbeat } = this.#options;
     const { writer, session } = this;
     heartbeat.setBeating(true);
     session.onEnd(() => heartbeat.setBeating(false));
-    this.#watchForPauses().catch(() => {});
+    this.#keepLease().catch(() => {});
     const isSeeding = writer.snapshot === 0;
     if (isSeeding) await this.#unlessStalled(writer.confirm());
     const { term, seq } = writer;
@@ -95,7 +94,7 @@ export class ActiveTerm implements Replication, Replicator {
       await session.guard(writeWitness(bus, service, this.position));
     }
     session.onEnd(obeyPauses(this.#options, writer));
-    this.#witness = 'seen';
+    this.#freezes.expectWitness();
     this.#keepUp().catch(session.fail);
   }
 
@@ -206,36 +205,13 @@ export class ActiveTerm implements Replication, Replicator {
     if (this.#state) this.#save({ ...this.#state, ...changes });
   }
 
-  async #watchForPauses(): Promise<never> {
+  async #keepLease(): Promise<never> {
     const { heartbeat } = this.#options;
     for (;;) {
       await this.session.sleep(LEASE_MS / 4);
-      this.#noteAwake();
+      this.#freezes.look();
       heartbeat.setBeating(!this.#stalledFor(GIVE_UP_LEASE_MS));
     }
-  }
-
-  #noteAwake(): void {
-    const now = this.#options.clock.now();
-    const isPause = now - this.#awakeAt > LEASE_MS;
-    this.#awakeAt = now;
-    this.wasPaused ||= isPause;
-    if (isPause && this.#witness === 'seen') this.#witness = 'unseen';
-  }
-
-  /** During a pause, another copy may have had a term that a power cut then took whole. The fence would not show that. */
-  #checkAfterPause(): Promise<void> | undefined {
-    const { bus, service } = this.#options;
-    this.#noteAwake();
-    if (this.#witness !== 'unseen') return undefined;
-    return this.session.guard(readWitness(bus, service)).then((witness) => {
-      if (witness) {
-        this.#witness = 'seen';
-        return;
-      }
-      this.session.end(CHANGELOG_LOST);
-      throw new StoreFault(CHANGELOG_LOST);
-    });
   }
 
   /** Trouble with the broker does not end the term. Only the fence does, or the loss of the changelog. */
@@ -258,8 +234,8 @@ export class ActiveTerm implements Replication, Replicator {
     }
     // The fence has the last word, as the node that answered may be behind.
     if (head?.term.id !== position.term.id || head.seq < position.seq) await writer.confirm();
-    await this.#checkAfterPause();
-    this.wasPaused = false;
+    await this.#freezes.checkWitness();
+    this.#freezes.noteActive();
     if (!writer.isSnapshotting && this.#needsSnapshot(stream)) writer.requestSnapshot();
     await session.guard(writeWitness(bus, service, position));
     if (stream.firstSeq < writer.storedSnapshot) await session.guard(changelog.trim(writer.storedSnapshot));
@@ -275,16 +251,12 @@ export class ActiveTerm implements Replication, Replicator {
 
   readonly #checkCopies = async (): Promise<void> => {
     const { bus, clock, service, copy } = this.#options;
-    const others = (await this.session.guard(readCopies(bus, service))).filter(({ id }) => id !== copy);
+    const copies = await this.session.guard(readCopies(bus, service));
     const { fault } = this.db;
-    if (fault && others.some((one) => one.role === 'standby' && isLive(one, clock.now()))) this.session.end(fault);
-    const isRemembered = (time: number) => clock.now() - time < FORGET_COPY_MS;
-    // Times are kept to the hour, so that the state is seldom written.
-    const seen = others.map(({ id, time }) => [id, time - (time % HOUR)] as const);
-    const peers = Object.fromEntries(
-      [...Object.entries(this.#state?.peers ?? {}), ...seen].filter(([, time]) => isRemembered(time)),
-    );
+    const hasStandby = copies.some((one) => one.id !== copy && one.role === 'standby' && isLive(one, clock.now()));
+    if (fault && hasStandby) this.session.end(fault);
+    const { peers, gone } = reviewPeers(this.#state?.peers ?? {}, copies, copy, clock.now());
     if (!isDeepStrictEqual(peers, this.#state?.peers)) this.#update({ peers });
-    for (const one of others) if (!isRemembered(one.time)) await this.session.guard(forgetCopy(bus, one));
+    for (const one of gone) await this.session.guard(forgetCopy(bus, one));
   };
 }

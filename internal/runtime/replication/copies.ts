@@ -12,6 +12,8 @@ export interface CopyRecord {
   id: string;
   machine: string;
   pid: number;
+  /** The path of its store on that machine. */
+  store: string;
   version: string;
   /** Only a `standby` can take over. A `blocked` copy has a `reason`. */
   role: 'active' | 'standby' | 'loading' | 'blocked' | 'stopped';

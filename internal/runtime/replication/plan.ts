@@ -5,7 +5,7 @@ import type { Entry, Position } from './entry.ts';
 import type { ActiveState, ReplicaState } from './replica-state.ts';
 
 /** How a store compares with the one that the installation last knew the service to run on. */
-export type Standing = 'unknown' | 'other' | 'older' | 'same' | 'newer';
+export type Standing = 'unknown' | 'retired' | 'other' | 'older' | 'same' | 'newer';
 
 export interface Situation {
   /** Absent if it has no store, or one that has not been replicated. */
@@ -118,6 +118,8 @@ async function withoutChangelog(situation: Situation): Promise<Plan> {
 /** Seeds, unless the installation or another copy knows of a newer store, or a copy that may have one is away. */
 async function seedIfNewest(situation: Situation, whenEmpty = REASONS.notLatest): Promise<Plan> {
   const { state, hasStore, wasJustActive, standing } = situation;
+  // A retired service starts afresh, whatever its earlier copies hold.
+  if (!state && (await standing()) === 'retired') return { kind: 'seed' };
   const others = await situation.others();
   const newer = others.find(({ position }) => (position?.term.number ?? 0) > (state?.term.number ?? 0));
   // A store that is not replicated has no term to compare. It may have run since failover was turned off.

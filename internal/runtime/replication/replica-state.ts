@@ -2,6 +2,7 @@ import { closeSync, existsSync, fsyncSync, openSync, readFileSync, renameSync, s
 import { dirname } from 'node:path';
 import { peek, replicaPathOf } from '../store/files.ts';
 import type { Term } from './entry.ts';
+import type { Peers } from './peers.ts';
 
 /** What a copy knows of its own store, in a file beside it. */
 export type ReplicaState = {
@@ -23,8 +24,7 @@ export type ReplicaState = {
       confirmed: number;
       /** Whether the store was closed with nothing left to replicate. */
       isClean: boolean;
-      /** The other copies that it knew of, any of which may have taken over since, and when it last heard of each. */
-      peers: Record<string, number>;
+      peers: Peers;
     }
 );
 

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { match } from 'ts-pattern';
 import type { StreamSettings } from '../../../streams/topology.ts';
 import type { Clock } from '../api/clock.ts';
@@ -28,7 +29,6 @@ import { StandbyStore } from './standby-store.ts';
 import { standingOf } from './standing.ts';
 import { failoverSettings } from './stream-settings.ts';
 import { TermStarter } from './term-starter.ts';
-import { CHANGELOG_LOST } from './writer.ts';
 
 const POLL_MS = 25;
 const RETRY_MS = 100;
@@ -101,6 +101,7 @@ export class Replica {
     return {
       service: service.name,
       id: this.id,
+      store: resolve(path),
       ...this.status,
       lag: { entries, ms: entries > 0 ? clock.now() - (this.#behindSince ?? clock.now()) : 0 },
       position: position && { seq: position.seq, term: position.term },
@@ -137,7 +138,7 @@ export class Replica {
     const last = this.#term;
     if (last?.db.fault) this.#notBefore = clock.now() + AFTER_DISK_FAULT_MS;
     this.#term = undefined;
-    let wasJustActive = last?.ended === CHANGELOG_LOST && !last.wasPaused;
+    let wasJustActive = last?.hasOutlivedChangelog ?? false;
     if (last) this.status = { role: 'loading', reason: last.ended };
     this.#lease.renew();
     while (!until.ended) {

@@ -37,7 +37,7 @@ export async function standingOf(bus: Bus, service: string, path: string, rememb
   const hasMissedRestore =
     ours?.membership && lastRestoreIn(membership) > Math.max(lastRestoreIn(ours.membership), ours.restoredAt);
   if (hasMissedRestore && !memberNamed(membership, service)) return 'other';
-  if (!member || member.retired) return 'unknown';
+  if (!member || member.retired) return member ? 'retired' : 'unknown';
   if (member.storeId !== ours?.storeId) return 'other';
   const claimed = claim && { ...member, ...claim };
   const known = claimed && isAhead(claimed, member) ? claimed : member;

@@ -5,8 +5,11 @@ import type { Bus, Incoming } from '../bus/bus.ts';
 import type { Session } from '../bus/session.ts';
 import type { ChangelogWriter } from './writer.ts';
 
-/** Holds back whatever changes the broker until the changelog has every commit that it could depend on. */
-export function fencedBus(bus: Bus, term: Session, writer: ChangelogWriter): Bus {
+/**
+ * Holds back whatever changes the broker until the changelog has every commit that it could depend on. After a freeze
+ * it asks the fence even if there is none, as the installation may have been restored meanwhile.
+ */
+export function fencedBus(bus: Bus, term: Session, writer: ChangelogWriter, wasFrozen: () => boolean): Bus {
   const reading =
     <Args extends unknown[], Result>(call: (...args: Args) => Promise<Result>) =>
     (...args: Args): Promise<Result> =>
@@ -15,7 +18,7 @@ export function fencedBus(bus: Bus, term: Session, writer: ChangelogWriter): Bus
     <Args extends unknown[], Result>(call: (...args: Args) => Promise<Result>) =>
     async (...args: Args): Promise<Result> => {
       const { failures } = writer;
-      if (!writer.isCurrent) await writer.confirm();
+      if (!writer.isCurrent || wasFrozen()) await writer.confirm();
       // The caller decided on this before that trouble, in which the broker may have lost data.
       if (writer.failures !== failures) throw new Unavailable('the changelog was out of reach');
       return reading(call)(...args);

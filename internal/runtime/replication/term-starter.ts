@@ -7,7 +7,8 @@ import { ActiveTerm, type TermOptions } from './active-term.ts';
 import type { ChangelogState } from './changelog.ts';
 import { ensureCopiesStream, readCopies } from './copies.ts';
 import { type Entry, encodeEntry, type Format } from './entry.ts';
-import { type ActiveState, readReplicaState } from './replica-state.ts';
+import { type Peers, reviewPeers } from './peers.ts';
+import { readReplicaState } from './replica-state.ts';
 import type { StandbyStore } from './standby-store.ts';
 import { outrank } from './standing.ts';
 import { SMALLEST_MAX_PAYLOAD, type Start } from './writer.ts';
@@ -35,7 +36,7 @@ export class TermStarter {
       session.guard(readCopies(bus, service)),
     ]);
     // Known from the start, as any of them may take over however short this term is.
-    const peers = Object.fromEntries(copies.filter(({ id }) => id !== copy).map(({ id, time }) => [id, time]));
+    const { peers } = reviewPeers({}, copies, copy, clock.now());
     // An unfinished commit is cancelled, so the store stays as the last whole one left it.
     const { snapshot, bytesSince, format, pageSize } = head;
     const pageCount = statSync(path).size / pageSize;
@@ -74,7 +75,7 @@ export class TermStarter {
     return this.#begin(start, settings, state?.role === 'active' && !forced ? state.peers : {}, session);
   }
 
-  async #begin(start: Start, settings: StreamSettings, peers: ActiveState['peers'], session?: Session) {
+  async #begin(start: Start, settings: StreamSettings, peers: Peers, session?: Session) {
     const { path } = this.#options;
     const isNew = !existsSync(path);
     const term = new ActiveTerm({ ...this.#options, settings }, start);

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync, rmSync } from 'node:fs';
 import { test } from 'uvu';
+import { readCopies } from '../../../internal/runtime/replication/copies.ts';
 import { until } from '../../support/wait.ts';
 import { scenarios, tablesIn } from './copies.ts';
 
@@ -22,7 +23,10 @@ scenarios({
     );
     await adding;
     assert.equal(await copies.holds(['large', ...names]), second.pid);
-    await copies.matches(await copies.start().becomes('standby'), second);
+    const third = await copies.start(first.folder).becomes('standby');
+    await copies.matches(third, second);
+    // Or a restart of the whole site would wait for the lost copy.
+    await until(async () => (await readCopies(copies.bus)).every(({ pid }) => pid !== first.pid), 'it to be forgotten');
   },
 
   async 'a frozen copy that comes back neither answers nor calls out, and stands by without a snapshot'(copies) {

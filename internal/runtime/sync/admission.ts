@@ -6,7 +6,8 @@ import type { Service } from '../api/service.ts';
 import type { Bus } from '../bus/bus.ts';
 import type { Session } from '../bus/session.ts';
 import { ask } from '../processing/calls.ts';
-import { declaredBy, isAhead, type Member } from '../store/membership.ts';
+import type { Dependencies } from '../processing/dependencies.ts';
+import { declaredBy, isAhead, type Member, type Membership, retentionOf } from '../store/membership.ts';
 import type { Store } from '../store/store.ts';
 import type { GateEntries } from './gate-membership.ts';
 import { type Claim, newMember, readRecord } from './registry.ts';
@@ -62,4 +63,14 @@ export function admit(service: Service, store: Store, known: Member | undefined,
   if (known.retired) return { ...ours, generation: known.generation + 1 };
   if (declaredBy(known) === declaredBy(ours)) return known;
   return { ...ours, generation: known.generation, revision: known.revision + 1 };
+}
+
+/** Inside a transaction: the service was retired, and nothing was kept for it meanwhile. */
+export function rejoin({ store, clock }: Dependencies, retired: Member, membership: Membership): void {
+  if (retired.storeId !== store.identity.storeId) store.startingPoints.succeedAnotherStore();
+  // The stream has pruned its expired events, which must not be taken for lost: readers have forgotten them.
+  const sent = Math.min(
+    ...store.metadata.named('relay ').map((stream) => store.metadata.get(`relay ${stream}`)?.sent ?? 0),
+  );
+  while (store.outbox.prune(clock.now() - retentionOf(membership), sent, 10_000) > 0);
 }

@@ -6,7 +6,15 @@
 import { ignoresGatesOf, type ServiceDescription } from '../api/description.ts';
 import { isGateOf } from '../api/gates.ts';
 import type { Service } from '../api/service.ts';
-import { activeMembers, type GateTable, type Member, type Membership, memberNamed } from '../store/membership.ts';
+import type { Dependencies } from '../processing/dependencies.ts';
+import {
+  activeMembers,
+  type GateTable,
+  type Member,
+  type Membership,
+  memberNamed,
+  withMember,
+} from '../store/membership.ts';
 
 export type GateEntries = Pick<Member, 'gates' | 'expects'>;
 
@@ -47,6 +55,40 @@ export function gateEntries(
   // A veto that is still in the outbox must be read before the gate is known to be gone.
   if (hasUnsent) gates.push(...(current?.gates ?? []).filter(({ type }) => !isGateOf(service, type)));
   return { ...(gates.length > 0 && { gates }), ...(expects.length > 0 && { expects }) };
+}
+
+/** Whether the service declares a gate that the membership lacks. */
+export function isNewGate(service: Service, membership: Membership): boolean {
+  const ours = memberNamed(membership, service.name);
+  const known = ours?.retired ? undefined : ours?.gates;
+  return service.gates?.some(({ type }) => !known?.some((gate) => gate.type === type)) ?? false;
+}
+
+/**
+ * Moves the service's provisional gates, and their handlers' starting points, to the next millisecond, and saves that.
+ * The broker must have those gates already, so that every later event is held for them. Gives nothing if there are none.
+ */
+export function settleGates(
+  { service, store, clock }: Dependencies,
+  before: Membership,
+): { membership: Membership; since: number } | undefined {
+  const ours = memberNamed(before, service.name);
+  if (!ours?.gates?.some(({ provisional }) => provisional)) return undefined;
+  const since = clock.now() + 1;
+  const gates = ours.gates.map((gate) => (gate.provisional ? { type: gate.type, since } : gate));
+  const membership = withMember(before, service.name, { ...ours, gates, revision: ours.revision + 1 });
+  store.db.write(() => {
+    for (const { type, since: earlier, provisional } of ours.gates ?? []) {
+      if (provisional && store.startingPoints.since(type) === earlier) store.startingPoints.move(type, since);
+    }
+    store.metadata.set('membership', membership);
+  });
+  return { membership, since };
+}
+
+export function isSameGateTable(one: GateTable, other: GateTable): boolean {
+  const text = (table: GateTable) => JSON.stringify([...table].map(([type, gates]) => [type, ...gates]));
+  return text(one) === text(other);
 }
 
 /**

@@ -12,19 +12,24 @@ import type { Dependencies } from '../processing/dependencies.ts';
 import {
   activeMembers,
   differsBeyondEpochs,
-  type GateTable,
   gateTableOf,
   type Member,
   type Membership,
   memberNamed,
   merge,
   NO_MEMBERSHIP,
-  retentionOf,
   withMember,
 } from '../store/membership.ts';
-import { admit, agreeOnInstallation, claimOf, refuseIfRunning } from './admission.ts';
+import { admit, agreeOnInstallation, claimOf, refuseIfRunning, rejoin } from './admission.ts';
 import { AwaitedWriters } from './awaited-writers.ts';
-import { assertNoneIgnored, type ExpectedGates, gateEntries } from './gate-membership.ts';
+import {
+  assertNoneIgnored,
+  type ExpectedGates,
+  gateEntries,
+  isNewGate,
+  isSameGateTable,
+  settleGates,
+} from './gate-membership.ts';
 import {
   type Claim,
   type Progress,
@@ -105,10 +110,10 @@ export class Registration {
     for (const [name] of activeMembers(this.membership)) this.#awaited.add(name);
     for (const [name, { catchingUp }] of await this.readClaims(session)) if (!catchingUp) this.#awaited.delete(name);
     this.#description ??= describe(service);
-    const readers = this.#isNewGate ? await session.guard(registeredServices(bus)) : [];
+    const readers = isNewGate(service, this.membership) ? await session.guard(registeredServices(bus)) : [];
     assertNoneIgnored(this.#description, readers, this.#deps.gates);
     await this.#share(session, { always: true });
-    await this.#settleGates(session);
+    await this.#shareSettledGates(session);
     await session.guard(register(bus, this.#description));
     await this.renewClaim(session);
   }
@@ -202,10 +207,9 @@ export class Registration {
   }
 
   #adopt(membership: Membership): void {
-    const text = (table: GateTable) => JSON.stringify([...table].map(([type, gates]) => [type, ...gates]));
     const [before, after] = [this.#deps.gates, gateTableOf(membership)];
     this.membership = membership;
-    if (text(before) === text(after)) return;
+    if (isSameGateTable(before, after)) return;
     this.#deps.gates = after;
     this.onGatesChanged();
   }
@@ -221,30 +225,13 @@ export class Registration {
     return admit(service, store, memberNamed(this.membership, service.name), gates);
   }
 
-  get #isNewGate(): boolean {
-    const { service } = this.#deps;
-    const ours = memberNamed(this.membership, service.name);
-    const known = ours?.retired ? undefined : ours?.gates;
-    return service.gates?.some(({ type }) => !known?.some((gate) => gate.type === type)) ?? false;
-  }
-
-  /** The broker has the service's provisional gates, so every event after this moment is held for them. */
-  async #settleGates(session: Session): Promise<void> {
-    const { service, store, clock } = this.#deps;
-    const ours = memberNamed(this.membership, service.name);
-    if (!ours?.gates?.some(({ provisional }) => provisional)) return;
-    const since = clock.now() + 1;
-    const gates = ours.gates.map((gate) => (gate.provisional ? { type: gate.type, since } : gate));
-    const membership = withMember(this.membership, service.name, { ...ours, gates, revision: ours.revision + 1 });
-    store.db.write(() => {
-      for (const { type, since: earlier, provisional } of ours.gates ?? []) {
-        if (provisional && store.startingPoints.since(type) === earlier) store.startingPoints.move(type, since);
-      }
-      store.metadata.set('membership', membership);
-    });
-    this.#adopt(membership);
+  /** Returns once every new event is later than the time from which the service's gates apply. */
+  async #shareSettledGates(session: Session): Promise<void> {
+    const settled = settleGates(this.#deps, this.membership);
+    if (!settled) return;
+    this.#adopt(settled.membership);
     await this.#share(session);
-    while (clock.now() < since) await session.sleep(1);
+    while (this.#deps.clock.now() < settled.since) await session.sleep(1);
   }
 
   /** False if the claim is not for the member's store. Throws if it shows that our own store has gone back in time. */
@@ -292,7 +279,7 @@ export class Registration {
         const membership = withMember(this.membership, service.name, ours);
         if (always || differsBeyondEpochs(membership, store.metadata.get('membership') ?? NO_MEMBERSHIP)) {
           store.db.write(() => {
-            if (known?.retired) this.#rejoin(known);
+            if (known?.retired) rejoin(this.#deps, known, this.membership);
             if (!known || known.retired)
               for (const { type, since } of ours.gates ?? []) store.startingPoints.move(type, since);
             store.metadata.set('membership', membership);
@@ -305,17 +292,6 @@ export class Registration {
         return isNews ? membership : undefined;
       }),
     );
-  }
-
-  /** Inside a transaction: the service was retired, and nothing was kept for it meanwhile. */
-  #rejoin(retired: Member): void {
-    const { store, clock } = this.#deps;
-    if (retired.storeId !== store.identity.storeId) store.startingPoints.succeedAnotherStore();
-    // The stream has pruned its expired events, which must not be taken for lost: readers have forgotten them.
-    const sent = Math.min(
-      ...store.metadata.named('relay ').map((stream) => store.metadata.get(`relay ${stream}`)?.sent ?? 0),
-    );
-    while (store.outbox.prune(clock.now() - retentionOf(this.membership), sent, 10_000) > 0);
   }
 
   /** Format 1 kept the retention as the stream's age limit, which is about to be removed. */

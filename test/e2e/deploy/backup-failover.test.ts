@@ -3,19 +3,17 @@ import assert from 'node:assert/strict';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'uvu';
-import { peek, storePath } from '../../../internal/runtime/store/files.ts';
 import { fleetOf } from '../../bench/load/city.ts';
 import { audit, complaints } from '../../faults/chaos/audit.ts';
 import { steadyTraffic } from '../../faults/cluster/traffic.ts';
 import { tempDir } from '../../support/scratch.ts';
-import { outboxIn } from '../../support/stores.ts';
 import { testSystem } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
 import { bearer, machine } from '../gateways/support.ts';
+import { assertOneMoment, column } from './backups.ts';
 
 const SERVICES = ['delivery', 'drone', 'ingestion', 'notifier', 'package'];
 const REPLICATED = ['gateway', 'package', 'drone', 'delivery'];
-const column = (folder, store, sql) => peek(storePath(folder, store), (db) => db.all<any>(sql).map(({ id }) => id))!;
 
 const system = await testSystem({ fleet: fleetOf(480) });
 const [a, b, operator] = [await machine(system), await machine(system), await machine(system)];
@@ -44,15 +42,7 @@ test('backups under load show one moment of the replicated stores and of one tha
     const files = ['backup.json', 'installation', 'keys.db', ...SERVICES.map((name) => `${name}.db`)];
     assert.deepEqual(readdirSync(dest).sort(), files.sort());
     for (const name of ['', ...files]) assert.equal(statSync(join(dest, name)).mode & 0o077, 0, name);
-    const emitted = new Set(
-      SERVICES.flatMap((store) => peek(storePath(dest, store), outboxIn)).map(({ id }) => id.replaceAll('-', '')),
-    );
-    const handled = SERVICES.flatMap((store) => column(dest, store, 'SELECT lower(hex(id)) AS id FROM runtime_inbox'));
-    assert.ok(handled.length > 0);
-    assert.deepEqual(
-      handled.filter((id) => !emitted.has(id)),
-      [],
-    );
+    assertOneMoment(dest, SERVICES);
   }
 });
 

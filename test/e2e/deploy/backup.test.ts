@@ -3,20 +3,19 @@ import { join } from 'node:path';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { SqliteDatabase } from '../../../internal/runtime/store/database.ts';
-import { peek, storePath } from '../../../internal/runtime/store/files.ts';
+import { storePath } from '../../../internal/runtime/store/files.ts';
 import { REGISTRY, registrySubject } from '../../../streams/topology.ts';
 import { fleetOf } from '../../bench/load/city.ts';
 import { audit, complaints } from '../../faults/chaos/audit.ts';
 import { steadyTraffic } from '../../faults/cluster/traffic.ts';
 import { tempDir } from '../../support/scratch.ts';
-import { outboxIn } from '../../support/stores.ts';
 import { httpClient, testSystem } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
+import { assertOneMoment, column } from './backups.ts';
 
 const STORES = ['delivery', 'drone', 'ingestion', 'keys', 'notifier', 'package'];
 const fleet = fleetOf(480);
 const newPath = () => join(tempDir(), 'new');
-const column = (folder, store, sql) => peek(storePath(folder, store), (db) => db.all<any>(sql).map(({ id }) => id))!;
 
 // The drone service has a folder of its own, as it would have a volume.
 const system = await testSystem({ fleet });
@@ -55,18 +54,8 @@ test('backups under load each show one moment, and are private', async () => {
   for (const { code, stderr } of results) assert.equal({ code, stderr }, { code: 0, stderr: '' });
   assert.equal(readdirSync(backup).sort(), ['backup.json', 'installation', ...STORES.map((s) => `${s}.db`)].sort());
   for (const name of ['', ...readdirSync(backup)]) assert.is(statSync(join(backup, name)).mode & 0o077, 0, name);
-  for (const dest of both) {
-    const services = STORES.filter((store) => store !== 'keys');
-    const emitted = new Set(
-      services.flatMap((store) => peek(storePath(dest, store), outboxIn)).map(({ id }) => id.replaceAll('-', '')),
-    );
-    const handled = services.flatMap((store) => column(dest, store, 'SELECT lower(hex(id)) AS id FROM runtime_inbox'));
-    assert.ok(handled.length > 0);
-    assert.equal(
-      handled.filter((id) => !emitted.has(id)),
-      [],
-    );
-  }
+  const services = STORES.filter((store) => store !== 'keys');
+  for (const dest of both) assertOneMoment(dest, services);
 });
 
 test('a service whose store is elsewhere is never left out unasked', async () => {

@@ -73,11 +73,18 @@ export async function turnFailoverOff(service: Service, settings: Settings, proc
   const bus = busFor(service.name, settings, log);
   const unlock = lockStore(service, settings.data);
   try {
-    log.info({}, 'its store is replicated, and --failover is not given: turning failover off');
+    log.warn({}, 'its store is replicated, and --failover is not given: turning failover off');
     await bus.connectPatiently();
     const options = replicaOptions(service, bus, settings, log);
     const { path } = options;
-    await (await takeSoleTerm(options)).close('closed');
+    const term = await takeSoleTerm(options).catch((error) => {
+      if (!(error instanceof UserError)) throw error;
+      throw new UserError(
+        `The store of ${service.name} is replicated, so start it with --failover. ` +
+          `Without the flag it turns failover off, which it cannot do now. ${error.message}`,
+      );
+    });
+    await term.close('closed');
     if (existsSync(replicaPathOf(path)))
       throw new UserError(`Failover could not be turned off for ${service.name}. Try again.`);
   } finally {

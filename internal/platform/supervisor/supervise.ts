@@ -34,6 +34,13 @@ export async function supervise(
   if (settings.failover && settings.idle !== undefined) {
     throw new UserError('--idle cannot be used with --failover: a standby would take over from a service that stops.');
   }
+  // With a broker of its own, a copy would be a second installation that takes work and shares none of it.
+  if (settings.failover && !natsUrl) {
+    throw new UserError(
+      '--failover needs NATS_URL, the address of the broker that all copies share. If there is none yet, ' +
+        'start one with "quadrille broker" or "quadrille cluster".',
+    );
+  }
   refuseHalfRestored(settings.data);
   refuseEmptiedFolder(settings.data);
   // Before the signals are taken over, so that Ctrl-C ends a download.

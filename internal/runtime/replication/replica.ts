@@ -10,6 +10,7 @@ import { Session } from '../bus/session.ts';
 import { peek } from '../store/files.ts';
 import { type Membership, NO_MEMBERSHIP } from '../store/membership.ts';
 import { RUNTIME_MIGRATIONS } from '../store/schema.ts';
+import { isAnswering } from '../sync/admission.ts';
 import { readMembership } from '../sync/registry.ts';
 import type { ActiveTerm } from './active-term.ts';
 import { Changelog, type ChangelogState } from './changelog.ts';
@@ -34,6 +35,8 @@ const POLL_MS = 25;
 const RETRY_MS = 100;
 /** A copy whose disk has failed it leaves the next takeover to the others for this long. */
 const AFTER_DISK_FAULT_MS = 10_000;
+
+const OUTDATED = 'a newer version has migrated the store, so this copy must be upgraded';
 
 export type Replicated = Pick<Service, 'name' | 'migrations' | 'replacement'>;
 
@@ -116,6 +119,12 @@ export class Replica {
 
   /** An operator gives up the work that this store lacks, and so none that another copy does from now on. */
   async promote(): Promise<void> {
+    const { bus, service } = this.#options;
+    // A process without failover has no record of a copy, and no fence would stop it.
+    if (await isAnswering(bus, service.name)) {
+      throw new Rejection(`${service.name} is running without --failover. Start it with the flag, or stop it first`);
+    }
+    if (this.status.reason === OUTDATED) throw new Rejection(`${OUTDATED}. To go back a version, restore a backup`);
     const isOther = (await this.#standing()) === 'other';
     if (isOther) throw new Rejection('this copy has no store that the service has run on. Restore a backup instead');
     if (this.status.role !== 'blocked') throw new Rejection('this copy is no longer blocked');
@@ -220,7 +229,7 @@ export class Replica {
     const store = this.#store;
     store.follow(head, firstSeq);
     const isNewer = head.format.some((count, i) => count > (formatOf(service)[i] ?? 0));
-    const obstacle = isNewer ? 'a newer version has migrated the store, so this copy must be upgraded' : doubt;
+    const obstacle = isNewer ? OUTDATED : doubt;
     for (const deadline = clock.now() + REPORT_EVERY_MS; clock.now() < deadline; ) {
       store.verify();
       if (!store.follower) break;

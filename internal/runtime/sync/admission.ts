@@ -13,13 +13,20 @@ import type { GateEntries } from './gate-membership.ts';
 import { type Claim, newMember, readRecord } from './registry.ts';
 import { missingStore, olderStore, onlyFollowsEvents } from './wrong-store.ts';
 
-/** A copy of the store has the same id, so only asking shows that the service already runs. */
-export async function refuseIfRunning(bus: Bus, { name }: Pick<Service, 'name'>): Promise<void> {
+/** Whether a process answers for the service. */
+export async function isAnswering(bus: Bus, name: string): Promise<boolean> {
   const status = await ask<{ asleep?: boolean }>(bus, callSubject(name, 'runtime.status'), {}, 500).catch((error) => {
     if (!isUnavailable(error)) throw error;
   });
-  if (!status || status.asleep) return;
-  throw new UserError(`${name} is already running on this broker, and this is a second copy. Stop one of them.`);
+  return status ? !status.asleep : false;
+}
+
+/** A copy of the store has the same id, so only asking shows that the service already runs. */
+export async function refuseIfRunning(bus: Bus, { name }: Pick<Service, 'name'>): Promise<void> {
+  if (!(await isAnswering(bus, name))) return;
+  throw new UserError(
+    `${name} is already running on this broker, and this is a second copy. Stop one of them, or give both --failover.`,
+  );
 }
 
 /** Gives the installation's id, which the first store on an empty broker decides. Throws if this store is another's. */

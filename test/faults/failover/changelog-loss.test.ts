@@ -59,7 +59,8 @@ scenarios({
     await empty.becomes('standby');
     await empty.stop();
     await copies.add('replicated');
-    assert.match((await copies.start(empty.folder, { flags: [] }).done).stderr, /another copy is active/);
+    const { stderr } = await copies.start(empty.folder, { flags: [] }).done;
+    assert.match(stderr, /start it with --failover.*another copy is active/);
     await first.stop();
     const alone = copies.start(empty.folder, { flags: [] });
     assert.equal(await copies.add('alone'), alone.pid);

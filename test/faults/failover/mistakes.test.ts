@@ -44,6 +44,25 @@ scenarios({
     assert.deepEqual((await copies.call('names')).rows, ['kept', 'after']);
   },
 
+  async 'no copy is promoted beside a process that runs without failover'(copies) {
+    const [first, second] = await copies.pair();
+    await second.stop();
+    await first.stop();
+    const alone = copies.start(first.folder, { flags: [] });
+    await copies.add('kept');
+    await copies.start(second.folder).becomes('blocked', /turned off/);
+    await assert.rejects(promote(copies.bus, 'ledger', Date.now()), /ledger is running without --failover/);
+    assert.equal(await copies.holds(['kept']), alone.pid);
+  },
+
+  async 'a copy that is too old for its store is not promoted'(copies) {
+    const upgraded = await copies.start(undefined, { version: '2' }).becomes('active');
+    await copies.add('one');
+    await upgraded.stop();
+    await copies.start(upgraded.folder).becomes('blocked', /must be upgraded/);
+    await assert.rejects(promote(copies.bus, 'ledger', Date.now()), /must be upgraded.*restore a backup/);
+  },
+
   async 'what another program does to the active store reaches the standby'(copies) {
     const [first, second] = await copies.pair();
     await copies.add('first');

@@ -200,6 +200,13 @@ scenarios({
   async '--idle is refused'(copies) {
     await operator(copies).isRefused(/--idle cannot be used with --failover/, 'up', '--failover', '--idle', '1m');
   },
+
+  async 'up starts no broker of its own for a copy'() {
+    const data = newPath();
+    const { code, stderr } = await startCli(['up', '--failover', '--data', data], { NATS_URL: '' }).done;
+    assert.match(stderr, /--failover needs NATS_URL/);
+    assert.deepEqual([code, existsSync(data)], [1, false]);
+  },
 });
 
 test.run();

@@ -14,7 +14,8 @@ import { Releaser } from './gates/releaser.ts';
 import { failing } from './giving-up.ts';
 import { type ContextDependencies, invoke, runHandler, type SyncHandler } from './handler-context.ts';
 import { OrderedJob } from './key-order.ts';
-import { type AckHandle, isErased, messageTask, releasedTask, replayEvent, replayTask, type Task } from './tasks.ts';
+import { MessageTask } from './message-task.ts';
+import { type AckHandle, isErased, releasedTask, replayEvent, replayTask, type Task } from './tasks.ts';
 
 type DispatchDependencies = AttemptDependencies & ContextDependencies;
 
@@ -151,7 +152,7 @@ export class Dispatcher {
       take: (message, ackHandle) => {
         const event = replay ?? only ?? this.eventOf(message.subject);
         if (!event) return ackHandle.done();
-        const task = messageTask(this.#deps, event, message);
+        const task = new MessageTask(this.#deps, event, message);
         if (replay) this.#replay(task, ackHandle, message.count);
         else this.dispatch(task, ackHandle, message.count);
       },

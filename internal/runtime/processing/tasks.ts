@@ -3,11 +3,8 @@ import { z } from 'zod';
 import { isServiceSource } from '../../../streams/envelope.ts';
 import { defineEvent, type EventType } from '../../../streams/event.ts';
 import { replaySubject } from '../../../streams/topology.ts';
-import { type HeaderReader, MEANINGFUL_HEADERS } from '../api/cloud-event.ts';
 import type { EventMetadata } from '../api/context.ts';
-import { Rejection } from '../api/errors.ts';
 import { timerTrigger } from '../api/service.ts';
-import type { ConsumedMessage } from '../bus/bus.ts';
 import type { Origin, WholeDeadLetter } from '../store/dead-letters.ts';
 import type { HeldMessage, HeldRow, Verdict } from '../store/held-events.ts';
 import { FOR_GOOD } from '../store/inbox.ts';
@@ -16,7 +13,7 @@ import type { Store } from '../store/store.ts';
 import type { TimerRow } from '../store/timers.ts';
 import type { Dependencies } from './dependencies.ts';
 import { derivedId, stablePartOf } from './identity.ts';
-import { dataFor, type FallbackMetadata, identityOf, metadataWithoutEnvelope, read } from './incoming.ts';
+import { dataFor, identityOf, metadataWithoutEnvelope, read } from './incoming.ts';
 import type { Ordering } from './key-order.ts';
 
 /** Reports a task's outcome to its source: the broker for a message, or the scheduler for a timer. */
@@ -77,32 +74,6 @@ export const replayEvent = (service: string) =>
     data: z.object({ deadLetterId: z.string(), edited: z.unknown().optional() }),
   });
 
-/** Only a bare message needs these, so they are worked out on demand. */
-class MessageFallback implements FallbackMetadata {
-  readonly #message: ConsumedMessage;
-
-  constructor(message: ConsumedMessage) {
-    this.#message = message;
-  }
-
-  // Sequence numbers are used again after a lost tail, so the stamp is part of the id.
-  get id(): string {
-    const { subject, stamp, seq } = this.#message;
-    const given = this.#message.header('Nats-Msg-Id');
-    return given ? `${subject}:${given.slice(0, 256)}` : `${stamp}-${seq}`;
-  }
-
-  get time(): number {
-    return Math.floor(this.#message.stamp / 1000);
-  }
-
-  readonly header: HeaderReader = (name) => this.#message.header(name);
-
-  get traceparent(): string | undefined {
-    return this.#message.header('traceparent');
-  }
-}
-
 const withBytes = (id: string, payload: Uint8Array) => `${id} ${createHash('sha256').update(payload).digest('base64')}`;
 
 /** A publisher may send a corrected message under the same idempotency key, so a dead letter blocks only these bytes. */
@@ -112,56 +83,6 @@ export const deadIdOf = (metadata: EventMetadata, payload: Uint8Array): string |
 /** The id under which the inbox has a dead letter's message. */
 export const inboxIdOf = ({ origin: { identity, unclaimed }, eventId, payload }: WholeDeadLetter): string =>
   unclaimed === undefined ? (identity ?? eventId) : withBytes(unclaimed, payload);
-
-export function messageTask(
-  { store, clock }: Pick<Dependencies, 'store' | 'clock'>,
-  event: EventType,
-  message: ConsumedMessage,
-): Task {
-  const { inbox, startingPoints } = store;
-  const payload = message.bytes;
-  const subject = /[*>]/.test(event.type) ? message.subject : event.type;
-  const fallback = new MessageFallback(message);
-  const parsed = read(subject, event, payload, fallback);
-  const { metadata } = parsed;
-  const id = identityOf(metadata);
-  const isOurs = isServiceSource(metadata.source);
-  // A service may publish an old event again, so its own time is used. An outside publisher's clock is not trusted.
-  const time = isOurs ? metadata.time : fallback.time;
-  const predatesHandler = startingPoints.excludes(subject, time, clock.now());
-  // An outside publisher may repeat a CloudEvent at any time, so its id is kept for good.
-  const keepUntil = !isOurs && metadata.id !== fallback.id ? FOR_GOOD : Math.max(time, fallback.time);
-  // A gate's answer names only the id, so it would pass for an answer to the corrected message too.
-  const deadId = event.gate ? undefined : deadIdOf(metadata, payload);
-  const isSkipped = () => predatesHandler || (deadId !== undefined && inbox.has(deadId));
-  const origin = (): Origin => {
-    const headers = MEANINGFUL_HEADERS.map((name) => [name, message.header(name)]);
-    return { identity: id, headers: Object.fromEntries(headers), time };
-  };
-  return {
-    kind: 'message',
-    id,
-    identity: id,
-    trigger: event.type,
-    key: metadata.subject,
-    erases: event.erases,
-    metadata,
-    payload,
-    time,
-    origin,
-    isDone: () => isSkipped() || inbox.has(id),
-    claim: () => !isSkipped() && inbox.add(id, keepUntil),
-    claimAsDead() {
-      if (isSkipped() || inbox.has(id) || !inbox.add(deadId ?? id, keepUntil)) return undefined;
-      return { ...origin(), ...(deadId && { unclaimed: id }) };
-    },
-    data() {
-      const mayBeForgotten = isOurs && time <= inbox.forgotten && startingPoints.predates(subject, inbox.forgotten);
-      if (!mayBeForgotten) return dataFor(event, parsed);
-      throw new Rejection('older than the inbox remembers, so it may have been handled: replay it only if it was not');
-    },
-  };
-}
 
 /** Reads a dead letter's message, or a held one, as it was first read. */
 export const readLetter = (letter: HeldMessage & { subject: string }, event: EventType | undefined) =>

@@ -14,7 +14,8 @@ import { vetoOf } from '../processing/gates/gatekeeper.ts';
 import { type ContextDependencies, HandlerContext, runHandler } from '../processing/handler-context.ts';
 import { metadataWithoutEnvelope } from '../processing/incoming.ts';
 import { LoopDetector } from '../processing/loop-detector.ts';
-import { deadIdOf, inboxIdOf, isErased, messageTask, type Task, timerTask } from '../processing/tasks.ts';
+import { MessageTask } from '../processing/message-task.ts';
+import { deadIdOf, inboxIdOf, isErased, type Task, timerTask } from '../processing/tasks.ts';
 import { type Database, StoreFault } from '../store/database.ts';
 import { Ids } from '../store/ids.ts';
 import { type NewRow, Outbox } from '../store/outbox.ts';
@@ -133,7 +134,7 @@ export class Replay {
     const handler = this.#listeners.find(
       ({ event }) => event.type === message.subject || covers(event.type, message.subject),
     );
-    const task = messageTask(this.#deps, handler?.event ?? UNHEARD, message);
+    const task = new MessageTask(this.#deps, handler?.event ?? UNHEARD, message);
     // A message that failed, and the corrected copy that its publisher has sent, are told apart by their bytes.
     const deadId = deadIdOf(task.metadata, task.payload);
     const id = deadId !== undefined && inbox.has(deadId) ? deadId : task.id;
@@ -147,7 +148,7 @@ export class Replay {
     const handle = (data: () => unknown) =>
       handler.kind === 'event' ? (context: Context) => handler.handle(data(), context) : undefined;
     const call = match(deviation)
-      .with(undefined, () => handle(task.data))
+      .with(undefined, () => handle(() => task.data()))
       .with({ kind: 'edited' }, ({ data }) => handle(() => validate(handler.event.data, data)))
       .with({ kind: 'vetoed' }, () => this.#onVeto(handler, task))
       .with({ kind: 'dropped' }, () => undefined)

@@ -4,7 +4,7 @@ import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
 import type { Settings } from '../config/settings.ts';
 import { busFor } from '../data/bus.ts';
 import { installationsIn } from '../data/store-checks.ts';
-import { appendToKeyLog, contentOf, readKeyLog } from '../keys/key-log.ts';
+import { appendToKeyLog, contentOf, isTurnedOff, readKeyLog } from '../keys/key-log.ts';
 import { type KeyChanges, NO_KEYS } from '../keys/keys.ts';
 import { ensureKeysStream, installationOf, recordKeysRequired, sharesKeys } from '../keys/shared-keys.ts';
 
@@ -45,8 +45,7 @@ async function sharingOn(bus: NatsBus, settings: Settings, isExpected: boolean):
 
   try {
     const log = await readKeyLog(await bus.connect());
-    const isTurnedOff = log.last !== undefined && !log.isOpen;
-    if (!log.isOpen && !settings.failover && (isTurnedOff || !isExpected)) return undefined;
+    if (!log.isOpen && !settings.failover && (isTurnedOff(log) || !isExpected)) return undefined;
     await installationOf(bus, settings.data, () => installationsIn(settings.data));
     return { isExpected, content: contentOf(log), publish: (change) => publish(change).catch(reasonOf) };
   } catch (error) {

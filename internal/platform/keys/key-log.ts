@@ -38,6 +38,8 @@ export interface KeyLog {
 
 export const EMPTY_LOG: KeyLog = { required: false, keys: new Map(), revoked: new Map(), isOpen: false };
 
+export const isTurnedOff = ({ last, isOpen }: KeyLog): boolean => last !== undefined && !isOpen;
+
 const isSame = (one: Stored | undefined, other: Stored | undefined) =>
   one?.seq === other?.seq && one?.stamp === other?.stamp;
 

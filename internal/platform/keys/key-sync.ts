@@ -6,7 +6,16 @@ import { failoverSettings } from '../../runtime/replication/stream-settings.ts';
 import type { Membership } from '../../runtime/store/membership.ts';
 import { readRecord } from '../../runtime/sync/registry.ts';
 import type { KeyCache } from './key-cache.ts';
-import { appendToKeyLog, contentOf, EMPTY_LOG, type KeyLog, keysStream, missingFrom, readKeyLog } from './key-log.ts';
+import {
+  appendToKeyLog,
+  contentOf,
+  EMPTY_LOG,
+  isTurnedOff,
+  type KeyLog,
+  keysStream,
+  missingFrom,
+  readKeyLog,
+} from './key-log.ts';
 import { keysVersion, withKeys } from './keys.ts';
 import {
   ensureKeysStream,
@@ -148,6 +157,8 @@ export class KeySync {
       return keys.content();
     });
     cache.reload();
+    // The gateway that closed the log no longer reads it, and would miss every revocation if another opened it again.
+    if (failover && isTurnedOff(log) && !isOriginal()) throw new Error('failover has been turned off');
     if (!log.isOpen && !ours.required && !sharesKeys(data) && !isOriginal()) {
       throw new Error('no gateway that knows them has connected to the broker');
     }

@@ -9,6 +9,7 @@ import type { ReplicaOptions, Replicated } from '../../runtime/replication/repli
 import { ServiceCopy } from '../../runtime/replication/service-copy.ts';
 import { takeSoleTerm } from '../../runtime/replication/sole-term.ts';
 import { replicaPathOf, storePath } from '../../runtime/store/files.ts';
+import { tryMigrations } from '../../runtime/store/rehearsal.ts';
 import type { Settings } from '../config/settings.ts';
 import { busFor } from '../data/bus.ts';
 import { rememberedIn } from '../data/store-checks.ts';
@@ -37,6 +38,7 @@ export function startCopy(service: Service, surroundings: Surroundings, module?:
   const unlock = lockStore(service, settings.data);
   const copy = ServiceCopy.start({
     ...replicaOptions(service, bus, settings, log),
+    migrationFault: tryMigrations(service, systemClock),
     machine: hostname(),
     pid: process.pid,
     startHost(term) {

@@ -51,6 +51,8 @@ export interface ReplicaOptions {
   policy: StreamSettings;
   /** What the other stores in its folder remember of the installation. */
   remembered?(): Membership;
+  /** Why the service's migrations fail on an empty store, if they do. */
+  migrationFault?: string | undefined;
   onStatus?(): void;
 }
 
@@ -225,17 +227,17 @@ export class Replica {
 
   /** Follows for a while, or takes over. */
   async #follow(session: Session, head: Entry, firstSeq: number, doubt: string | undefined) {
-    const { clock, service } = this.#options;
+    const { clock } = this.#options;
     const store = this.#store;
     store.follow(head, firstSeq);
-    const isNewer = head.format.some((count, i) => count > (formatOf(service)[i] ?? 0));
-    const obstacle = isNewer ? OUTDATED : doubt;
+    const unfit = this.#unfitFor(head.format);
+    const obstacle = unfit ?? doubt;
     for (const deadline = clock.now() + REPORT_EVERY_MS; clock.now() < deadline; ) {
       store.verify();
       if (!store.follower) break;
       const hasHead = store.follower.isWhole && store.follower.next > head.seq;
       if (hasHead) this.#behindSince = undefined;
-      if (hasHead && obstacle && (isNewer || this.#lease.hasExpired)) this.#setStatus('blocked', obstacle, 'warn');
+      if (hasHead && obstacle && (unfit || this.#lease.hasExpired)) this.#setStatus('blocked', obstacle, 'warn');
       else if (hasHead && obstacle) this.#setStatus('loading', 'waiting for the active copy');
       else if (hasHead) this.#setStatus('standby');
       else if (this.status.role !== 'standby' || !store.follower.isWhole)
@@ -250,6 +252,15 @@ export class Replica {
       if (!newest) await session.sleep(POLL_MS);
     }
     return undefined;
+  }
+
+  /** Why this version could not run a store of that format. A deployment then stops while the old version still works. */
+  #unfitFor(format: Format): string | undefined {
+    const { migrationFault, service } = this.#options;
+    const ahead = formatOf(service).map((count, i) => count - (format[i] ?? 0));
+    if (ahead.some((count) => count < 0)) return OUTDATED;
+    if (!migrationFault || ahead.every((count) => count === 0)) return undefined;
+    return `this version's migrations fail on an empty store: ${migrationFault}`;
   }
 
   async #seed(session: Session, changelog: ChangelogState): Promise<ActiveTerm | undefined> {

@@ -7,7 +7,7 @@ import { ROLL_CALL } from '../../../streams/delivery/drone-link.ts';
 import { hoursAhead, request, testFleet, testSystem } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
 import { add } from './fixtures/till.js';
-import { machine, type System } from './support.ts';
+import { bearer, machine, type System } from './support.ts';
 
 let system: System;
 test.after.each(() => system.close());
@@ -108,6 +108,23 @@ test("an application's own routes, and a client's calls, take effect once when t
   } finally {
     await client.close();
   }
+});
+
+test('a gateway that is left over when failover is turned off admits nobody, until it is turned on again', async () => {
+  system = await testSystem();
+  const [a, b] = [await machine(system), await machine(system)];
+  const off = { QUADRILLE_FAILOVER: 'false' };
+  const key = (await a.cli(['keys', 'add', '--operator'], off)).stdout.trim();
+  await (await a.run()).stop();
+  const alone = await a.run(['gateway'], off);
+  equal((await a.http('GET', '/api/deadletters', undefined, bearer(key))).status, 200);
+  const leftOver = b.run();
+  const refusal = await until(() => b.http('GET', '/api/deadletters', undefined, bearer(key)), 'an answer', 40_000);
+  equal(refusal.status, 503);
+  equal((await a.cli(['keys', 'revoke', key], off)).stdout, 'Revoked.\n');
+  await alone.stop();
+  await Promise.all([a.run(), leftOver]);
+  equal((await b.http('GET', '/api/deadletters', undefined, bearer(key))).status, 401);
 });
 
 test('one simulator flies at a time, and another takes over', async () => {

@@ -26,6 +26,15 @@ scenarios({
     assert.equal(await copies.holds(['one']), again.pid);
   },
 
+  async 'a version whose migration cannot work is blocked while the old one is still active'(copies) {
+    const old = await copies.start().becomes('active');
+    await copies.add('one');
+    await copies
+      .start(undefined, { version: 'mistyped' })
+      .becomes('blocked', /migrations fail.*no such table: nowhere/);
+    assert.equal(await copies.add('two'), old.pid);
+  },
+
   async 'a promoted store runs, though the registry knows of a newer one'(copies) {
     const [first, second] = await copies.pair();
     await copies.add('kept');
@@ -50,9 +59,12 @@ scenarios({
     await first.stop();
     const alone = copies.start(first.folder, { flags: [] });
     await copies.add('kept');
-    await copies.start(second.folder).becomes('blocked', /turned off/);
+    const stale = await copies.start(second.folder).becomes('blocked', /turned off/);
     await assert.rejects(promote(copies.bus, 'ledger', Date.now()), /ledger is running without --failover/);
     assert.equal(await copies.holds(['kept']), alone.pid);
+    await alone.stop();
+    await promote(copies.bus, 'ledger', Date.now());
+    assert.equal(await copies.add('after'), stale.pid);
   },
 
   async 'a copy that is too old for its store is not promoted'(copies) {

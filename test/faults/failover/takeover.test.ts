@@ -77,7 +77,7 @@ scenarios({
     await copies.add('one');
     const broken = await copies.start(undefined, { version: 'broken' }).becomes('standby');
     assert.equal((await old.stop()).code, 0);
-    assert.match((await broken.done).stderr, /ledger cannot start.*no such table: nowhere/);
+    assert.match((await broken.done).stderr, /ledger cannot start.*NOT NULL constraint failed/);
     const again = await copies.start(old.folder).becomes('active');
     const upgraded = await copies.start(broken.folder, { version: '2' }).becomes('standby');
     await again.stop();

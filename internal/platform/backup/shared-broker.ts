@@ -16,8 +16,8 @@ import { readCopies } from '../../runtime/replication/copies.ts';
 import { refuseRunningCopies } from '../../runtime/replication/running-copies.ts';
 import { failoverSettings } from '../../runtime/replication/stream-settings.ts';
 import type { Membership } from '../../runtime/store/membership.ts';
-import { DELETION_MS } from '../../runtime/sync/registration.ts';
 import { readMembership, readRecord, registeredServices, writeRecord } from '../../runtime/sync/registry.ts';
+import { DELETION_MS } from '../../runtime/sync/stream-setup.ts';
 import type { Settings } from '../config/settings.ts';
 import type { Directory } from '../inspect/directory.ts';
 

@@ -102,7 +102,7 @@ export const SETTINGS = {
   replicas: {
     value: '<n>',
     read: integer(1, 5),
-    help: 'copies of each stream in a cluster (default: the last value given, or 1)',
+    help: 'nodes of a cluster that keep each stream (default: the last value given, or 1; 3 with --failover)',
   },
   failover: { value: '[on]', read: onOrOff, help: 'replicate each store, so that a further copy can take over' },
   maxBytes: {

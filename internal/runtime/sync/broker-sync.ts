@@ -50,13 +50,13 @@ export class BrokerSync {
     this.#noteMaxPayload();
     await this.registration.join(session);
     await this.forEachStream(async (name) => {
-      const state = await this.registration.ensureStream(session, (settings) => eventStream(name, settings));
+      const state = await this.registration.streams.ensure(session, (settings) => eventStream(name, settings));
       this.#missing.set(name, state.missing);
       const relay = this.relayTo(name);
       if (await relay?.hasLost(session, state)) await relay?.rewind(session, state);
       await Promise.all(this.consumersOn(name).map((consumer) => consumer.reconcile(session, state)));
     });
-    await this.registration.adoptSettings(session);
+    await this.registration.streams.adoptSettings(session);
     if (session.ended) return;
     for (const part of [...this.relays, ...this.consumers]) part.start(session);
     this.#announceWhenCaughtUp(session).catch(session.fail);

@@ -1,12 +1,6 @@
-import {
-  REGISTRY,
-  registryStream,
-  registrySubject,
-  type StreamDefinition,
-  type StreamSettings,
-} from '../../../streams/topology.ts';
+import { registryStream, registrySubject } from '../../../streams/topology.ts';
 import { describe, type ServiceDescription } from '../api/description.ts';
-import type { Incoming, StreamState } from '../bus/bus.ts';
+import type { Incoming } from '../bus/bus.ts';
 import type { Session } from '../bus/session.ts';
 import type { Dependencies } from '../processing/dependencies.ts';
 import {
@@ -43,6 +37,7 @@ import {
   withClaimants,
   writeRecord,
 } from './registry.ts';
+import { StreamSetup } from './stream-setup.ts';
 import { olderStore } from './wrong-store.ts';
 
 /** What the process knows of the installation beyond the service's own store. */
@@ -56,13 +51,7 @@ export interface Surroundings {
   expectedGates?: ExpectedGates | undefined;
 }
 
-/** nats-server says that a stream is gone before its files are, and one made in between loses its own files too. */
-export const DELETION_MS = 1000;
-
-/**
- * Registers a service on the broker, and keeps the store's copy of the membership in step with the broker's. It also
- * owns the installation's stream settings, which are part of the membership.
- */
+/** Registers a service on the broker, and keeps the store's copy of the membership in step with the broker's. */
 export class Registration {
   /** As far as this service knows. The store's copy is at most one checkpoint behind. */
   membership: Membership;
@@ -70,27 +59,27 @@ export class Registration {
   onGatesChanged = () => {};
   /** Whether no other copy of the service was running when this one started. */
   isAlone = false;
+  readonly streams: StreamSetup;
   readonly #deps: Dependencies;
   readonly #surroundings: Surroundings;
-  /** The settings that this process was started with, until the installation has them. */
-  #given: StreamSettings;
-  /** Whether the store has not joined at this format before. */
-  readonly #isFirstRun: boolean;
   readonly #awaited: AwaitedWriters;
   readonly #isCatchingUp: () => boolean;
-  #hasRun = false;
   #progress: Progress | undefined;
   #description: ServiceDescription | undefined;
 
   constructor(deps: Dependencies, surroundings: Surroundings, isCatchingUp: () => boolean) {
     this.#isCatchingUp = isCatchingUp;
-    const { retention, replicas, maxBytes } = deps.policy;
     this.membership = deps.store.metadata.get('membership') ?? NO_MEMBERSHIP;
-    this.#isFirstRun = this.membership === NO_MEMBERSHIP;
     this.#awaited = new AwaitedWriters(deps.clock);
     this.#deps = deps;
     this.#surroundings = surroundings;
-    this.#given = { ...(retention && { retention }), ...(replicas && { replicas }), ...(maxBytes && { maxBytes }) };
+    this.streams = new StreamSetup(deps, {
+      current: () => this.membership.settings,
+      share: (session, settings) => {
+        this.#learn({ ...NO_MEMBERSHIP, settings });
+        return this.#share(session);
+      },
+    });
   }
 
   /** Throws a `UserError` if this store may not run the service. */
@@ -98,8 +87,8 @@ export class Registration {
     const { bus, service, store } = this.#deps;
     if (!this.isAlone) await session.guard(refuseIfRunning(bus, service));
     this.isAlone = true;
-    await this.ensureStream(session, registryStream);
-    this.#hasRun = store.metadata.get('installation') !== undefined;
+    await this.streams.ensure(session, registryStream);
+    this.streams.hasRun = store.metadata.get('installation') !== undefined;
     const installation = await agreeOnInstallation(bus, session, store, this.#surroundings.proposeInstallation);
     // A service shares its membership before its events, so a wrong store hears that it is one before it gets any.
     session.onEnd(bus.subscribe(registrySubject.membership, (message) => this.#onMembership(session, message)));
@@ -116,37 +105,6 @@ export class Registration {
     await this.#shareSettledGates(session);
     await session.guard(register(bus, this.#description));
     await this.renewClaim(session);
-  }
-
-  /** Creates the stream with the installation's settings, or gives it those that this process was started with. */
-  async ensureStream(session: Session, define: (settings: StreamSettings) => StreamDefinition): Promise<StreamState> {
-    const { bus } = this.#deps;
-    const { name } = define({});
-    const found = await session.guard(bus.stream(name));
-    if (found) {
-      if (found.maxAge > 0 && this.#isFirstRun) await this.#adoptRetention(session, found.maxAge);
-      await session.guard(bus.updateStream(define(this.#given)));
-    } else {
-      if (name !== REGISTRY && this.#hasRun) await session.sleep(DELETION_MS);
-      const { replicas, maxBytes } = this.membership.settings;
-      // A backup of a cluster may be restored on one server.
-      const remembered = { replicas: bus.server?.clustered ? replicas : undefined, maxBytes };
-      await session.guard(bus.createStream(define({ ...remembered, ...this.#given })));
-    }
-    const state = await session.guard(bus.stream(name));
-    if (!state) throw new Error(`${name} is gone`);
-    return state;
-  }
-
-  /** Once the broker has accepted the settings that this process was started with, they become the installation's. */
-  async adoptSettings(session: Session): Promise<void> {
-    const { settings } = this.membership;
-    const wanted = { ...settings, ...this.#given };
-    if (JSON.stringify(wanted) !== JSON.stringify(settings)) {
-      this.#learn({ ...NO_MEMBERSHIP, settings: { ...wanted, revision: settings.revision + 1 } });
-      await this.#share(session);
-    }
-    this.#given = {};
   }
 
   /** Throws if the broker has lost the registry, or if another store has taken this one's place. */
@@ -292,12 +250,6 @@ export class Registration {
         return isNews ? membership : undefined;
       }),
     );
-  }
-
-  /** Format 1 kept the retention as the stream's age limit, which is about to be removed. */
-  async #adoptRetention(session: Session, retention: number): Promise<void> {
-    this.#learn({ ...NO_MEMBERSHIP, settings: { revision: 0, retention } });
-    await this.#share(session);
   }
 }
 

@@ -59,7 +59,7 @@ test('a stream is written no faster than its client reads', async () => {
       events: async () => ({ items, unavailable: [] }),
     },
     watchers: new Watchers({ subscribe: () => () => {}, onChange: () => () => {} } as any),
-    access: { claimStream: () => () => {}, stillAdmits: () => true },
+    access: { claimStream: () => () => {}, stillAdmits: () => true, whenCurrent() {} },
   };
   let served: ServerResponse | undefined;
   const server = createServer((request, raw) => {

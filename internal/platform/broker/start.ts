@@ -11,7 +11,7 @@ const HOST = '127.0.0.1';
  * nats-server keeps the last ten seconds of each stream in memory, and Go would let as much garbage gather again.
  * Those buffers hold no pointers, so collecting more often is cheap. `GOMEMLIMIT` is not: the server thrashes above it.
  */
-const GO_ENV = { GOGC: '20' };
+const GO_ENV = { GOGC: '50' };
 
 export interface BrokerOptions {
   /** nats-server keeps its streams in a `jetstream` folder under this one. Absent if a configuration file names it. */

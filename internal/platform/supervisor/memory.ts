@@ -8,7 +8,7 @@ const HEAP_FLAGS = [
   // The young generation, in MiB. Newer versions of Node let it grow several times larger.
   '--max-semi-space-size=16',
   // By default the old generation grows to as much as four times what is live before it is collected.
-  '--heap-growing-percent=50',
+  '--heap-growing-percent=100',
   // The other cores are busy with the other services, so helper threads only add to the work.
   '--no-parallel-scavenge',
 ];

@@ -9,6 +9,7 @@ const answer = (value) => ({ bytes: Buffer.from(JSON.stringify(value)) });
 test('a sleeper that is slow to wake is asked again, and a service that is down is not', async () => {
   const histories = [];
   const directory = new Directory({
+    connected: true,
     async request(subject) {
       if (subject === 'rpc.sleeper.runtime.status') return answer({ asleep: true });
       if (subject.endsWith('.history') && histories.push(subject.split('.')[1]) > 2) return answer({ events: [] });

@@ -36,8 +36,15 @@ async function onThreeHosts(network) {
     planHostFaults(seed, faults, new RegExp(flags.only)),
     options,
   );
-  const rows = [...waits].map(([kind, seconds]) => [kind, seconds.length, median(seconds), Math.max(...seconds)]);
-  printTable('Seconds until bookings moved again', ['Fault', 'Times', 'Median', 'Longest'], rows.sort());
+  const summed = (seconds: number[]) => [median(seconds), Math.max(...seconds)];
+  const rows = [...waits].map(([kind, all]) => [
+    kind,
+    all.length,
+    ...summed(all.map(({ afterLoss }) => afterLoss)),
+    ...summed(all.map(({ atReturn }) => atReturn)),
+  ]);
+  const columns = ['Fault', 'Times', 'Median', 'Longest', 'Median at its return', 'Longest'];
+  printTable('Seconds until bookings moved again', columns, rows.sort());
   console.log();
   return findings;
 }

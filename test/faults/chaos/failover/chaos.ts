@@ -18,7 +18,8 @@ type Say = (line: string) => void;
 
 /**
  * Books while the faults strike, one at a time, and then audits. `waits` holds, for each fault of a kind, the most
- * seconds that a booking took from its first request until a gateway showed its outcome.
+ * seconds that a booking took from its first request until a gateway showed its outcome: after the loss, and when what
+ * was struck came back.
  */
 export const failoverChaos = (
   network: Network,
@@ -38,7 +39,7 @@ export const failoverChaos = (
       say(line);
       hosts.note(line);
     };
-    const waits = new Map<string, number[]>();
+    const waits = new Map<string, { afterLoss: number; atReturn: number }[]>();
     const share = bookings / faults.length;
 
     await hosts.whole();
@@ -48,18 +49,22 @@ export const failoverChaos = (
       // Half of the share meets the fault, and half meets the return of what it struck.
       const during = async <T>(part: number, act: () => T) =>
         (await Promise.all([sleep(HEAD_START).then(act), load.bookUpTo(Math.round(share * (i + part)))]))[0];
-      const seconds = await longestWait(hosts, load, async () => {
+      const unlessStuck = (cause) => Promise.reject(new Error(`no recovery from ${name}`, { cause }));
+      let mend: () => unknown;
+      const afterLoss = await longestWait(hosts, load, async () => {
         const struck = fault.aim(hosts);
-        const mend = await during(0.5, () => fault.strike(hosts, struck));
+        mend = await during(0.5, () => fault.strike(hosts, struck));
         await Promise.all([load.bookAndFollow(), hosts.takenOverFrom(struck)]);
-        hosts.note('mending');
+      }).catch(unlessStuck);
+      hosts.note('mending');
+      const atReturn = await longestWait(hosts, load, async () => {
         await during(1, mend);
         await hosts.whole();
         // The system must settle by itself, or the next fault could mend what this one broke.
         await newestDecided(gateways[0], share, PATIENCE, headers);
-      }).catch((cause) => Promise.reject(new Error(`no recovery from ${name}`, { cause })));
-      waits.set(fault.kind, [...(waits.get(fault.kind) ?? []), seconds]);
-      report(`${name}, ${seconds.toFixed(1)} s`);
+      }).catch(unlessStuck);
+      waits.set(fault.kind, [...(waits.get(fault.kind) ?? []), { afterLoss, atReturn }]);
+      report(`${name}, ${afterLoss.toFixed(1)} s, and at its return ${atReturn.toFixed(1)} s`);
     }
     await load.bookUpTo(bookings);
     report(load.summary);

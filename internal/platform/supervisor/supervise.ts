@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { UserError } from '../../runtime/api/errors.ts';
 import type { Log } from '../../runtime/api/telemetry.ts';
@@ -6,7 +7,7 @@ import { lock } from '../../runtime/store/files.ts';
 import type { AppSettings } from '../app/application.ts';
 import { findBroker } from '../broker/locate.ts';
 import { print, withoutLogin } from '../config/terminal.ts';
-import { refuseHalfRestored, supervisorLock } from '../data/data-folder.ts';
+import { brokerFolder, refuseHalfRestored, supervisorLock } from '../data/data-folder.ts';
 import { refuseEmptiedFolder } from '../data/store-checks.ts';
 import { stopSignal } from '../run/signals.ts';
 import { createLog } from '../telemetry/logger.ts';
@@ -34,8 +35,9 @@ export async function supervise(
   if (settings.failover && settings.idle !== undefined) {
     throw new UserError('--idle cannot be used with --failover: a standby would take over from a service that stops.');
   }
-  // With a broker of its own, a copy would be a second installation that takes work and shares none of it.
-  if (settings.failover && !natsUrl) {
+  // With a new broker of its own, a copy would be a second installation that takes work and shares none of it.
+  const wantsOwnBroker = settings.natsPort !== undefined || existsSync(brokerFolder(settings.data));
+  if (settings.failover && !natsUrl && !wantsOwnBroker) {
     throw new UserError(
       '--failover needs NATS_URL, the address of the broker that all copies share. If there is none yet, ' +
         'start one with "quadrille broker" or "quadrille cluster".',

@@ -207,6 +207,16 @@ scenarios({
     assert.match(stderr, /--failover needs NATS_URL/);
     assert.deepEqual([code, existsSync(data)], [1, false]);
   },
+
+  async 'up keeps a private broker that is asked for'() {
+    const app = ['--app', repoPath('test/e2e/process/fixtures/plain-app.js'), '--data', newPath()];
+    const up = startCli(['up', '--failover', '--nats-port', '0', '--port', '0', ...app]);
+    try {
+      await until(() => up.printed.stdout.includes('Quadrille is ready'), 'up to be ready');
+    } finally {
+      await up.stop();
+    }
+  },
 });
 
 test.run();

@@ -25,7 +25,8 @@ export const replicating = (service: string, names: CellNames): Permissions => (
       copySubject.witness(service),
     ].map(names.subject),
     ...api([...KEEPING_CALLS, 'STREAM.PURGE', 'DIRECT.GET'], [changelogOf(service)], names),
-    ...api(KEEPING_CALLS, [COPIES], names),
+    // The active copy purges the record of one that is gone.
+    ...api([...KEEPING_CALLS, 'STREAM.PURGE'], [COPIES], names),
   ],
   subscribe: [heartbeatSubject(service), pauseSubject(service), copySubject.promote(service, '*')].map(names.subject),
 });
@@ -41,7 +42,6 @@ export const operatingCopies = (services: string[], names: CellNames): Permissio
     publish: [
       ...[copySubject.promote('*', '*'), pauseSubject('*'), registrySubject.installation].map(names.subject),
       ...api(['STREAM.CREATE'], [REGISTRY], names),
-      ...api(['STREAM.PURGE'], [COPIES], names),
       ...api(['STREAM.DELETE'], [COPIES, KEYS_STREAM, ...services.map(changelogOf)], names),
     ],
   });

@@ -19,7 +19,7 @@ groups:
       - alert: QuadrilleServiceDown
         # A standby's probe port has no quadrille_service_up, but it knows whether any copy is active.
         expr: |
-          max by (service) (quadrille_service_up or quadrille_copies{role="active"}) == 0
+          max by (service) (quadrille_service_up or on (service) quadrille_copies{role="active"}) == 0
           unless on () min(quadrille_broker_up) == 0
         for: 1m
         labels: { severity: critical }

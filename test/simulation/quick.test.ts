@@ -39,6 +39,11 @@ test('the first seeds pass, and between them meet every fault and the main outco
   }
 });
 
+test('a reschedule is answered when the wait for a drone has run out while the drone service was away', async () => {
+  const run = await runSeed(11_512);
+  if (run.failure) assert.fail(explain(11_512, run));
+});
+
 test('a seed repeats exactly, whatever has run before it', async () => {
   async function story(seed: number) {
     const { record } = (await runSeed(seed)).system.world;

@@ -4,6 +4,7 @@ import {
   DeliveryErased,
   DeliveryFailed,
   DroneAssigned,
+  DroneAwaited,
   PackageCreated,
   RescheduleRefused,
   RescheduleRequested,
@@ -119,7 +120,7 @@ export function droneService({ fleet, fleetProblem, droneSilence }: DroneSetting
       ),
       on(
         RescheduleRequested,
-        { ...changesCalendar, emits: [DroneAssigned, RescheduleRefused], onVeto: bookings.veto },
+        { ...changesCalendar, emits: [DroneAssigned, DroneAwaited, RescheduleRefused], onVeto: bookings.veto },
         bookings.reschedule,
       ),
       on(DeliveryFailed, undoes, bookings.undo),

@@ -83,7 +83,9 @@ test('a waiting booking takes a slot that a cancel frees, and can itself be canc
   await ground('d2');
   await service.when(RescheduleRequested, { ...first, changes: [{ revision: 1, deadline: at(DAY) }] });
   await service.whenTimePasses(5 * HOUR);
-  service.thenEmitted(DroneGrounded, DroneAwaited, [DroneAwaited, { revision: 1, deadline: at(DAY) }]);
+  // The change is answered at once, and the longer wait is announced after it.
+  const changed = [DroneAwaited, { revision: 1, deadline: at(DAY) }];
+  service.thenEmitted(DroneGrounded, DroneAwaited, changed, changed);
   await service.when(DeliveryCancelled, cancelled(first));
   assert.deepEqual(service.db.all('SELECT delivery_id FROM waiting UNION ALL SELECT key FROM runtime_timers'), []);
   assert.deepEqual(await held('d2'), []);

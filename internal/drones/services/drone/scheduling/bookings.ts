@@ -7,7 +7,7 @@ import {
   type Failure,
   type Plan,
 } from '../../../../../streams/delivery/booking.ts';
-import { type DroneAssigned, RescheduleRefused } from '../../../../../streams/delivery/index.ts';
+import { type DroneAssigned, type DroneAwaited, RescheduleRefused } from '../../../../../streams/delivery/index.ts';
 import { flightOf } from '../flight-records.ts';
 import { type Accepted, loadJob, saveJob } from '../records.ts';
 import { type CalendarContext, type PlanningContext, WaitTimer } from './effects.ts';
@@ -16,7 +16,7 @@ import * as refusals from './refusals.ts';
 import { nextBatch } from './waiting.ts';
 
 type RefusalContext = CalendarContext<typeof RescheduleRefused>;
-type RescheduleContext = CalendarContext<typeof DroneAssigned | typeof RescheduleRefused>;
+type RescheduleContext = CalendarContext<typeof DroneAssigned | typeof DroneAwaited | typeof RescheduleRefused>;
 type Reschedule = Booking & { changes: Change[] };
 
 const revisionsOf = (changes: Change[]) => changes.map(({ revision }) => revision);
@@ -140,11 +140,9 @@ export class Bookings {
     if (job.state === 'waiting') {
       const placed = replan();
       if (!('code' in placed) || !plan) return placed;
-      // Its timer works out how long it may now wait, and announces that with the change.
-      const kept = { ...job, plan, until: undefined };
-      saveJob(context.db, plan.deliveryId, kept);
+      // The change is answered now, as the wait may end first. Its timer works out how long it may now wait.
       context.setTimer(WaitTimer, plan.deliveryId, context.now);
-      return kept;
+      return this.#planner.jobs.announceWait(context, { ...job, plan }, job.until ?? context.now);
     }
     return match(flightOf(context.db, job)?.stage)
       .with(undefined, replan)

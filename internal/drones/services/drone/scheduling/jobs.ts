@@ -73,17 +73,20 @@ export class Jobs {
     return job;
   }
 
-  /** Call once it is vacated. The wait is announced under a new assignment, which voids a clearance. */
+  /** Call once it is vacated. */
   wait(context: CalendarContext<typeof DroneAwaited>, job: Accepted, wait: Wait): void {
-    const { until } = wait;
-    const isNews = job.state === 'booked' || job.until !== until;
-    const plan = { ...job.plan, assignment: job.plan.assignment + Number(isNews) };
+    const isKnown = job.state === 'waiting' && job.until === wait.until;
+    enlist(context, isKnown ? job : this.announceWait(context, job, wait.until), wait);
+  }
+
+  /** Stores and announces the wait, under a new assignment, which voids a clearance. */
+  announceWait(context: CalendarContext<typeof DroneAwaited>, job: Accepted, until: number): Waiting {
+    const plan = { ...job.plan, assignment: job.plan.assignment + 1 };
     const waiting: Waiting = { ...job, state: 'waiting', plan, until };
     saveJob(context.db, plan.deliveryId, waiting);
-    enlist(context, waiting, wait);
-    if (!isNews) return;
     const { assignment, revision } = plan;
     context.emit(DroneAwaited, { ...bookingIn(plan), assignment, revision, until: new Date(until).toISOString() });
+    return waiting;
   }
 
   refuse(

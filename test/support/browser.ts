@@ -71,14 +71,15 @@ type Name = keyof typeof BROWSERS;
 type Job = (tab: ReturnType<typeof tabOf> & { browser: Name }) => Promise<void>;
 
 /**
- * Declares tests that each get a new tab on the gateway at `url()`, in the zone of Tokyo. They also fail on any script
- * error, policy violation or request to another origin. A missing browser skips its tests, or fails them if CI is set.
+ * Declares tests that each get a new tab on the gateway at `url()`, by default in the zone of Tokyo. They also fail on
+ * any script error, policy violation or request to another origin. A missing browser skips its tests, or fails them if
+ * CI is set.
  */
 export function browserTests(url: () => string) {
   const launched = new Map<Name, Promise<Browser>>();
   test.after(() => Promise.allSettled([...launched.values()].map(async (browser) => (await browser).close())));
 
-  function declare(browser: Name, title: string, job: Job) {
+  function declare(browser: Name, title: string, job: Job, timezoneId = 'Asia/Tokyo') {
     const { path, launch } = BROWSERS[browser];
     if (!path && !process.env.CI) return test.skip(title, () => {});
     test(title, async () => {
@@ -87,7 +88,7 @@ export function browserTests(url: () => string) {
       const page = await (await launched.get(browser))?.newPage({
         viewport: DESKTOP,
         locale: 'en-US',
-        timezoneId: 'Asia/Tokyo',
+        timezoneId,
       });
       try {
         await page.addInitScript(QUICK_POLLS);
@@ -101,7 +102,7 @@ export function browserTests(url: () => string) {
   }
 
   return {
-    inChromium: (title: string, job: Job) => declare('Chromium', title, job),
+    inChromium: (title: string, job: Job, timeZone?: string) => declare('Chromium', title, job, timeZone),
     /** The job runs twice against one system. */
     inBothBrowsers(title: string, job: Job) {
       for (const browser of ['Chromium', 'Firefox'] as const) declare(browser, `${title}, in ${browser}`, job);

@@ -83,6 +83,46 @@ inChromium('asks before it books a pickup time that has passed', async ({ page, 
   await see('Cancelled', 'h1');
 });
 
+inChromium(
+  'refuses a time that the clocks skip, and asks which is meant of one that they repeat',
+  async ({ page, open, see, press, fill, ...tab }) => {
+    const which = page.locator('[name=deadlineOccurrence]');
+    await open('deliveries');
+    await press('Book a delivery');
+    await fill({ ownerId: 'clocks', ...TRIP, pickupTime: '2020-03-29T02:30' });
+    await press('Book');
+    await see('Pickup time: there is no 02:30 on 2020-03-29, as the clocks go forward', 'dialog');
+    assert.not(await which.isVisible());
+
+    await fill({ pickupTime: '', deadline: '2020-10-25T02:30' });
+    await press('Book');
+    await see('Deadline: 02:30 comes twice on 2020-10-25', 'dialog');
+    assert.equal(await deliveriesOf('clocks'), []);
+    await which.selectOption({ label: 'The second, after the change' });
+    await tab.escape();
+    await press('Book a delivery');
+    await which.waitFor();
+    await press('Book');
+    await see('It cannot be served', 'dialog');
+    await press('Start again');
+    await which.waitFor({ state: 'hidden' });
+    await tab.escape();
+
+    // A form that starts from the second 02:30 keeps to it.
+    await open(`deliveries/${(await deliveriesOf('clocks'))[0].id}`);
+    await press('Book again');
+    await press('Book');
+    await see('It cannot be served', 'dialog');
+    await which.selectOption({ label: 'The first, before the change' });
+    await Promise.all([page.waitForResponse(/deliveryrequests/), press('Book')]);
+    assert.equal(
+      (await deliveriesOf('clocks')).map(({ deadline }) => deadline),
+      ['2020-10-25T00:30:00.000Z', '2020-10-25T01:30:00.000Z', '2020-10-25T01:30:00.000Z'],
+    );
+  },
+  'Europe/Berlin',
+);
+
 inChromium('reschedules from the current values, keeps a refused change, and clears a time', async (tab) => {
   const { page, open, see, press, fill } = tab;
   const [pickupTime, deadline] = [hoursAhead(5), hoursAhead(8)];

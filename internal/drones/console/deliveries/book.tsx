@@ -11,7 +11,7 @@ import {
 } from '../../../console/index.ts';
 import type { DeliveryView } from '../../routes/delivery-views.ts';
 import { refusal } from '../requests.ts';
-import { instant } from '../time-field.tsx';
+import { timeIn } from '../time-field.tsx';
 import { DECISION_SECONDS } from './changes.tsx';
 import { changedFields, pastPickupWarning, TripFields, tripOf, typedTrip } from './trip-fields.tsx';
 
@@ -49,7 +49,7 @@ export function Book({ like }: { like?: DeliveryView }) {
       label={like ? 'Book again' : 'Book a delivery'}
       title="Book a delivery"
       confirm="Book"
-      review={(value) => pastPickupWarning(instant(value('pickupTime')))}
+      review={(value) => pastPickupWarning(timeIn(value, 'pickupTime'))}
       confirmReviewed="Book for now"
       act={book}
     >

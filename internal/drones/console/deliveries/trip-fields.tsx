@@ -2,14 +2,20 @@ import type { Place } from '../../../../streams/delivery/place.ts';
 import { Banner, Field, moment, type Values } from '../../../console/index.ts';
 import type { DeliveryView } from '../../routes/delivery-views.ts';
 import { useFleet } from '../fleet-data.ts';
-import { instant, localTime, TimeField } from '../time-field.tsx';
+import { toMinute } from '../local-time.ts';
+import { TimeField, timeIn } from '../time-field.tsx';
 
 const NAMES = ['pickupLocation', 'dropOffLocation', 'pickupTime', 'deadline'] as const;
 /** The form counts in minutes, so the current minute has not passed. */
 const MINUTE = 60_000;
 
-/** The places and times of a trip, as the form holds them. */
-export type Trip = Record<(typeof NAMES)[number], string>;
+/** The places and times of a trip, as the API takes them. A time that is empty is null. */
+export interface Trip {
+  pickupLocation: string;
+  dropOffLocation: string;
+  pickupTime: string | null;
+  deadline: string | null;
+}
 
 const placeText = (place: Place = ''): string =>
   typeof place === 'string'
@@ -19,18 +25,21 @@ const placeText = (place: Place = ''): string =>
 export const tripOf = (delivery: DeliveryView | undefined): Trip => ({
   pickupLocation: placeText(delivery?.pickupLocation),
   dropOffLocation: placeText(delivery?.dropOffLocation),
-  pickupTime: localTime(delivery?.pickupTime),
-  deadline: localTime(delivery?.deadline),
+  pickupTime: toMinute(delivery?.pickupTime),
+  deadline: toMinute(delivery?.deadline),
 });
 
-export const typedTrip = (value: Values) => Object.fromEntries(NAMES.map((name) => [name, value(name)])) as Trip;
+export const typedTrip = (value: Values): Trip => ({
+  pickupLocation: value('pickupLocation'),
+  dropOffLocation: value('dropOffLocation'),
+  pickupTime: timeIn(value, 'pickupTime'),
+  deadline: timeIn(value, 'deadline'),
+});
 
-/** The fields that differ from `before`, as the API takes them. A time that has been cleared is null. */
-export function changedFields(trip: Trip, before = tripOf(undefined)): Partial<Record<keyof Trip, string | null>> {
+/** The fields that differ from `before`. */
+export function changedFields(trip: Trip, before = tripOf(undefined)): Partial<Trip> {
   const changed = NAMES.filter((name) => trip[name] !== before[name]);
-  return Object.fromEntries(
-    changed.map((name) => [name, name.endsWith('Location') ? trip[name] : instant(trip[name])]),
-  );
+  return Object.fromEntries(changed.map((name) => [name, trip[name]]));
 }
 
 /** The API takes a pickup time that has passed as "now", so a slip in the date would send a drone off. */

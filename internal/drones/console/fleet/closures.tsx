@@ -3,7 +3,7 @@ import type { Fleet } from '../../services/drone/fleet/fleet.ts';
 import type { Impact } from '../../services/drone/scheduling/impact.ts';
 import { type Closure, expireDrones } from '../fleet-data.ts';
 import { orInDoubt, refusal } from '../requests.ts';
-import { instant, TimeField } from '../time-field.tsx';
+import { TimeField, timeIn } from '../time-field.tsx';
 import { ImpactReport } from './impact.tsx';
 import { type Preview, PreviewedChange } from './previewed.tsx';
 
@@ -15,8 +15,8 @@ async function preview(value: Values): Promise<Preview> {
   if (Boolean(droneId) === Boolean(depotId)) throw refusal('give either a depot or a drone', 'depotId');
   const closure = {
     ...(droneId ? { droneId } : { depotId }),
-    from: instant(value('from')),
-    until: instant(value('until')),
+    from: timeIn(value, 'from'),
+    until: timeIn(value, 'until'),
     reason: value('reason') || null,
   };
   const post = (dryRun: boolean) => send<Closure & Impact>('POST', `closures?dryRun=${dryRun}`, closure);

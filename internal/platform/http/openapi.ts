@@ -5,6 +5,7 @@ import { jsonSchemaTransform } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { VERSION } from '../../runtime/version.ts';
 import type { Api, OutgoingRequest } from './gateway.ts';
+import { LARGE_BODY_BYTES } from './large-bodies.ts';
 import { problem } from './problem.ts';
 import { isRequired, MAX_BODY_BYTES, type Route, urlOf } from './route.ts';
 
@@ -40,6 +41,7 @@ function otherStatuses({ method, path, audience, bodyLimit = MAX_BODY_BYTES, sta
     ...(needsKey && { 401: 'No valid key', 429: "Past one of the key's limits" }),
     403: needsKey ? 'The caller may not do this' : 'A gateway without keys answers only to localhost',
     ...(hasId && { 404: 'There is no such thing, or the caller may not see it' }),
+    ...(bodyLimit > LARGE_BODY_BYTES && { 408: 'The body arrived too slowly. Send it again' }),
     ...(method !== 'GET' && { 413: `Too large. The body may have ${bodyLimit} bytes` }),
     500: 'An internal error',
     503: 'Not possible at the moment. Try again later',

@@ -6,7 +6,7 @@ import { messageOf, UserError } from '../../runtime/api/errors.ts';
 import { localUrl } from '../config/settings.ts';
 import { isLoopback } from './access.ts';
 import type { Api, Gateway } from './gateway.ts';
-import { bodyTooLarge } from './large-bodies.ts';
+import { bodyTooLarge, REQUEST_TIMEOUT_MS } from './large-bodies.ts';
 import { measureRequests } from './measure.ts';
 import { HttpProblem, notFound, problemFor } from './problem.ts';
 import { type Route, route, toFastifyRoute, validatorCompiler } from './route.ts';
@@ -84,8 +84,7 @@ function createApp(gateway: Gateway, api: Api, about: About): FastifyInstance {
   }
 
   const app = newFastify({
-    // A photo from a phone can take this long to arrive.
-    requestTimeout: 120_000,
+    requestTimeout: REQUEST_TIMEOUT_MS,
     http: { headersTimeout: 30_000 },
     return503OnClosing: false,
     routerOptions: { maxParamLength: 2048, ignoreTrailingSlash: true },

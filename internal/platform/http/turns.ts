@@ -1,6 +1,6 @@
 import { type Caller, writeCaller } from '../../runtime/api/caller.ts';
 import { HttpProblem } from './problem.ts';
-import { semaphore } from './semaphore.ts';
+import { semaphore, type Work } from './semaphore.ts';
 
 interface Limits {
   /** How many tasks run at once. */
@@ -15,7 +15,7 @@ interface Limits {
 export function turns(what: string, { all, each, queued }: Limits) {
   const shared = semaphore(all);
   const callers = new Map<string | undefined, { own: typeof shared; tasks: number }>();
-  return async <T>(caller: Caller, work: () => Promise<T>): Promise<T> => {
+  return async <T>(caller: Caller, work: Work<T>): Promise<T> => {
     const name = writeCaller(caller);
     const line = callers.get(name) ?? { own: semaphore(each), tasks: 0 };
     if (line.tasks >= queued)

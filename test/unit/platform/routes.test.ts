@@ -1,11 +1,15 @@
-import { deepEqual, equal, notEqual, rejects, throws } from 'node:assert/strict';
+import { deepEqual, equal, notEqual, ok, rejects, throws } from 'node:assert/strict';
+import { once } from 'node:events';
+import { type IncomingMessage, request } from 'node:http';
 import { Readable } from 'node:stream';
+import { mock } from 'node:test';
 import fc from 'fast-check';
 import fastify from 'fastify';
 import { test } from 'uvu';
 import { command, defineApp, defineEvent, defineService, on, query, z } from '../../../internal/index.ts';
 import { route, toFastifyRoute } from '../../../internal/platform/http/route.ts';
 import { simulate, testService } from '../../../internal/testing/index.ts';
+import { until } from '../../support/wait.ts';
 
 const input = z.object({
   id: z.number().optional(),
@@ -152,6 +156,65 @@ test('a route that sends a stream and returns nothing is answered in full', asyn
     const declared = route({ method: 'GET', path: '/file', summary: '', audience: 'anyone', handle });
     const server = fastify().route(toFastifyRoute(declared, { admit: () => caller } as never));
     equal((await server.inject('/file')).body, 'onetwo');
+  }
+});
+
+test('stalled uploads give way to one that waits, and those that keep pace or await their answer do not', async () => {
+  const LENGTH = 600_000;
+  const arrived: IncomingMessage[] = [];
+  const answering = new EventTarget();
+  const handle = ({ header }) => (header('owner') === 'patient' ? once(answering, 'go').then(() => 'done') : 'done');
+  const declared = route({ method: 'POST', path: '/', summary: '', audience: 'anyone', bodyLimit: LENGTH, handle });
+  const access = { admit: ({ owner }) => ({ kind: 'owner', ownerId: owner }) };
+  const server = fastify({ forceCloseConnections: true }).route(toFastifyRoute(declared, access as never));
+  server.removeAllContentTypeParsers();
+  server.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, _body, done) => done(null, undefined));
+  const url = await server.listen({ host: '127.0.0.1', port: 0 });
+  server.server.on('request', (incoming) => arrived.push(incoming));
+
+  async function upload(owner: string) {
+    const headers = { owner, 'content-length': LENGTH, 'content-type': 'image/png' };
+    const sending = request(url, { method: 'POST', agent: false, headers });
+    const state = { status: 0, sent: 0 };
+    sending.on('response', (response) => (state.status = response.resume().statusCode ?? 0)).on('error', () => {});
+    const index = arrived.length;
+    sending.flushHeaders();
+    const { socket } = await until(() => arrived[index], 'the headers');
+    const before = socket.bytesRead;
+    async function send(bytes = LENGTH - state.sent) {
+      sending.write(Buffer.alloc(bytes));
+      state.sent += bytes;
+      await until(() => socket.bytesRead === before + state.sent, 'the bytes to be read');
+    }
+    return { state, send };
+  }
+
+  const timers = new Set<() => void>();
+  mock.method(globalThis, 'setInterval', (act) => timers.add(act) && act);
+  mock.method(globalThis, 'clearInterval', (act) => timers.delete(act));
+  try {
+    const uploads: Awaited<ReturnType<typeof upload>>[] = [];
+    for (const owner of ['steady', 'patient', ...'aaabbb']) uploads.push(await upload(owner));
+    const [steady, patient, trickling, ...silent] = uploads;
+    async function passSecond() {
+      await Promise.all([steady.send(10_000), trickling.send(100)]);
+      for (const act of timers) act();
+    }
+    await patient.send();
+    // Nobody waits yet, so a pause costs nothing.
+    for (let second = 0; second < 7; second++) await passSecond();
+    ok(uploads.every(({ state }) => state.status === 0));
+
+    const newcomer = await upload('newcomer');
+    await passSecond();
+    await until(() => [trickling, ...silent].every(({ state }) => state.status === 408), 'the stalled uploads to end');
+    await Promise.all([newcomer.send(), steady.send()]);
+    answering.dispatchEvent(new Event('go'));
+    await until(() => [newcomer, steady, patient].every(({ state }) => state.status === 200), 'the others to succeed');
+    await until(() => timers.size === 0, 'every turn to end');
+  } finally {
+    mock.restoreAll();
+    await server.close();
   }
 });
 

@@ -1,4 +1,4 @@
-// Whether each reader can read what each emitter of its events sends.
+// Whether each reader can read what each emitter of its events sends, and whether a deploy keeps their keys.
 import type { EventDescription, ServiceDescription } from '../../runtime/api/description.ts';
 import type { Finding } from './finding.ts';
 import { hasSchema, hears, ownName, unique, waitsFor } from './graph.ts';
@@ -39,7 +39,26 @@ export function checkSchemas(services: ServiceDescription[], running: ServiceDes
   compare(services, services);
   compare(services, running);
   compare(running, services);
-  return [...findings.values()];
+  return [...findings.values(), ...services.flatMap((service) => changedKeys(service, running))];
+}
+
+/**
+ * Traces, gates and erasure find an event by its key, and events that are already stored keep the key that they had. A
+ * new version may only have renamed the field, and an event without a key may have had the same one from its cause.
+ */
+function changedKeys(service: ServiceDescription, running: ServiceDescription[]): Finding[] {
+  const predecessor = running.find(({ name }) => name === service.name);
+  if (!predecessor) return [];
+  const keyOf = ({ key }: EventDescription) => (key ? `the key "${key}"` : 'no key');
+  return service.events.flatMap((event): Finding[] => {
+    const before = predecessor.events.find(({ type }) => type === event.type);
+    if (before?.key === undefined || before.key === event.key || before.opaque || event.opaque) return [];
+    const change = `${ownName(service)} gives it ${keyOf(event)}, and the running ${ownName(predecessor)} ${keyOf(before)}.`;
+    const message = `${change} Unless the value is the same, traces, gates and erasure will miss earlier events.`;
+    const isCertain = before.key && event.key && before.version === event.version;
+    const finding = { rule: 'changed-key', service: ownName(service), trigger: event.type, message };
+    return [isCertain ? finding : { ...finding, severity: 'warning' }];
+  });
 }
 
 const emittedBy = (service: ServiceDescription): Party[] =>

@@ -45,6 +45,8 @@ export interface HandlerDescription {
 export interface EventDescription {
   type: string;
   summary: string;
+  /** Null if it has none. Absent before format 4. */
+  key?: string | null;
   version: number;
   /** The versions that it has an upgrade from. Absent before format 3. */
   upgrades?: number[];
@@ -100,6 +102,7 @@ export function describe(service: Service): ServiceDescription {
 const describeEvent = (event: EventType): EventDescription => ({
   type: event.type,
   summary: event.summary,
+  key: event.key ?? null,
   version: event.version ?? 1,
   upgrades: Object.keys(event.upgrades ?? {}).map(Number),
   ...(event.opaque && { opaque: true }),

@@ -182,4 +182,22 @@ test('changing both sides at once breaks the running ones, unless the version is
   ]);
 });
 
+test('a changed key is found, and is only a warning where its value may be the same', () => {
+  const keyed = (key, more = {}) => weighed({ id: text, owner: text }, { key, ...more });
+  const severities = (now, before) => said([now], [before]).map((line) => line.split(':')[0]);
+  deepEqual(said([scale(keyed('owner'))], [scale(keyed('id'))]), [
+    'problem: scale gives it the key "owner", and the running scale the key "id". ' +
+      'Unless the value is the same, traces, gates and erasure will miss earlier events.',
+  ]);
+  deepEqual(severities(till(keyed('owner')), till(keyed('id'))), ['problem']);
+  deepEqual(severities(scale(keyed('owner', { version: 2 })), scale(keyed('id'))), ['warning']);
+  deepEqual(severities(scale(keyed(undefined)), scale(keyed('id'))), ['warning']);
+  deepEqual(severities(scale(keyed('id')), scale(keyed(undefined))), ['warning']);
+  deepEqual(severities(scale(keyed('id')), scale(keyed('id'))), []);
+  // A reader may have a key of its own, and a service of version 0.3 did not register its keys.
+  deepEqual(said([scale(keyed('id')), till(keyed('owner'))]), []);
+  const old = scale(keyed('id'));
+  deepEqual(severities(scale(keyed('owner')), { ...old, events: old.events.map(({ key: _, ...event }) => event) }), []);
+});
+
 test.run();

@@ -1,5 +1,5 @@
 import { type ConsumerDefinition, consumerOf } from '../../../streams/topology.ts';
-import type { ConsumedMessage, Pull, StreamState } from '../bus/bus.ts';
+import type { ConsumedMessage, ConsumerState, Pull, StreamState } from '../bus/bus.ts';
 import type { Session } from '../bus/session.ts';
 import type { Dependencies } from '../processing/dependencies.ts';
 import type { Subscription } from '../processing/dispatcher.ts';
@@ -10,8 +10,9 @@ import { lastBeforeUnread, START } from './positions.ts';
 import { reconcileConsumer } from './reconcile-consumer.ts';
 
 const LARGEST_PULL = 512;
-/** A delivery that has not arrived after this many checks of the consumer has gone to another client. */
-const CHECKS_IN_TRANSIT = 20;
+/** A delivery that has not arrived after this long has gone to another client. */
+const IN_TRANSIT_MS = 1000;
+const BACKLOG_CHECK_MS = 50;
 
 /**
  * One durable consumer, and the service's own record of how far it has come. The broker's record can fall behind or run
@@ -146,6 +147,8 @@ export class Consumer {
     });
     session.onEnd(() => this.stopPulling());
     this.#askForMore();
+    // A replaced copy that comes back may ask for messages once more, before the fence stops it.
+    if (this.#deps.replication) this.#watchDeliveries(session, () => this.#pull !== undefined);
   }
 
   stopPulling(): void {
@@ -156,15 +159,29 @@ export class Consumer {
   /** Resolves once everything that the stream holds now has been handed to the service. */
   async readBacklog(session: Session): Promise<void> {
     let target = Number.POSITIVE_INFINITY;
-    for (let checks = 1, sent = 0; ; checks++, await session.sleep(50)) {
-      const state = await session.guard(this.#deps.bus.consumer(this.definition.stream, this.definition.name));
+    for (let checks = 0; ; checks++, await session.sleep(BACKLOG_CHECK_MS)) {
+      const state = await this.#state(session);
       if (!state) throw new Error(`${this.definition.name} is gone`);
       target = Math.min(target, state.deliveries + state.pending);
       if (this.#deliveries >= target) return;
-      if (checks % CHECKS_IN_TRANSIT > 0) continue;
-      if (this.#deliveries < sent) throw new Error(`${this.definition.name}: a delivery went missing`);
-      sent = state.deliveries;
+      if (checks === 0) this.#watchDeliveries(session, () => this.#deliveries < target);
     }
+  }
+
+  /** Ends the session if a message goes to another client. It would otherwise come again only after the ack wait. */
+  #watchDeliveries(session: Session, isWanted: () => boolean): void {
+    const watch = async () => {
+      for (let sent = 0; isWanted(); await session.sleep(IN_TRANSIT_MS)) {
+        if (this.#deliveries < sent) throw new Error(`${this.definition.name}: a delivery went missing`);
+        // The pull notices a consumer that is gone or has no leader.
+        sent = (await this.#state(session).catch(() => undefined))?.deliveries ?? 0;
+      }
+    };
+    watch().catch(session.fail);
+  }
+
+  #state(session: Session): Promise<ConsumerState | undefined> {
+    return session.guard(this.#deps.bus.consumer(this.definition.stream, this.definition.name));
   }
 
   #positionName(subject: string): `position ${string}` {

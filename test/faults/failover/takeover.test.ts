@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
-import { readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { test } from 'uvu';
 import { readCopies } from '../../../internal/runtime/replication/copies.ts';
+import { consumerFilter } from '../../../streams/topology.ts';
 import { until } from '../../support/wait.ts';
 import { scenarios, tablesIn } from './copies.ts';
 
@@ -49,6 +50,25 @@ scenarios({
     await copies.matches(first, second);
     assert.equal(readFileSync(copies.calls, 'utf8'), `once ${second.pid}\n`);
     assert.doesNotMatch(first.printed.stderr, /loading a snapshot/);
+  },
+
+  async 'a last message that goes to another client, as to a replaced copy, does not wait for the ack wait'(copies) {
+    await copies.start(undefined, { flags: ['--failover', '--ack-wait', '10m'] }).becomes('active');
+    await copies.add('before');
+    const isCalled = (name) => existsSync(copies.calls) && readFileSync(copies.calls, 'utf8').includes(`${name} `);
+    let taken: string | undefined;
+    const other = copies.bus.pull(consumerFilter('ledger', ['ledger.called']), {
+      onDelivery: ({ bytes }) => (taken = JSON.parse(Buffer.from(bytes).toString()).name),
+      onEnd: () => taken || other.request(1),
+      onTrouble() {},
+    });
+    other.request(1);
+    for (let i = 0; !taken; i++) {
+      await copies.bus.publish([{ subject: 'ledger.called', body: `{"name":"call${i}"}` }]);
+      await until(() => taken || isCalled(`call${i}`), 'the message to be delivered');
+    }
+    other.close();
+    await until(() => isCalled(taken), 'the message that the other client took');
   },
 
   async 'a message that ends each copy in turn becomes a dead letter'(copies) {

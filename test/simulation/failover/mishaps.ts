@@ -1,5 +1,6 @@
 // What befalls the copies of a replicated service.
 import { BROKER_FAULTS } from '../../../internal/testing/broker-faults.ts';
+import type { World } from '../../../internal/testing/world.ts';
 import { changelogStream } from '../../../streams/topology.ts';
 import type { Machine } from './machine.ts';
 
@@ -14,6 +15,11 @@ export const LIKELIHOOD = {
   'late append': 0.04,
   'read from a node that is behind': 0.05,
 };
+
+function cutBrokersPower(world: World): boolean {
+  const what = BROKER_FAULTS.lostTail(world);
+  return what ? world.record.note('broker', what) : false;
+}
 
 /** These come at any moment. One that gives `false` could not happen just then. */
 export const MISHAPS: Record<string, (machine: Machine) => unknown> = {
@@ -33,9 +39,17 @@ export const MISHAPS: Record<string, (machine: Machine) => unknown> = {
 
   snapshot: ({ process }) => Boolean(process!.host) && process!.term!.writer.requestSnapshot(),
 
-  'power cut at the broker'({ failover: { world } }) {
-    const what = BROKER_FAULTS.lostTail(world);
-    return what ? world.record.note('broker', what) : false;
+  'power cut at the broker': ({ failover }) => cutBrokersPower(failover.world),
+
+  /** The standbys come back first, and nothing on the broker tells them what they have missed. */
+  'power cut while the other copies are down'(machine) {
+    const { world, chance, machines, mayLoseData } = machine.failover;
+    if (!mayLoseData) return false;
+    const alone = chance.between(1000, 6000);
+    for (const other of machines) if (other !== machine) other.stopFor(alone + 1);
+    return world.later(alone, () => {
+      if (world.faults.on && cutBrokersPower(world)) machine.stopFor(chance.between(10_000, 40_000));
+    });
   },
 
   'lost changelog'({ failover: { world, name, mayLoseData } }) {

@@ -13,7 +13,7 @@ import { addToOutbox, asksForApproval, noteRequest } from './gates/answering.ts'
 import { failing } from './giving-up.ts';
 import type { ContextDependencies } from './handler-context.ts';
 import { idempotencyKeyFor } from './incoming.ts';
-import { Lanes, MAX_WAITING, SHORT_WAIT_MS } from './lanes.ts';
+import { Lanes, MAX_WAITING } from './lanes.ts';
 import { Emissions } from './outgoing.ts';
 import { type AckHandle, isErased, type Task } from './tasks.ts';
 
@@ -21,6 +21,7 @@ type AsyncDependencies = AttemptDependencies & ContextDependencies & Pick<Depend
 
 const DEFAULT_CONCURRENCY = 16;
 export const DEFAULT_TIMEOUT = 30_000;
+const FIRST_SHED_DELAY = 10_000;
 const LONGEST_SHED_DELAY = 900_000;
 /** Its multiples spread evenly between 0 and 1, and unlike random numbers they are the same in every simulation. */
 const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
@@ -151,7 +152,7 @@ export class AsyncWork {
 
   /** The delays are spread out: events that all came back together would overflow again, and leave the lane idle. */
   #handBack(work: Work): void {
-    const longest = Math.min(SHORT_WAIT_MS * 2 ** (work.deliveries - 1), LONGEST_SHED_DELAY);
+    const longest = Math.min(FIRST_SHED_DELAY * 2 ** (work.deliveries - 1), LONGEST_SHED_DELAY);
     const spread = (this.#shedCount++ * GOLDEN_RATIO) % 1;
     this.#retry(work, Math.ceil(longest * (1 - spread / 2)));
   }

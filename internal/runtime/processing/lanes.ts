@@ -22,9 +22,8 @@ interface Lane {
 
 /** Over all lanes together. */
 export const MAX_WAITING = 10_000;
-/** A lane grows past this length only with work that it is likely to start within `SHORT_WAIT_MS`. */
+/** A lane grows past this length only while its attempts are quick and succeed. */
 const LONG_LANE = 1000;
-export const SHORT_WAIT_MS = 10_000;
 /** While other lanes run this much between them, a lane runs one piece at a time unless its last one was quick. */
 const MANY_RUNNING = 4000;
 const QUICK_MS = 1000;
@@ -86,14 +85,18 @@ export class Lanes {
 
   #isFull(lane: Lane): boolean {
     if (lane.waiting.length < LONG_LANE) return false;
-    return lane.took === undefined || lane.failure !== undefined || this.#likelyWait(lane) > SHORT_WAIT_MS;
+    return lane.failure !== undefined || this.#timePerAttempt(lane) >= QUICK_MS;
   }
 
-  /** For the last in line, going by the latest attempt, or by one that has already run for longer. */
-  #likelyWait({ waiting, running, concurrency, took = 0, pause }: Lane): number {
+  /** Going by the latest attempt, or by one that has already run for longer. */
+  #timePerAttempt({ running, took = 0, pause }: Lane): number {
     const now = this.#clock.now();
-    const since = pause?.since ?? running.values().next().value ?? now;
-    return (waiting.length * Math.max(1, took, now - since)) / (pause ? 1 : concurrency);
+    return Math.max(1, took, now - (pause?.since ?? running.values().next().value ?? now));
+  }
+
+  /** For the last in line. */
+  #likelyWait(lane: Lane): number {
+    return (lane.waiting.length * this.#timePerAttempt(lane)) / (lane.pause ? 1 : lane.concurrency);
   }
 
   /** Sheds the newer half of the lane with the longest wait. Taking half makes the search for that lane rare. */

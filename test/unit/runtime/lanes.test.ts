@@ -60,10 +60,19 @@ test('what is handed back to make room for other lanes is all handled, once', as
   for (const name of slowLanes(40)) assert.ok(await system.finishes(name, 3 * MINUTE), name);
 });
 
+test('one slow moment in a burst sends nothing back to the broker', async () => {
+  let calls = 0;
+  const system = await lanesThatTake(() => (calls++ < 32 ? 500 : 5));
+  await system.send(['quick'], 1500);
+  assert.ok(await system.finishes('quick', 3 * SECOND));
+});
+
 test('a backlog of many times what a lane holds comes back in time to keep it busy', async () => {
-  const system = await lanesThatTake(() => 160);
-  await system.send(['steady'], 8000);
-  const work = (8000 * 160) / 16;
+  const system = await lanesThatTake(() => SECOND);
+  await system.send(['steady'], 100);
+  await system.advance(SECOND);
+  await system.send(['steady'], 5000);
+  const work = (5000 * SECOND) / 16;
   assert.ok(await system.finishes('steady', 3 * work));
 });
 

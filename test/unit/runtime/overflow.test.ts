@@ -8,8 +8,8 @@ import { Paid, shop } from './shop.ts';
 const MINUTE = 60_000;
 const EVENTS = 1100;
 
-/** Sends one lane more than it holds. `takes` gives the simulated time that the work on each event needs. */
-async function overflow(timeout: number, takes: (id: string) => number, warmUp = 0) {
+/** Sends one lane, once it has run for `warmUp`, more than a slow one holds. `takes` gives the simulated time that the work on each event needs. */
+async function overflow(timeout: number, takes: (id: string) => number, warmUp = 2000) {
   const world = new World({
     seed: 1,
     faults: false,
@@ -63,10 +63,11 @@ test('a full lane that fails only sometimes spends no attempt on what it has not
 test('what overflows a slow lane comes back ever more seldom, and is all handled', async () => {
   const { offered, handled, letters } = await overflow(10 * MINUTE, (id) => (id === '0' ? 5 * MINUTE : 0));
   assert.deepEqual([handled.size, letters], [EVENTS, []]);
-  assert.ok(Math.max(...offered.values()) <= 7);
+  const mostOffers = Math.max(...offered.values());
+  assert.ok(mostOffers > 1 && mostOffers <= 7, `${mostOffers} offers`);
 });
 
-test('what overflows a lane that moves is back in time to keep it busy', async () => {
+test('a quick lane is kept busy by more than a slow one would hold', async () => {
   const { handled, took } = await overflow(MINUTE, () => 2, 20);
   assert.equal(handled.size, EVENTS);
   assert.ok(took < 3 * EVENTS, `${took} simulated milliseconds`);

@@ -28,7 +28,7 @@ import type { StoredRequest } from '../services/ingestion/requests.ts';
 import { findRequest } from '../services/ingestion/service.ts';
 import { orMissing } from './or-missing.ts';
 import { delivery as deliveryService } from './services.ts';
-import { sharedReads } from './shared-reads.ts';
+import { readsPerTurn, sharedReads } from './shared-reads.ts';
 import type { TrackingLinkSource } from './tracking-links.ts';
 import { withWhereabouts } from './whereabouts.ts';
 
@@ -133,12 +133,21 @@ export class Deliveries {
     return { items: events.filter(({ type }) => isOfDeliveryFlow(type)), unavailable };
   });
 
+  /** A service seldom has any dead letter, so this shared question mostly spares each read a question of its own. */
+  readonly #newestLetter = readsPerTurn((service) => this.#directory.gather('listLetters', { limit: 1 }, [service]));
+
   async #deadLetters(key: string, caller: Caller, unavailable: string[]): Promise<DeliveryView['deadLetters']> {
     // Only the booking's own services can hold it up, and an added service that is down must not slow its reads.
     const asked = BOOKING_SERVICES.filter((service) => !unavailable.includes(service));
-    const gathered = await this.#directory.gather('listLetters', { key, limit: 10 }, asked);
-    const letters = gathered.answers.flatMap(({ answer }) => answer);
-    unavailable.push(...gathered.unavailable);
+    const gathered = await Promise.all(
+      asked.map(async (service) => {
+        const newest = await this.#newestLetter(service);
+        const hasAny = newest.answers.some(({ answer }) => answer.length > 0);
+        return hasAny ? this.#directory.gather('listLetters', { key, limit: 10 }, [service]) : newest;
+      }),
+    );
+    const letters = gathered.flatMap(({ answers }) => answers).flatMap(({ answer }) => answer);
+    unavailable.push(...gathered.flatMap((part) => part.unavailable));
     if (letters.length === 0) return undefined;
     return letters.map(({ id, service, subject, attempts, reason }) => ({
       id,

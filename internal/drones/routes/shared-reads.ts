@@ -1,3 +1,22 @@
+import { setImmediate as endOfTurn } from 'node:timers/promises';
+
+/** Coalesces the reads of one key that are asked for in one turn of the event loop. None waits for an earlier read. */
+export function readsPerTurn<T>(read: (key: string) => Promise<T>): (key: string) => Promise<T> {
+  const planned = new Map<string, Promise<T>>();
+
+  async function plan(key: string): Promise<T> {
+    await endOfTurn();
+    planned.delete(key);
+    return read(key);
+  }
+
+  return (key) => {
+    const reading = planned.get(key) ?? plan(key);
+    planned.set(key, reading);
+    return reading;
+  };
+}
+
 /**
  * Coalesces concurrent reads of one key. A caller that arrives during a read shares the next one, so no answer is
  * older than its request.

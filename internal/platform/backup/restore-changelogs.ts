@@ -14,7 +14,7 @@ import type { AppSettings } from '../app/application.ts';
 import { print } from '../config/terminal.ts';
 import type { Directory } from '../inspect/directory.ts';
 import { accessRecordPath, recordedRevocations } from '../keys/access-record.ts';
-import { appendToKeyLog, contentOf, readKeyLog } from '../keys/key-log.ts';
+import { appendToKeyLog, contentOf, droppedFrom, readKeyLog } from '../keys/key-log.ts';
 import { KEY_STORE, keysRequired, NO_KEYS, withKeys } from '../keys/keys.ts';
 import { ensureKeysStream } from '../keys/shared-keys.ts';
 import { createLog } from '../telemetry/logger.ts';
@@ -56,7 +56,7 @@ export async function restoreChangelogs(
       const required = keys.required && { requiresKeys: true as const };
       await registerRestored(bus, { installation, membership: { ...membership, ...required } }, settings);
       await ensureKeysStream(bus, failoverSettings(bus, membership.settings, settings));
-      await appendToKeyLog(bus, keys);
+      await appendToKeyLog(bus, keys, 'on');
       const written = [...names, ...lacking].map((name) => writeChangelog(bus, name, scratch, settings));
       await Promise.allSettled(written);
       await Promise.all(written);
@@ -79,10 +79,11 @@ function createEmptyStore(path: string): void {
 
 /** The backup's keys and the broker's, with every revocation that either of them or the data folder knows of. */
 async function mergedKeys(bus: NatsBus, scratch: string, dataDir: string) {
-  const shared = contentOf(await readKeyLog(bus));
+  const log = await readKeyLog(bus);
   const revoked = existsSync(accessRecordPath(dataDir)) ? [...recordedRevocations(dataDir)] : [];
   return withKeys(scratch, (keys) => {
-    keys.merge(shared);
+    keys.merge(contentOf(log));
+    keys.merge(droppedFrom(log, keys.content()));
     keys.merge({ ...NO_KEYS, required: keysRequired(dataDir), revoked });
     return keys.content();
   });

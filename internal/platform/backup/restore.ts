@@ -116,7 +116,7 @@ async function clearBroker(
     createAccessRecord(keysFolder);
     recordAccess(keysFolder, 'revoked', [...log.revoked]);
   }
-  if (log.isOpen) await appendToKeyLog(bus, NO_KEYS, true);
+  if (log.isOpen) await appendToKeyLog(bus, NO_KEYS, 'off');
   await deleteStreams(bus, replaced.streams);
   if (replaced.replicated.length > 0) await registerRestored(bus, restored, settings);
 }

@@ -6,7 +6,7 @@ import { busFor } from '../data/bus.ts';
 import { installationsIn } from '../data/store-checks.ts';
 import { appendToKeyLog, contentOf, isTurnedOff, readKeyLog } from '../keys/key-log.ts';
 import { type KeyChanges, NO_KEYS } from '../keys/keys.ts';
-import { ensureKeysStream, installationOf, recordKeysRequired, sharesKeys } from '../keys/shared-keys.ts';
+import { ensureKeysStream, hasOwnKeys, installationOf, recordKeysRequired, sharesKeys } from '../keys/shared-keys.ts';
 
 export interface Sharing {
   /** False if only the broker has told of it, and neither the flag nor the folder. */
@@ -17,6 +17,9 @@ export interface Sharing {
   /** Returns why it has failed, if it has. */
   publish(change: KeyChanges): Promise<string | undefined>;
 }
+
+const TURNED_OFF =
+  'Failover has been turned off, so only the gateway that runs without it has the keys. Use its folder as --data.';
 
 const reasonOf = (error: unknown) =>
   messageOf(error)
@@ -45,7 +48,8 @@ async function sharingOn(bus: NatsBus, settings: Settings, isExpected: boolean):
 
   try {
     const log = await readKeyLog(await bus.connect());
-    if (!log.isOpen && !settings.failover && (isTurnedOff(log) || !isExpected)) return undefined;
+    if (!log.isOpen && (!isExpected || (isTurnedOff(log) && hasOwnKeys(settings.data)))) return undefined;
+    if (isTurnedOff(log)) throw new UserError(TURNED_OFF);
     await installationOf(bus, settings.data, () => installationsIn(settings.data));
     return { isExpected, content: contentOf(log), publish: (change) => publish(change).catch(reasonOf) };
   } catch (error) {

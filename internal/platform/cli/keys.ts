@@ -7,6 +7,7 @@ import type { AppSettings } from '../app/application.ts';
 import { print, printable, printJson, printTable } from '../config/terminal.ts';
 import { APPLICATION_FILE } from '../data/data-folder.ts';
 import { hashOf, type KeyChanges, keysRequired, LOCKED_OUT, NO_KEYS, newKey, withKeys } from '../keys/keys.ts';
+import { expectSharedKeys } from '../keys/shared-keys.ts';
 import { type Sharing, withSharing } from './key-sharing.ts';
 
 /** Goes to stderr, so that stdout holds only what a script reads. */
@@ -37,7 +38,10 @@ function knownKeys(settings: AppSettings, sharing: Sharing | undefined) {
 
 /** Returns why the change has not reached the broker, if it should have. It is then in the folder. */
 async function save(change: KeyChanges, settings: AppSettings, sharing: Sharing | undefined) {
-  if (usesFolder(settings, sharing)) withKeys(settings.data, (keys) => keys.merge(change));
+  if (usesFolder(settings, sharing)) {
+    if (sharing) expectSharedKeys(settings.data);
+    withKeys(settings.data, (keys) => keys.merge(change));
+  }
   const failure = await sharing?.publish(change);
   if (failure && !usesFolder(settings, sharing))
     throw new UserError(`The change is not known to have reached the broker: ${failure}.`);

@@ -20,6 +20,7 @@ const entry = z.object({
   required: z.boolean(),
   keys: z.array(z.object({ id, hash: z.string(), ownerId: z.string().nullable(), created: time })),
   revoked: z.array(z.tuple([id, time])),
+  /** Only an entry that turns failover on or off has this, so that no other can do so by coming late. */
   closed: z.boolean().optional(),
 });
 
@@ -52,6 +53,7 @@ export async function readKeyLog(bus: Bus, known = EMPTY_LOG): Promise<KeyLog> {
   if (isSame(from, last)) return known;
   const start = from && isSame(from, await bus.read(KEYS_STREAM, from.seq)) ? known : EMPTY_LOG;
   const log = { ...start, keys: new Map(start.keys), revoked: new Map(start.revoked), last, extent };
+  let closed = isTurnedOff(start);
   for (let seq = start.last?.seq ?? 0; seq < last.seq; ) {
     const stored = await bus.read(KEYS_STREAM, seq + 1, KEYS_SUBJECT);
     if (!stored) throw new Error(`${KEYS_STREAM} has lost entries while it was being read`);
@@ -59,16 +61,18 @@ export async function readKeyLog(bus: Bus, known = EMPTY_LOG): Promise<KeyLog> {
     const read = attempt(() => entry.parse(JSON.parse(stored.body)))?.value;
     if (!read) continue;
     log.required ||= read.required;
-    log.isOpen = !read.closed;
+    closed = read.closed ?? closed;
+    log.isOpen = !closed;
     for (const key of read.keys) if (!log.keys.has(key.id)) log.keys.set(key.id, key);
     for (const [id, time] of read.revoked) if (!log.revoked.has(id)) log.revoked.set(id, time);
   }
   return log;
 }
 
-export const contentOf = ({ required, keys, revoked }: KeyLog): KeyChanges => ({
+/** A closed log gives no keys, as it hears of no revocation or restore while failover is off. */
+export const contentOf = ({ required, keys, revoked, isOpen }: KeyLog): KeyChanges => ({
   required,
-  keys: [...keys.values()],
+  keys: isOpen ? [...keys.values()] : [],
   revoked: [...revoked],
 });
 
@@ -82,12 +86,27 @@ export function missingFrom(log: KeyLog, { required, keys, revoked }: KeyChanges
   return missing.keys.length + missing.revoked.length > 0 || (required && !log.required) ? missing : undefined;
 }
 
-/** Writes one entry at least. Revocations go first, so that no reader sees a revoked key as valid. */
-export async function appendToKeyLog(bus: Bus, { required, keys, revoked }: KeyChanges, closed = false): Promise<void> {
+/**
+ * For whoever opens the log with `ours`: revokes the keys that were lost or undone while it was closed. Neither the log
+ * nor an old gateway's folder can then bring them back.
+ */
+export function droppedFrom(log: KeyLog, ours: KeyChanges): KeyChanges {
+  const kept = new Set(ours.keys.map(({ id }) => id));
+  const dropped = log.isOpen ? [] : [...log.keys.keys()].filter((id) => !kept.has(id));
+  return { required: log.required, keys: [], revoked: dropped.map((id) => [id, new Date().toISOString()]) };
+}
+
+/**
+ * Writes one entry at least. Revocations go first, and `turn` takes effect last, so that no reader sees a revoked key as
+ * valid.
+ */
+export async function appendToKeyLog(bus: Bus, { required, keys, revoked }: KeyChanges, turn?: 'on' | 'off') {
   const [revocations, additions] = [[...revoked], [...keys]];
   do {
     const some = revocations.splice(0, CHANGES_IN_ENTRY);
-    const body = { required, revoked: some, keys: additions.splice(0, CHANGES_IN_ENTRY - some.length), closed };
+    const added = additions.splice(0, CHANGES_IN_ENTRY - some.length);
+    const isLast = revocations.length + additions.length === 0;
+    const body = { required, revoked: some, keys: added, ...(turn && isLast && { closed: turn === 'off' }) };
     await bus.publish([{ subject: KEYS_SUBJECT, body: JSON.stringify(body satisfies z.infer<typeof entry>) }]);
   } while (revocations.length + additions.length > 0);
 }

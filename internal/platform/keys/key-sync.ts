@@ -9,6 +9,7 @@ import type { KeyCache } from './key-cache.ts';
 import {
   appendToKeyLog,
   contentOf,
+  droppedFrom,
   EMPTY_LOG,
   isTurnedOff,
   type KeyLog,
@@ -19,9 +20,9 @@ import {
 import { keysVersion, withKeys } from './keys.ts';
 import {
   ensureKeysStream,
+  hasLearnedKeys,
   installationOf,
   recordKeysRequired,
-  sharesKeys,
   startSharingKeys,
   stopSharingKeys,
 } from './shared-keys.ts';
@@ -33,6 +34,10 @@ const MAX_AGE_MS = 1000;
 const WAIT_TIMEOUT_MS = 15_000;
 
 const NO_SERVICE = 'no service has connected to the broker';
+const TURNED_OFF = 'failover has been turned off. Start the gateway that ran without it with --failover';
+const NOT_SHARED =
+  'no gateway that knows them has connected to the broker. Start the one that has them with --failover, ' +
+  'or make the first with "quadrille keys add --operator --failover"';
 
 export interface KeySyncOptions {
   bus: Bus;
@@ -41,8 +46,10 @@ export interface KeySyncOptions {
   settings: StreamSettings & { data: string; failover: boolean | undefined };
   /** The installations that the folder's stores have joined. */
   joined(): string[];
-  /** Whether this gateway would know of any keys that were made before failover was turned on. */
+  /** Whether this gateway would know of any keys that were made while failover was off. */
   isOriginal(): boolean;
+  /** It requires a key in any case, and does not wait to hear whether there are any. */
+  startsLocked: boolean;
 }
 
 /**
@@ -57,6 +64,8 @@ export class KeySync {
   #log = EMPTY_LOG;
   /** What the last complete exchange saw. */
   #exchanged: { log: KeyLog; state: string } | undefined;
+  /** It has begun to share its keys as the original gateway, and the log may not have them yet. */
+  #isOpening = false;
   #streamSettings = '';
   #runningSince: number | undefined;
   /** When the last exchange that succeeded began. */
@@ -148,26 +157,33 @@ export class KeySync {
   }
 
   async #merge(log: KeyLog, { requiresKeys, settings: remembered }: Membership): Promise<void> {
-    const { bus, cache, settings, joined, isOriginal } = this.#options;
+    const { bus, cache, settings, joined, startsLocked } = this.#options;
     const { data, failover = false } = settings;
     const installation = await installationOf(bus, data, joined);
     if (!installation) throw new Error(NO_SERVICE);
+    const isOriginal = !failover || this.#isOpening || this.#options.isOriginal();
     const ours = withKeys(data, (keys) => {
       keys.merge({ ...contentOf(log), required: log.required || Boolean(requiresKeys) });
+      if (failover && isOriginal) keys.merge(droppedFrom(log, keys.content()));
       return keys.content();
     });
     cache.reload();
     // The gateway that closed the log no longer reads it, and would miss every revocation if another opened it again.
-    if (failover && isTurnedOff(log) && !isOriginal()) throw new Error('failover has been turned off');
-    if (!log.isOpen && !ours.required && !sharesKeys(data) && !isOriginal()) {
-      throw new Error('no gateway that knows them has connected to the broker');
+    if (isTurnedOff(log) && !isOriginal) throw new Error(TURNED_OFF);
+    // An open log without keys tells every gateway that none is required, so only one that knows this may open it.
+    if (!log.isOpen && !ours.required && !hasLearnedKeys(data) && !isOriginal) {
+      if (startsLocked) return;
+      throw new Error(NOT_SHARED);
     }
-    if (!sharesKeys(data)) startSharingKeys(data, installation);
+    this.#isOpening = isOriginal;
+    if (!hasLearnedKeys(data)) startSharingKeys(data, installation);
     const missing = missingFrom(log, ours);
     if (missing || log.isOpen !== failover) {
+      const turn = failover ? (isOriginal && !log.isOpen ? 'on' : undefined) : 'off';
       await ensureKeysStream(bus, settings);
-      await appendToKeyLog(bus, missing ?? { ...ours, keys: [], revoked: [] }, !failover);
+      await appendToKeyLog(bus, missing ?? { ...ours, keys: [], revoked: [] }, turn);
     }
+    this.#isOpening = false;
     if (ours.required && !requiresKeys) await recordKeysRequired(bus);
     if (failover) return this.#applySettings(failoverSettings(bus, remembered, settings));
     stopSharingKeys(data);

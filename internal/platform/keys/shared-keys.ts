@@ -1,18 +1,34 @@
 // How a folder's keys and the broker's meet, for the gateway, the command line and backups.
-import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { registrySubject, type StreamSettings } from '../../../streams/topology.ts';
 import { UserError } from '../../runtime/api/errors.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
 import { failoverSettings } from '../../runtime/replication/stream-settings.ts';
+import { storePath } from '../../runtime/store/files.ts';
 import { readMembership, readRecord, updateMembership } from '../../runtime/sync/registry.ts';
 import { contentOf, KEYS_STREAM, keysStream, readKeyLog } from './key-log.ts';
-import { withKeys } from './keys.ts';
+import { KEY_STORE, withKeys } from './keys.ts';
 
-/** Names the installation whose gateways the folder shares its keys with. */
+/** Names the installation whose gateways the folder shares its keys with. It is empty until the folder knows their keys. */
 const markerPath = (dataDir: string) => join(dataDir, 'keys-shared');
 
 export const sharesKeys = (dataDir: string): boolean => existsSync(markerPath(dataDir));
+
+const sharedWith = (dataDir: string): string => (sharesKeys(dataDir) ? readFileSync(markerPath(dataDir), 'utf8') : '');
+
+export const hasLearnedKeys = (dataDir: string): boolean => sharedWith(dataDir) !== '';
+
+/** Whether the folder last kept its keys without failover, so that no other gateway may know them. */
+export const hasOwnKeys = (dataDir: string): boolean =>
+  existsSync(storePath(dataDir, KEY_STORE)) && !sharesKeys(dataDir);
+
+/** Call before keys.db is first used under failover, so that a new one is never taken for the folder's own. */
+export function expectSharedKeys(dataDir: string): void {
+  if (existsSync(storePath(dataDir, KEY_STORE))) return;
+  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+  writeFileSync(markerPath(dataDir), '', { flag: 'a', flush: true });
+}
 
 export function startSharingKeys(dataDir: string, installation: string): void {
   const draft = `${markerPath(dataDir)}.${process.pid}`;
@@ -29,8 +45,8 @@ export const stopSharingKeys = (dataDir: string): void => rmSync(markerPath(data
 export async function installationOf(bus: Bus, dataDir: string, joined: () => string[]): Promise<string | undefined> {
   const theirs = await readRecord<string>(bus, registrySubject.installation);
   if (theirs === undefined) return undefined;
-  const isShared = sharesKeys(dataDir);
-  const ours = isShared ? [readFileSync(markerPath(dataDir), 'utf8')] : joined();
+  const isShared = hasLearnedKeys(dataDir);
+  const ours = isShared ? [sharedWith(dataDir)] : joined();
   if (ours.length === 0 || ours.includes(theirs)) return theirs;
   const remedy = isShared ? ` To use them in this installation too, delete ${markerPath(dataDir)}.` : '';
   throw new UserError(

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { join } from 'node:path';
 import { systemClock } from '../../runtime/api/clock.ts';
 import { UserError } from '../../runtime/api/errors.ts';
 import type { Service } from '../../runtime/api/service.ts';
@@ -12,7 +13,9 @@ import { replicaPathOf, storePath } from '../../runtime/store/files.ts';
 import { tryMigrations } from '../../runtime/store/rehearsal.ts';
 import type { Settings } from '../config/settings.ts';
 import { busFor } from '../data/bus.ts';
+import { folderInstallation, INSTALLATION_FILE } from '../data/data-folder.ts';
 import { rememberedIn } from '../data/store-checks.ts';
+import { startSharingKeys } from '../keys/shared-keys.ts';
 import { startHeartbeat } from './heartbeat.ts';
 import { lockStore, noteJoined, type Surroundings, startHost } from './hosting.ts';
 import { drainCutShort } from './signals.ts';
@@ -32,6 +35,7 @@ export const replicaOptions = (service: Replicated, bus: NatsBus, settings: Sett
 /** Runs one copy of a service under `--failover`, on its own store and its own connection. */
 export function startCopy(service: Service, surroundings: Surroundings, module?: string): Unit {
   const { settings } = surroundings;
+  const { app, data } = settings;
   const { name } = service;
   const log = surroundings.log.child({ service: name });
   const bus = busFor(name, settings, log);
@@ -45,8 +49,19 @@ export function startCopy(service: Service, surroundings: Surroundings, module?:
       surroundings.allowBlocking?.();
       const { db, clock } = term;
       const policy = { ...settings, replicas: term.settings.replicas };
-      const host = startHost({ service, db, bus: term.bus, clock, log, policy, replication: term }, surroundings);
-      host.ready.then(() => noteJoined(host, settings.data, module));
+      let founded: string | undefined;
+      function proposeInstallation() {
+        if (!existsSync(join(data, INSTALLATION_FILE))) founded = folderInstallation(data);
+        return folderInstallation(data);
+      }
+      const parts = { service, db, bus: term.bus, clock, log, policy, replication: term, proposeInstallation };
+      const host = startHost(parts, surroundings);
+      host.ready.then(() => {
+        noteJoined(host, data, module);
+        // An installation that has just begun has no keys elsewhere. A gateway with a service learns that from its copy.
+        const isFounder = founded === host.store.metadata.get('installation');
+        if (founded && isFounder && !app.gateway?.service) startSharingKeys(data, founded);
+      });
       return host;
     },
   });

@@ -15,7 +15,7 @@ import { Directory } from '../inspect/directory.ts';
 import { traceOf } from '../inspect/trace.ts';
 import { KeyCache } from '../keys/key-cache.ts';
 import { KeySync } from '../keys/key-sync.ts';
-import { sharesKeys } from '../keys/shared-keys.ts';
+import { expectSharedKeys, hasOwnKeys, sharesKeys } from '../keys/shared-keys.ts';
 import type { StartService, Surroundings } from './hosting.ts';
 import { firstFailure, type Unit } from './unit.ts';
 
@@ -97,11 +97,19 @@ export function startGateway(
 
 function openAccess(unit: Omit<Unit, 'name'>, { settings, log }: Omit<Surroundings, 'tracer'>, hasService: boolean) {
   const { data, failover, rateLimit } = settings;
+  if (failover) expectSharedKeys(data);
   const cache = new KeyCache(data, log);
   if (!failover && !sharesKeys(data)) return { access: new Access(cache, rateLimit), stopSync() {} };
-  const isOriginal = () => !hasService || unit.host !== undefined;
-  const sync = new KeySync({ bus: unit.bus, log, cache, settings, joined: () => installationsIn(data), isOriginal });
   const isExposed = !isLoopback(settings.host);
+  const sync = new KeySync({
+    bus: unit.bus,
+    log,
+    cache,
+    settings,
+    joined: () => installationsIn(data),
+    isOriginal: () => (hasService ? unit.host !== undefined : hasOwnKeys(data)),
+    startsLocked: isExposed && !hasService,
+  });
   void sync.learned.then(() => {
     if (isExposed && !cache.required) log.warn({}, 'There is no API key yet. Run "quadrille keys add --operator".');
   });

@@ -14,10 +14,11 @@ import { bearer, type Machine, machine, type System } from './support.ts';
 const TILL = 'test/e2e/gateways/fixtures/till.js';
 const OFF = { QUADRILLE_FAILOVER: 'false' };
 let system: System;
+let till: Awaited<ReturnType<System['run']>>;
 
 test.before.each(async () => {
   system = await testSystem({ fleet: null, env: { QUADRILLE_APP: TILL } });
-  await system.run(['till']);
+  till = await system.run(['till']);
 });
 test.after.each(() => system.close());
 
@@ -25,15 +26,25 @@ const statusOn = async (gateway: Machine, key?: string) =>
   (await gateway.http('GET', '/sales', undefined, key ? bearer(key) : {})).status;
 const answers = (gateway: Machine, key: string | undefined, status: number) =>
   until(async () => (await statusOn(gateway, key)) === status, `a ${status}`);
+async function isRefusing(gateway: Machine, reason: RegExp) {
+  const outcome = async () => {
+    const { status, body } = await gateway.http('GET', '/readyz');
+    return status === 200 ? 'ready' : reason.test(body.detail) && 'refusing';
+  };
+  equal(await until(outcome, 'it to look at the keys'), 'refusing');
+}
 const addKey = async (on: Machine, more = {}) => (await on.cli(['keys', 'add', '--operator'], more)).stdout.trim();
 
 test('keys and revocations from any machine hold on every gateway, from turning failover on to turning it off', async () => {
   const [a, b] = [await machine(system), await machine(system)];
   const old = await addKey(a, OFF);
-  const first = await a.run();
-  equal(await statusOn(a, old), 200);
+  // A new gateway starts before the one that has the keys. Starting it again teaches it nothing.
+  await (await b.run()).stop();
   const second = await b.run();
-  deepEqual([await statusOn(b), await statusOn(b, old)], [401, 200]);
+  await isRefusing(b, /no gateway that knows them/);
+  const early = statusOn(b);
+  const first = await a.run();
+  deepEqual([await early, await statusOn(b, old), await statusOn(a, old)], [401, 200, 200]);
 
   // A machine that has only the broker's address.
   const elsewhere = { QUADRILLE_DATA: join(tempDir(), 'none') };
@@ -67,15 +78,54 @@ test('keys and revocations from any machine hold on every gateway, from turning 
     [hashOf(acme)],
   );
 
-  await a.run(['gateway'], OFF);
+  const alone = await a.run(['gateway'], OFF);
   deepEqual([await statusOn(a, old), await statusOn(a, acme)], [401, 200]);
   equal((await a.cli(['keys', 'revoke', acme], OFF)).stdout, 'Revoked.\n');
   await answers(a, acme, 401);
+
+  // The broker has not heard of that revocation, so nothing that is left over may use its keys again.
+  match((await b.cli(['keys', 'add', '--operator'])).stderr, /Failover has been turned off/);
+  await b.run();
+  await isRefusing(b, /failover has been turned off/);
+  await alone.stop();
+  await a.run();
+  deepEqual([await statusOn(a, acme), await statusOn(b, acme)], [401, 401]);
+});
+
+test('a key that a restore without failover has undone does not come back with failover', async () => {
+  const [a, b, restored] = [await machine(system), await machine(system), await machine(system)];
+  const [kept, revoked] = await Promise.all([addKey(a), addKey(a)]);
+  const backup = join(tempDir(), 'new');
+  equal((await a.cli(['backup', backup, '--store', `till=${system.data}`])).stderr, '');
+  const undone = await addKey(b);
+  await b.cli(['keys', 'revoke', revoked]);
+  await till.stop();
+  equal((await restored.cli(['restore', backup, '--clear-broker'], OFF)).stderr, '');
+
+  // The folder in which the key was made still has it.
+  await Promise.all([restored.run(['till'], OFF), restored.run(), b.run()]);
+  for (const gateway of [restored, b]) {
+    deepEqual(await Promise.all([kept, revoked, undone].map((key) => statusOn(gateway, key))), [200, 401, 401]);
+  }
+});
+
+test('an installation that begins with failover needs no key, on any gateway', async () => {
+  const fresh = await testSystem({ fleet: null, env: { QUADRILLE_APP: TILL } });
+  try {
+    const [a, b] = [await machine(fresh), await machine(fresh)];
+    await Promise.all([a.run(['gateway', 'till']), b.run()]);
+    deepEqual([await statusOn(a), await statusOn(b)], [200, 200]);
+  } finally {
+    await fresh.close();
+  }
 });
 
 test('keys outlast the broker, and a gateway that cannot know them is not open', async () => {
   const [a, b] = [await machine(system), await machine(system, { QUADRILLE_HOST: '0.0.0.0' })];
-  const [first, second] = await Promise.all([a.run(), b.run()]);
+  const second = await b.run();
+  equal(await statusOn(b), 401);
+  await (await a.run(['gateway'], OFF)).stop();
+  const first = await a.run();
   deepEqual([await statusOn(a), await statusOn(b)], [200, 401]);
   await second.stop();
   const [kept, revoked] = await Promise.all([addKey(a), addKey(a)]);
@@ -107,11 +157,7 @@ test('a folder whose stores belong to another installation neither gives nor tak
     const [a, stray] = [await machine(system), await machine(system, { QUADRILLE_DATA: other.data })];
     const ours = await addKey(a);
     await Promise.all([a.run(), stray.run()]);
-    const outcome = async () => {
-      const { status, body } = await stray.http('GET', '/readyz');
-      return status === 200 ? 'ready' : /another installation/.test(body.detail) && 'refused';
-    };
-    equal(await until(outcome, 'it to compare the installations'), 'refused');
+    await isRefusing(stray, /another installation/);
     match((await stray.cli(['keys', 'add', '--operator'])).stderr, /another installation/);
     deepEqual([await statusOn(a, ours), await statusOn(a, theirs)], [200, 401]);
     deepEqual(

@@ -3,6 +3,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { REGISTRY } from '../../../streams/topology.ts';
 import { systemClock } from '../../runtime/api/clock.ts';
 import { messageOf, UserError } from '../../runtime/api/errors.ts';
 import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
@@ -52,7 +53,9 @@ export async function restoreChangelogs(
     const keys = await mergedKeys(bus, scratch, settings.data);
     if (lacking.length > 0) print(`The backup has no store for ${lacking.join(', ')}, whose copies start empty.`);
     try {
-      await deleteStreams(bus, replaced.streams);
+      // The registry is rewritten in place, as it alone would tell a second try the copies' installation.
+      const streams = replaced.streams.filter((stream) => stream !== REGISTRY);
+      await deleteStreams(bus, streams);
       const required = keys.required && { requiresKeys: true as const };
       await registerRestored(bus, { installation, membership: { ...membership, ...required } }, settings);
       await ensureKeysStream(bus, failoverSettings(bus, membership.settings, settings));

@@ -79,11 +79,17 @@ export interface Restored {
   membership: Membership;
 }
 
-/** Writes a new registry that knows of the restore, so that no copy with an older store writes that to a changelog. */
+/**
+ * Makes the registry know of the restore, so that no copy with an older store writes that to a changelog. It may be
+ * there still, or have been deleted.
+ */
 export async function registerRestored(bus: NatsBus, { installation, membership }: Restored, settings: Settings) {
   await sleep(DELETION_MS);
   const streamSettings = failoverSettings(bus, membership.settings, settings);
-  await bus.createStream(registryStream(streamSettings));
+  if (!(await bus.stream(REGISTRY))) await bus.createStream(registryStream(streamSettings));
+  for (const subject of [registrySubject.claim('*'), registrySubject.description('*')]) {
+    await bus.purge(REGISTRY, { subject });
+  }
   if (installation) await writeRecord(bus, registrySubject.installation, installation);
   await writeRecord(bus, registrySubject.membership, membership);
 }

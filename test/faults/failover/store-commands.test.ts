@@ -2,10 +2,12 @@
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'uvu';
 import { ask } from '../../../internal/runtime/processing/calls.ts';
 import { readCopies } from '../../../internal/runtime/replication/copies.ts';
-import { COPIES } from '../../../streams/topology.ts';
+import { readRecord } from '../../../internal/runtime/sync/registry.ts';
+import { COPIES, registrySubject } from '../../../streams/topology.ts';
 import { repoPath } from '../../support/node.ts';
 import { tempDir } from '../../support/scratch.ts';
 import { startCli } from '../../support/system.ts';
@@ -120,6 +122,32 @@ scenarios({
     } finally {
       await killAll();
     }
+  },
+
+  async "a restore that is killed and run again keeps the installation of the copies' folders"(copies) {
+    const { does } = operator(copies);
+    const installation = () => readRecord(copies.bus, registrySubject.installation);
+    const lost = await copies.start().becomes('active');
+    await copies.add('kept');
+    const backup = newPath();
+    await does('backup', backup, '--failover');
+    await lost.stop();
+    // Everything is lost, and a copy that starts empty begins another installation.
+    await copies.restartBroker({ empty: true });
+    const empty = await copies.start().becomes('active');
+    const theirs = await until(installation, 'a new installation');
+    await empty.stop();
+
+    const restore = ['restore', backup, '--failover', '--clear-broker'];
+    const killed = startCli([...restore, '--data', tempDir()], { NATS_URL: copies.broker.url });
+    await until(async () => !(await copies.bus.stream(COPIES)), 'the streams to be deleted');
+    // Into the pause that follows the deletions. The outcome must be the same at any moment.
+    await sleep(300);
+    await killed.stop('SIGKILL');
+    await does(...restore);
+    assert.equal(await installation(), theirs);
+    copies.start(empty.folder);
+    await copies.holds(['kept']);
   },
 
   async 'a backup refuses a changelog that may have lost its end, and a broker that is away'(copies) {

@@ -9,6 +9,7 @@ import type { Bus } from '../bus/bus.ts';
 import { Session } from '../bus/session.ts';
 import { peek } from '../store/files.ts';
 import { type Membership, NO_MEMBERSHIP } from '../store/membership.ts';
+import { storedFormat } from '../store/migrations.ts';
 import { RUNTIME_MIGRATIONS } from '../store/schema.ts';
 import { isAnswering } from '../sync/admission.ts';
 import { readMembership } from '../sync/registry.ts';
@@ -121,15 +122,19 @@ export class Replica {
 
   /** An operator gives up the work that this store lacks, and so none that another copy does from now on. */
   async promote(): Promise<void> {
-    const { bus, service } = this.#options;
+    const { bus, path, service } = this.#options;
     // A process without failover has no record of a copy, and no fence would stop it.
     if (await isAnswering(bus, service.name)) {
       throw new Rejection(`${service.name} is running without --failover. Start it with the flag, or stop it first`);
     }
-    if (this.status.reason === OUTDATED) throw new Rejection(`${OUTDATED}. To go back a version, restore a backup`);
     const isOther = (await this.#standing()) === 'other';
     if (isOther) throw new Rejection('this copy has no store that the service has run on. Restore a backup instead');
     if (this.status.role !== 'blocked') throw new Rejection('this copy is no longer blocked');
+    this.#store.close();
+    const format = peek(path, storedFormat);
+    if (format && this.#unfitFor(format) === OUTDATED) {
+      throw new Rejection(`${OUTDATED}. To go back a version, restore a backup`);
+    }
     this.overrule();
     this.#promotion = 'provisional';
   }

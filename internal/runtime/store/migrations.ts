@@ -86,6 +86,13 @@ export function migrate(
   }
 }
 
+/** How many scripts a store has had, for a connection that may only read. */
+export function storedFormat(db: Database): [runtime: number, service: number] {
+  const count = (part: string) =>
+    db.get<{ version: number }>('SELECT version FROM migrations WHERE part = ?', part)?.version ?? 0;
+  return db.get("SELECT 1 FROM sqlite_schema WHERE name = 'migrations'") ? [count(RUNTIME), count(SERVICE)] : [0, 0];
+}
+
 function versionOf(db: Database, part: string): number {
   db.exec(TABLES);
   return db.get<{ version: number }>('SELECT version FROM migrations WHERE part = ?', part)?.version ?? 0;

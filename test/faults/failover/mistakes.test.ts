@@ -67,11 +67,14 @@ scenarios({
     assert.equal(await copies.add('after'), stale.pid);
   },
 
-  async 'a copy that is too old for its store is not promoted'(copies) {
+  async 'a copy that is too old for its store is not promoted, whatever it is blocked for'(copies) {
     const upgraded = await copies.start(undefined, { version: '2' }).becomes('active');
     await copies.add('one');
     await upgraded.stop();
-    await copies.start(upgraded.folder).becomes('blocked', /must be upgraded/);
+    const old = await copies.start(upgraded.folder).becomes('blocked', /must be upgraded/);
+    await assert.rejects(promote(copies.bus, 'ledger', Date.now()), /must be upgraded.*restore a backup/);
+    await copies.bus.purge(CHANGELOG, { through: (await copies.bus.stream(CHANGELOG)).lastSeq });
+    await old.becomes('blocked', /no changelog/);
     await assert.rejects(promote(copies.bus, 'ledger', Date.now()), /must be upgraded.*restore a backup/);
   },
 

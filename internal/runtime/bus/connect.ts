@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { checkServerIdentity, createSecureContext, type PeerCertificate } from 'node:tls';
 import type { NatsConnection, NodeConnectionOptions } from '@nats-io/transport-node';
+import { NodeTransport, nodeResolveHost } from '@nats-io/transport-node/lib/node_transport.js';
 import { DEFAULT_NATS_PORT } from '../../../streams/topology.ts';
 import { messageOf, UserError } from '../api/errors.ts';
 import { nats } from './client.ts';
@@ -43,6 +44,20 @@ export function connectionOptions(env: NodeJS.ProcessEnv): NodeConnectionOptions
     maxReconnectAttempts: -1,
     ignoreAuthErrorAbort: true,
   };
+}
+
+/** The client's own transport leaves its socket open if the server never greets it, as a frozen one does not. */
+class Transport extends NodeTransport {
+  override async close(error?: Error): Promise<void> {
+    if (this.connected) await super.close(error);
+    else this.discard();
+  }
+}
+
+/** As the client's `connect`, but an attempt that fails leaves no socket open. */
+export function openConnection(options: NodeConnectionOptions): Promise<NatsConnection> {
+  nats.setTransportFactory({ factory: () => new Transport(), dnsResolveFn: nodeResolveHost });
+  return nats.NatsConnectionImpl.connect(options);
 }
 
 /** Before the client leaves a server, it waits for its socket to drain. If that server is frozen, it never does. */

@@ -4,7 +4,7 @@ import type { NatsConnection, NodeConnectionOptions, Server } from '@nats-io/tra
 import { nanos } from '../../../streams/jetstream.ts';
 import { REGISTRY } from '../../../streams/topology.ts';
 import type { Log } from '../api/telemetry.ts';
-import { nats } from './client.ts';
+import { openConnection } from './connect.ts';
 import { hedged } from './hedged.ts';
 import type { Wire } from './nats-message.ts';
 
@@ -81,7 +81,7 @@ export class Majority {
       }
     }
     const tryOut = async (server: Server): Promise<Server> => {
-      const trial = await nats.connect({ ...this.#given, servers: server.listen, reconnect: false });
+      const trial = await openConnection({ ...this.#given, servers: server.listen, reconnect: false });
       try {
         if (trial.info?.server_id === current) throw new Error('it is the same node');
         await untilWorking(trial);

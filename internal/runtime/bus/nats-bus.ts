@@ -7,7 +7,7 @@ import { messageOf, Unavailable, UserError } from '../api/errors.ts';
 import type { Log } from '../api/telemetry.ts';
 import type { Bus, Headers, Incoming, Outgoing, Pull, PullListener, Reply } from './bus.ts';
 import { jetstream, nats } from './client.ts';
-import { connectionOptions, destroySocket } from './connect.ts';
+import { connectionOptions, destroySocket, openConnection } from './connect.ts';
 import { Majority } from './majority.ts';
 import { NatsFrames } from './nats-frames.ts';
 import { headerOf, jetStreamApi, maxPayloadOf, statusOf, type Wire } from './nats-message.ts';
@@ -61,7 +61,7 @@ export class NatsBus extends NatsStreams implements Bus {
   /** Tries once, for commands that should fail at once without a broker. */
   async connect(): Promise<this> {
     const majority = new Majority(this.#options, this.#log);
-    const connection = await nats.connect(majority.options).catch((error) => {
+    const connection = await openConnection(majority.options).catch((error) => {
       throw new UserError(`Cannot connect to NATS at ${this.#options.servers}: ${messageOf(error)}`, { cause: error });
     });
     if (this.#closed) return connection.close().then(() => this);

@@ -1,12 +1,13 @@
 import { deepEqual, equal, ok, rejects } from 'node:assert/strict';
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { connect } from 'nats';
 import { test } from 'uvu';
 import { startBroker } from '../../../internal/platform/broker/start.ts';
 import { UserError } from '../../../internal/runtime/api/errors.ts';
+import { openConnection } from '../../../internal/runtime/bus/connect.ts';
 import { localBroker, testBroker } from '../../support/broker.ts';
 import { folderWith } from '../../support/files.ts';
 import { startNode } from '../../support/node.ts';
@@ -67,6 +68,22 @@ test('a local broker comes back from a kill on the same port, with its store', a
   await broker.stop();
   await broker.stop();
   await rejects(streamCount(broker.url), /CONNECTION_REFUSED/);
+});
+
+test('an attempt to connect to a frozen broker leaves no socket open', async () => {
+  // For a frozen process, the system accepts a connection and says nothing.
+  const frozen = createServer().listen(0, '127.0.0.1');
+  await once(frozen, 'listening');
+  const accepted = once(frozen, 'connection');
+  const { port } = frozen.address() as AddressInfo;
+  await rejects(openConnection({ servers: `127.0.0.1:${port}`, timeout: 200 }), /timeout/);
+  const [socket] = await accepted;
+  try {
+    await until(() => socket.resume().destroyed, 'the socket to be closed');
+  } finally {
+    socket.destroy();
+    frozen.close();
+  }
 });
 
 test('a test broker starts empty', async () => {

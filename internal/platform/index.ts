@@ -10,7 +10,6 @@ export { validTraceparent } from '../runtime/api/telemetry.ts';
 export type { Bus } from '../runtime/bus/bus.ts';
 export type { Host } from '../runtime/host.ts';
 export { ask, serve } from '../runtime/processing/calls.ts';
-export { newRetryKey } from '../runtime/processing/idempotency.ts';
 export { peek, storePath } from '../runtime/store/files.ts';
 export { readJsonFile, readTextFile } from './config/input.ts';
 export { print, printable, printJson } from './config/terminal.ts';

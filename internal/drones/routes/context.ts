@@ -1,6 +1,6 @@
 import type { Booking } from '../../../streams/delivery/booking.ts';
 import type { DeliveryRequest } from '../../../streams/delivery/request.ts';
-import { type Gateway, type HostedService, newRetryKey } from '../../platform/index.ts';
+import type { Gateway, HostedService } from '../../platform/index.ts';
 import { Rejection } from '../../runtime/index.ts';
 import { book } from '../services/ingestion/service.ts';
 import type { DroneAppSettings } from '../settings.ts';
@@ -43,9 +43,10 @@ export function createContext(gateway: Gateway<DroneAppSettings>, address: () =>
       if (idempotencyKey !== undefined && idempotencyKey.length > 256) {
         throw new Rejection('Idempotency-Key: is longer than 256 characters', { field: 'Idempotency-Key' });
       }
-      // Under failover the call may be made again, and the booking's own key is what makes that safe.
-      const input = { request, idempotencyKey: idempotencyKey ?? (settings.failover ? newRetryKey() : undefined) };
-      const store = () => via.call(book, input, { traceparent, sent: input, repeatable: true });
+      const input = { request, idempotencyKey };
+      // Under failover the call may be made again, which a booking's own key makes safe.
+      const repeatable = idempotencyKey !== undefined;
+      const store = () => via.call(book, input, { traceparent, sent: input, repeatable });
       return backlog.admit()?.then(store) ?? store();
     },
   };

@@ -68,6 +68,11 @@ test('a standby serves the delivery API, and books once through a takeover', asy
   for (const gateway of [a, b]) {
     deepEqual((await gateway.get('/api/deliveries')).items.map((it) => it.id).sort(), ids.toSorted());
   }
+  // Only the client's key is kept for good.
+  deepEqual(
+    peek(storePath(b.data, 'ingestion'), (db) => db.all('SELECT key FROM idempotency_keys')),
+    [{ key: 'order-1' }],
+  );
   const csv = await a.get('/api/deliveries?packageId=p-1', { accept: 'text/csv' });
   equal(csv.trim().split('\n').length, 1 + ids.length);
   equal((await a.get('/api/deadletters')).unavailable, undefined);

@@ -104,7 +104,8 @@ export class System {
       confirmationTimeout: chance.pick([2, 20]) * SECOND,
     });
     const replicated = hasFailover && chance.pick(['ingestion', 'package', 'delivery', 'drone', 'drone']);
-    const drone = () => droneService({ fleet: this.fleet, droneSilence: this.droneSilence });
+    const snapshotRound = 1 + (seed % 13);
+    const drone = () => droneService({ fleet: this.fleet, droneSilence: this.droneSilence, snapshotRound });
     for (const service of [ingestionService, packageService, delivery, ...gates, undefined]) {
       const name = service?.name ?? 'drone';
       const make = () => this.#counted(service ?? drone(), name === replicated);

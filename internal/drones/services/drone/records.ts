@@ -36,6 +36,20 @@ export const migrations = [
    ALTER TABLE fleet_file ADD COLUMN file TEXT`,
 
   'CREATE TABLE erased_jobs (delivery_id TEXT PRIMARY KEY) WITHOUT ROWID',
+
+  // A snapshot of a calendar relies on the id of a slot never being used again.
+  `CREATE TABLE new_slots (
+     id INTEGER PRIMARY KEY AUTOINCREMENT, drone_id TEXT NOT NULL, delivery_id TEXT NOT NULL,
+     from_second INTEGER NOT NULL, to_second INTEGER NOT NULL);
+   INSERT INTO new_slots SELECT * FROM slots;
+   DROP TABLE slots;
+   ALTER TABLE new_slots RENAME TO slots;
+   CREATE TABLE calendar_snapshots (drone_id TEXT NOT NULL UNIQUE, last_slot INTEGER NOT NULL, slots TEXT NOT NULL);
+   CREATE TABLE released_slots (drone_id TEXT, id INTEGER, PRIMARY KEY (drone_id, id)) WITHOUT ROWID;
+   CREATE TRIGGER note_release AFTER DELETE ON slots BEGIN
+     INSERT INTO released_slots
+     SELECT drone_id, old.id FROM calendar_snapshots WHERE drone_id = old.drone_id AND last_slot >= old.id;
+   END`,
 ];
 
 /** A reservation, in whole seconds. */

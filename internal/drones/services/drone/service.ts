@@ -27,6 +27,7 @@ import { noImpact } from './scheduling/impact.ts';
 import { Jobs } from './scheduling/jobs.ts';
 import { Planner } from './scheduling/planner.ts';
 import { Roster } from './scheduling/roster.ts';
+import { SNAPSHOT_ROUND } from './scheduling/snapshots.ts';
 import { start } from './start.ts';
 import { detail, summarise } from './views.ts';
 
@@ -37,6 +38,8 @@ export interface DroneSettings {
   fleetProblem?: string | undefined;
   /** How long a drone on a mission may say nothing. */
   droneSilence: number;
+  /** In how many changes every calendar's snapshot is renewed. Tests make it small. */
+  snapshotRound?: number;
 }
 
 const grounds = { ...plans, emits: [...plans.emits, ...FLEET_EVENTS] };
@@ -48,11 +51,11 @@ const reservationPage = byId.extend({ after: z.number(), limit: z.number() });
 const dronePage = z.object({ offset: z.number(), limit: z.number() });
 const asOf = z.object({ now: z.number().optional() });
 
-export function droneService({ fleet, fleetProblem, droneSilence }: DroneSettings) {
+export function droneService({ fleet, fleetProblem, droneSilence, snapshotRound = SNAPSHOT_ROUND }: DroneSettings) {
   const roster = new Roster();
   const link = new DroneLink(roster);
   const intake = new FleetIntake(fleetProblem);
-  const planner = new Planner(roster, new Jobs(roster, link));
+  const planner = new Planner(roster, new Jobs(roster, link, snapshotRound));
   const assignments = new Assignments(planner);
   const bookings = new Bookings(planner);
   const closures = new Closures(planner);

@@ -1,14 +1,15 @@
-import { type Db, Rejection } from '../../../runtime/index.ts';
+import { Rejection } from '../../../runtime/index.ts';
 import { withEdit } from './file-edits.ts';
 import { Airspace } from './fleet/airspace/airspace.ts';
 import { DEMO_FLEET } from './fleet/demo-fleet.ts';
 import type { Fleet } from './fleet/fleet.ts';
 import { versionOf } from './fleet/intake.ts';
-import { loadFleet, loadFormer, type Slot, saveFleet } from './records.ts';
+import { loadFleet, loadFormer, saveFleet } from './records.ts';
 import type { PlanningContext } from './scheduling/effects.ts';
 import { replaceFleet, rosterOf } from './scheduling/fleet-change.ts';
 import type { Planner } from './scheduling/planner.ts';
 import { DoubtfulRename } from './scheduling/renames.ts';
+import { addMissingSnapshots, readCalendars } from './scheduling/snapshots.ts';
 
 /**
  * Fills the calendars from the store, and then changes to the fleet file if that has been edited. Returns why it could
@@ -25,8 +26,11 @@ export function start(planner: Planner, context: PlanningContext, file: Fleet | 
   const base = isEdited && last?.file ? JSON.parse(last.file) : undefined;
   const own = isEdited ? (running ? withEdit(running, base, file) : file) : running;
   const [fleet, demo] = [own ?? DEMO_FLEET, !own];
-  const [former, slots] = [loadFormer(db), slotsByDrone(db)];
-  planner.roster.become(rosterOf(context, stored?.fleet ?? fleet, former, (droneId) => slots.get(droneId) ?? []));
+  const [before, former] = [stored?.fleet ?? fleet, loadFormer(db)];
+  const droneIds = [...before.drones, ...former.drones].map(({ id }) => id);
+  const calendars = readCalendars(db, droneIds);
+  planner.roster.become(rosterOf(context, before, former, (droneId) => calendars.get(droneId)));
+  addMissingSnapshots(db, planner.roster);
   if (stored && fleet !== stored.fleet && versionOf(fleet) !== versionOf(stored.fleet)) {
     let isPrepared = false;
     try {
@@ -44,26 +48,4 @@ export function start(planner: Planner, context: PlanningContext, file: Fleet | 
   }
   if (isEdited) db.run('INSERT OR REPLACE INTO fleet_file VALUES (1, ?, ?)', version ?? '', JSON.stringify(file));
   return undefined;
-}
-
-const SLOTS_AT_ONCE = 10_000;
-
-/** Reads whole columns as JSON, which is several times as fast as a row at a time. */
-function slotsByDrone(db: Db): Map<string, Slot[]> {
-  const byDrone = new Map<string, Slot[]>();
-  const sql = `SELECT json_array(json_group_array(id), json_group_array(drone_id), json_group_array(from_second),
-                                 json_group_array(to_second)) AS columns, max(id) AS last
-               FROM (SELECT * FROM slots WHERE id > ? ORDER BY id LIMIT ${SLOTS_AT_ONCE})`;
-  for (let after = 0; ; ) {
-    const batch = db.get<{ columns: string; last: number | null }>(sql, after);
-    if (!batch?.last) break;
-    const [ids, droneIds, froms, tos]: [number[], string[], number[], number[]] = JSON.parse(batch.columns);
-    droneIds.forEach((droneId, i) => {
-      const slots = byDrone.get(droneId) ?? [];
-      if (slots.push({ id: ids[i], from: froms[i], to: tos[i] } as Slot) === 1) byDrone.set(droneId, slots);
-    });
-    after = batch.last;
-  }
-  for (const slots of byDrone.values()) slots.sort((a, b) => a.from - b.from);
-  return byDrone;
 }

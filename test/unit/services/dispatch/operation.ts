@@ -37,6 +37,8 @@ export class Operation {
     [];
   readonly seen = new Set<string>();
   isSabotaged = false;
+  /** Whether `check` reads every calendar, which loads it. */
+  readsCalendars = true;
   /** The share of their planned speed that drones make. */
   pace = 1;
   /** Drones have been late or not ready, or the service has been down, so flights may be behind their slots. */
@@ -44,15 +46,17 @@ export class Operation {
   readonly waiting = new Set<string>();
   readonly #firstETAs = new Map<string, number>();
   readonly #diverted = new Set<string>();
+  readonly #snapshotRound: number | undefined;
   #eventsRead = 0;
 
-  constructor(fleet: Fleet) {
+  constructor(fleet: Fleet, snapshotRound?: number) {
+    this.#snapshotRound = snapshotRound;
     this.file = fleet;
     this.fleet = fleet;
   }
 
   readonly source = () => {
-    const service = droneService({ fleet: this.file, droneSilence: DAY });
+    const service = droneService({ fleet: this.file, droneSilence: DAY, snapshotRound: this.#snapshotRound });
     const sabotaged = (handler) => ({
       ...handler,
       handle: (...input) => {
@@ -179,7 +183,7 @@ export class Operation {
       'a wait was not announced',
     );
     if (waiting.length > 0) this.seen.add('waiting');
-    for (const { id: droneId } of this.fleet.drones) {
+    for (const { id: droneId } of this.readsCalendars ? this.fleet.drones : []) {
       const { reservations } = await this.service.call(calls.find, { droneId, after: 0, limit: 1000 });
       const stored = slots.filter((slot) => slot.droneId === droneId && slot.deliveryId !== '');
       assert.deepEqual(

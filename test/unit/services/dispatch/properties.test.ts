@@ -22,8 +22,8 @@ const STEPS = 120;
 /** Does one thing. Returns the id of the delivery that it has booked or changed, if any. */
 type Act = (operation: Operation, chance: Chance, step: number) => Promise<string | undefined> | Promise<void>;
 
-const storeOf = ({ service }: Operation) =>
-  ['jobs', 'slots', 'waiting', 'closures', 'fleet', 'drones'].map((table) => service.db.all(`SELECT * FROM ${table}`));
+const TABLES = ['jobs', 'slots', 'calendar_snapshots', 'released_slots', 'waiting', 'closures', 'fleet', 'drones'];
+const storeOf = ({ service }: Operation) => TABLES.map((table) => service.db.all(`SELECT * FROM ${table}`));
 
 /** Makes a dry run first, which must change nothing and foretell what then happens. */
 async function foretold(operation: Operation, call, input: object): Promise<any> {
@@ -141,11 +141,15 @@ const wait: Act = (operation, chance) => operation.pass(chance.between(1, 12 * M
 
 const CHANGES = [...Array(16).fill(book), cancel, reschedule, close, reopen, groundOrRestore, changeFleet];
 
-/** A troubled run has the same steps, with quotes and changes that are rolled back between them. */
+/**
+ * A troubled run has the same steps, with quotes and changes that are rolled back between them. It also renews its
+ * snapshots all the time, and mostly leaves a calendar unloaded until it is needed. A calm run restarts from the rows.
+ */
 async function run(seed: number, isTroubled: boolean) {
   const [chance, trouble] = [new Chance(seed), new Chance(-seed)];
-  const operation = await new Operation(someFleet(chance)).start();
+  const operation = await new Operation(someFleet(chance), isTroubled ? 1 + (seed % 13) : undefined).start();
   for (let step = 0; step < STEPS; step++) {
+    operation.readsCalendars = !isTroubled || trouble.happens(0.2);
     if (chance.happens(0.05)) {
       await operation.restart();
       await operation.check();
@@ -170,13 +174,13 @@ async function run(seed: number, isTroubled: boolean) {
   return operation;
 }
 
-test('no mix of bookings, cancels, closures, fleet changes, late drones and outages breaks a rule, and rollbacks leave no trace', async () => {
+test('no mix of bookings, cancels, closures, fleet changes, late drones and outages breaks a rule, and rollbacks and snapshots leave no trace', async () => {
   const seen = new Set<string>();
   for (let seed = FIRST_SEED; seed <= LAST_SEED; seed++) {
     try {
       const [calm, troubled] = [await run(seed, false), await run(seed, true)];
       const plansOf = ({ service }: Operation) => service.simulation.emitted(DroneAssigned);
-      assert.deepEqual(plansOf(troubled), plansOf(calm), 'a rollback changed the plans');
+      assert.deepEqual(plansOf(troubled), plansOf(calm), 'a rollback or a snapshot changed the plans');
       for (const what of calm.seen) seen.add(what);
     } catch (error) {
       throw new Error(`seed ${seed}: ${(error as Error).message}`, { cause: error });

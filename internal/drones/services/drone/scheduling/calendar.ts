@@ -26,18 +26,35 @@ function firstOverlap<T extends Interval>(intervals: readonly T[], { from, to }:
   return next && next.from < to ? next : undefined;
 }
 
-/** One drone's reservations in order. The gaps between them, less its closures, are kept in an index for booking. */
+/** Gives a calendar its slots, in order. */
+export type SlotSource = () => Slot[];
+
+/**
+ * One drone's reservations in order, loaded at their first use. The gaps between them, less its closures, are kept in an
+ * index for booking.
+ */
 export class Calendar {
-  readonly slots: Slot[];
   readonly #drone: number;
+  #slots: Slot[] | SlotSource;
   #index: GapIndex | undefined;
   #closures: readonly Interval[] = [];
   #busyUntil = 0;
+  #busyAtFirst: ((slots: Slot[]) => number) | undefined;
 
-  /** Takes the drone's number in its pool, and its slots in order. */
-  constructor(drone: number, slots: Slot[] = []) {
+  /** Takes the drone's number in its pool. */
+  constructor(drone: number, source?: SlotSource) {
     this.#drone = drone;
-    this.slots = slots;
+    this.#slots = source ?? (() => []);
+  }
+
+  get slots(): Slot[] {
+    return typeof this.#slots === 'function' ? this.#load(this.#slots) : this.#slots;
+  }
+
+  /** Sets `busyUntil` from the slots as they are now, without loading them sooner for that. */
+  deriveBusyUntil(until: (slots: Slot[]) => number): void {
+    if (typeof this.#slots === 'function') this.#busyAtFirst = until;
+    else this.busyUntil = until(this.#slots);
   }
 
   /** Where its gaps are offered. With none, nothing can be booked. */
@@ -58,18 +75,20 @@ export class Calendar {
   }
 
   set closures(closures: readonly Interval[]) {
-    this.#changeGaps(this.slots.length, () => {
-      this.#closures = closures;
-    });
+    const { index } = this;
+    this.index = undefined;
+    this.#closures = closures;
+    this.index = index;
   }
 
   /** No time before this second can be booked, even if no slot holds it. */
   get busyUntil(): number {
+    if (typeof this.#slots === 'function') this.#load(this.#slots);
     return this.#busyUntil;
   }
 
   set busyUntil(second: number) {
-    this.#changeGaps(this.#indexAt(Math.max(second, this.#busyUntil)), () => {
+    this.#changeGaps(this.#indexAt(Math.max(second, this.busyUntil)), () => {
       this.#busyUntil = second;
     });
   }
@@ -79,7 +98,7 @@ export class Calendar {
   }
 
   isFree(interval: Interval): boolean {
-    return interval.from >= this.#busyUntil && !this.closureDuring(interval) && !firstOverlap(this.slots, interval);
+    return interval.from >= this.busyUntil && !this.closureDuring(interval) && !firstOverlap(this.slots, interval);
   }
 
   hold(slot: Slot): void {
@@ -101,6 +120,13 @@ export class Calendar {
     this.slots.splice(i, 1);
     this.#updateGap(i, 'add');
     return held;
+  }
+
+  #load(source: SlotSource): Slot[] {
+    this.#slots = source();
+    this.#busyUntil = this.#busyAtFirst?.(this.#slots) ?? 0;
+    this.#busyAtFirst = undefined;
+    return this.#slots;
   }
 
   #indexAt(time: number): number {

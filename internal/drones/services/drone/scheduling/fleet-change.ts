@@ -3,7 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Fleet, nameKey } from '../fleet/fleet.ts';
 import { dronesOnMissions, loadDrone } from '../flight-records.ts';
 import { forecast } from '../forecast.ts';
-import { type Accepted, type Booked, type Former, type Slot, saveFleet, type Waiting } from '../records.ts';
+import { type Accepted, type Booked, type Former, saveFleet, type Waiting } from '../records.ts';
+import type { SlotSource } from './calendar.ts';
 import { carryClosuresOver, type Renames, storedClosures } from './closures.ts';
 import type { PlanningContext } from './effects.ts';
 import type { Impact } from './impact.ts';
@@ -13,27 +14,26 @@ import type { Planner } from './planner.ts';
 import { heirsOf, refuseDoubtfulRenames, renamedDepots, spotOf } from './renames.ts';
 import { requestOf } from './request.ts';
 import { type Drone, Roster, turnaroundMs } from './roster.ts';
-import { allowForDelay } from './slots.ts';
+import { startWithDelay } from './slots.ts';
+import { addMissingSnapshots } from './snapshots.ts';
 import { Trip } from './trip.ts';
 import { waitingJobs } from './waiting.ts';
 
 /** With each drone's closures, delay and standing as the store has them. */
 export function rosterOf(
-  context: PlanningContext,
+  { db, now }: PlanningContext,
   fleet: Fleet,
   former: Former,
-  slotsOf: (droneId: string) => Slot[],
+  slotsOf: (droneId: string) => SlotSource | undefined,
   renames: Renames = new Map(),
 ): Roster {
-  const { db, now } = context;
   const roster = new Roster(fleet, former, slotsOf);
   const closuresOf = storedClosures(db, now, renames);
   for (const drone of roster.inUse) {
     const { grounded, passedOver = false, flight, position } = loadDrone(db, drone.id);
     const homeAt = flight && forecast(flight, position, now).homeAt;
     drone.calendar.closures = closuresOf(drone);
-    allowForDelay(context, drone, homeAt && homeAt + turnaroundMs(drone.model));
-    // Set last, so that each gap enters the index once.
+    startWithDelay(drone, homeAt && homeAt + turnaroundMs(drone.model), now);
     drone.standing = { grounded: Boolean(grounded), passedOver };
   }
   return roster;
@@ -53,7 +53,10 @@ export function replaceFleet(
   const { db } = context;
   const waiting = waitingJobs(db);
   const former = formerOf(roster, fleet, waiting.length > 0);
-  const slotsOf = (droneId: string) => roster.find(droneId)?.calendar.slots.map((slot) => ({ ...slot })) ?? [];
+  const slotsOf = (droneId: string) => {
+    const copies = roster.find(droneId)?.calendar.slots.map((slot) => ({ ...slot }));
+    return copies && (() => copies);
+  };
   const renames = renamedDepots(roster.fleet, fleet);
   const next = rosterOf(context, fleet, former, slotsOf, renames);
   refuseDoubtfulRenames(context, roster, next, renames);
@@ -73,6 +76,7 @@ export function replaceFleet(
     return impact;
   }
   carryClosuresOver(context, renames);
+  addMissingSnapshots(db, roster);
   const kept = new Set(roster.inUse.map(({ id }) => id));
   for (const id of [...old.drones.keys(), ...old.leaving.keys()])
     if (!kept.has(id)) db.run('DELETE FROM drones WHERE id = ?', id);

@@ -13,6 +13,7 @@ import { type Accepted, type Booked, jobIn, type Slot, saveJob, type Waiting } f
 import type { CalendarContext } from './effects.ts';
 import type { Drone, Roster } from './roster.ts';
 import { hold, release, setMissionTimer } from './slots.ts';
+import { renewSnapshots } from './snapshots.ts';
 import type { Offer } from './trip.ts';
 import { delist, enlist, type Wait } from './waiting.ts';
 
@@ -39,10 +40,12 @@ export function jobsOnGround(db: Reader, drone: Drone, chosen: (slot: Slot) => b
 export class Jobs {
   readonly #roster: Roster;
   readonly link: DroneLink;
+  readonly #snapshotRound: number;
 
-  constructor(roster: Roster, link: DroneLink) {
+  constructor(roster: Roster, link: DroneLink, snapshotRound: number) {
     this.#roster = roster;
     this.link = link;
+    this.#snapshotRound = snapshotRound;
   }
 
   assign(context: CalendarContext<typeof DroneAssigned>, booking: Booking, offer: Offer, history: History): Booked {
@@ -61,6 +64,7 @@ export class Jobs {
     { answered, reassignments, firstETA }: Omit<History, keyof Plan>,
   ): Booked {
     const slot = hold(context, drone, plan.deliveryId, timing.from, timing.to);
+    renewSnapshots(context.db, this.#roster, slot, this.#snapshotRound);
     const job: Booked = { state: 'booked', plan, slot, answered, reassignments, firstETA };
     saveJob(context.db, plan.deliveryId, job);
     return job;
@@ -120,15 +124,20 @@ export class Jobs {
     }
     const drone = this.#roster.drone(job.plan.droneId);
     const flight = flightOf(context.db, job);
-    if (!flight) release(context, drone, job.slot);
+    if (!flight) this.#release(context, drone, job.slot);
     else if (flight.stage === 'prepare') this.endFlight(context, drone, flight);
     else this.link.recall(context, drone.id);
   }
 
   endFlight(context: CalendarContext, drone: Drone, flight: Flight): void {
     updateDrone(context.db, drone.id, { flight: undefined });
-    release(context, drone, flight.slot);
+    this.#release(context, drone, flight.slot);
     setMissionTimer(context, drone);
     this.link.sendOrders(context, drone.id);
+  }
+
+  #release(context: CalendarContext, drone: Drone, slot: Slot): void {
+    release(context, drone, slot);
+    renewSnapshots(context.db, this.#roster, slot, this.#snapshotRound);
   }
 }

@@ -6,8 +6,8 @@ import { type Depot, type Fleet, type Model, type NamedPlace, nameKey } from '..
 import { type Cartesian, kilometres, toCartesian } from '../fleet/geodesy.ts';
 import { openingHours, type Timetable } from '../fleet/timetable.ts';
 import { usableKm } from '../legs.ts';
-import type { Former, Slot } from '../records.ts';
-import { Calendar } from './calendar.ts';
+import type { Former } from '../records.ts';
+import { Calendar, type SlotSource } from './calendar.ts';
 import { GapIndex } from './gap-index.ts';
 
 /** A depot, a pickup or a drop-off. */
@@ -39,7 +39,11 @@ export class Drone {
   #standing: Standing = { grounded: true, passedOver: false };
 
   /** Joins the pool, and keeps its own part of the count of open calendars. It starts grounded. */
-  constructor(entry: Pick<Drone, 'id' | 'depot' | 'pool' | 'removed'>, slots: Slot[], open: Record<Tier, number>) {
+  constructor(
+    entry: Pick<Drone, 'id' | 'depot' | 'pool' | 'removed'>,
+    slots: SlotSource | undefined,
+    open: Record<Tier, number>,
+  ) {
     this.id = entry.id;
     this.model = entry.pool.model;
     this.depot = entry.depot;
@@ -63,16 +67,34 @@ export class Drone {
     if (this.tier) this.#open[this.tier]--;
     this.#standing = standing;
     if (this.tier) this.#open[this.tier]++;
-    this.calendar.index = this.tier && this.pool.gaps[this.tier];
+    this.pool.offerGapsOf(this);
   }
 }
 
 /** The drones of one model at one depot, which are interchangeable. */
-export interface Pool {
+export class Pool {
   readonly model: Model;
   readonly site: Site;
-  readonly drones: Drone[];
-  readonly gaps: Record<Tier, GapIndex>;
+  readonly drones: Drone[] = [];
+  #gaps: Record<Tier, GapIndex> | undefined;
+
+  constructor(model: Model, site: Site) {
+    this.model = model;
+    this.site = site;
+  }
+
+  /** Built at its first use. */
+  get gaps(): Record<Tier, GapIndex> {
+    if (this.#gaps) return this.#gaps;
+    this.#gaps = { regular: new GapIndex(), passedOver: new GapIndex() };
+    for (const drone of this.drones) this.offerGapsOf(drone);
+    return this.#gaps;
+  }
+
+  /** Keeps the drone's gaps in the index of its tier, once there is one. */
+  offerGapsOf({ calendar, tier }: Drone): void {
+    calendar.index = tier && this.#gaps?.[tier];
+  }
 }
 
 export interface ModelGroup {
@@ -119,7 +141,7 @@ export class Roster {
   constructor(
     fleet: Fleet = { depots: [], models: [], drones: [] },
     former = NOTHING_FORMER,
-    slotsOf: (droneId: string) => Slot[] = () => [],
+    slotsOf: (droneId: string) => SlotSource | undefined = () => undefined,
   ) {
     this.fleet = fleet;
     this.former = former;
@@ -135,11 +157,11 @@ export class Roster {
     for (const entry of fleet.drones) {
       const [base, group] = [depots.get(nameKey(entry.depot)), models.get(nameKey(entry.model))];
       if (!base || !group) throw new Error(`drone ${entry.id} has no depot or no model`);
-      const pool = group.pools.get(base.site) ?? emptyPool(group.model, base.site);
+      const pool = group.pools.get(base.site) ?? new Pool(group.model, base.site);
       group.pools.set(base.site, pool);
       add(entry.id, base.depot, pool, false);
     }
-    for (const { id, model, depot } of former.drones) add(id, depot, emptyPool(model, siteOf(depot, fleet)), true);
+    for (const { id, model, depot } of former.drones) add(id, depot, new Pool(model, siteOf(depot, fleet)), true);
 
     const withDrones = [...models.values()].filter(({ pools }) => pools.size > 0);
     withDrones.sort((a, b) => byLoad(a.model, b.model) || a.model.rangeKm - b.model.rangeKm);
@@ -186,13 +208,6 @@ export class Roster {
 }
 
 const isBusy = ({ calendar }: Drone) => calendar.slots.length > 0;
-
-const emptyPool = (model: Model, site: Site): Pool => ({
-  model,
-  site,
-  drones: [],
-  gaps: { regular: new GapIndex(), passedOver: new GapIndex() },
-});
 
 function siteOf({ latitude, longitude, altitude, hours }: Omit<NamedPlace, 'name'>, { timeZone }: Fleet): Site {
   const point = altitude === undefined ? { latitude, longitude } : { latitude, longitude, altitude };

@@ -73,6 +73,11 @@ export function allowForDelay(
   });
 }
 
+/** As `allowForDelay`, for a drone of a new roster, whose calendar this leaves unloaded. */
+export function startWithDelay({ calendar }: Drone, readyAt: number | undefined, now: number): void {
+  calendar.deriveBusyUntil((slots) => caughtUpAt(slots, readyAt, now));
+}
+
 /** In seconds, or 0 if it is not behind. */
 function caughtUpAt(slots: Slot[], readyAt: number | undefined, now: number): number {
   const [first] = slots;

@@ -1,0 +1,74 @@
+import assert from 'node:assert/strict';
+import { test } from 'uvu';
+import { droneService } from '../../../../internal/drones/services/drone/service.ts';
+import { on } from '../../../../internal/runtime/index.ts';
+import { testService } from '../../../../internal/testing/index.ts';
+import { DeliveryCancelled, PackageCreated } from '../../../../streams/delivery/index.ts';
+import { at, bookingOf, cancelled, DAY, fleetOf, HOUR } from '../samples.ts';
+import { calls } from './operation.ts';
+
+const ROUND = 12;
+const bookingNumber = (n: number) => bookingOf(`${n}`, { pickupTime: at(DAY + (n >> 1) * HOUR) });
+
+/** Two drones with 60 bookings. `read` has every result that the last start got from the store. */
+async function booked() {
+  const read: unknown[] = [];
+  const noting =
+    (db, method: string) =>
+    (...input) =>
+      read[read.push(db[method](...input)) - 1];
+  const source = () => {
+    const drone = droneService({ fleet: fleetOf('d1', 'd2'), droneSilence: DAY, snapshotRound: ROUND });
+    const [start, ...others] = drone.handlers as any[];
+    const handle = (_, context) => {
+      const { db, now } = context;
+      read.length = 0;
+      return start.handle(_, { now, db: { run: noting(db, 'run'), get: noting(db, 'get'), all: noting(db, 'all') } });
+    };
+    return { ...drone, handlers: [{ ...start, handle }, ...others] };
+  };
+  const service = await testService(source);
+  for (let n = 0; n < 60; n++) await service.given(PackageCreated, bookingNumber(n));
+  const calendars = async () => {
+    const find = (droneId: string) => service.call(calls.find, { droneId, after: 0, limit: 100 });
+    return [await find('d1'), await find('d2')];
+  };
+  return { service, source, read, calendars };
+}
+
+test('a start reads only the rows of the latest reservations, and has them all', async () => {
+  const { service, source, read, calendars } = await booked();
+  const before = await calendars();
+  await service.simulation.restart(source);
+  const rows = read.flatMap((result: any) => (result?.columns ? JSON.parse(result.columns)[0] : []));
+  assert.ok(rows.length > 0 && rows.length <= ROUND, `it read ${rows.length} rows`);
+  assert.deepEqual(await calendars(), before);
+});
+
+test('cancelled reservations stay gone after a start, and the notes of them do not pile up', async () => {
+  const { service, source, calendars } = await booked();
+  for (let n = 59; n > 2; n--) {
+    await service.given(DeliveryCancelled, cancelled(bookingNumber(n)));
+    assert.ok(service.db.all('SELECT id FROM released_slots').length <= ROUND);
+  }
+  await service.given(PackageCreated, bookingNumber(60));
+  const before = await calendars();
+  await service.simulation.restart(source);
+  assert.deepEqual(await calendars(), before);
+  assert.equal(before.flatMap(({ reservations }) => reservations).length, 4);
+});
+
+test('a start sees the changes of a replacement that knows only the table of slots', async () => {
+  const { service, source, calendars } = await booked();
+  const keepOne = on(PackageCreated, {}, (_, { db }) => {
+    db.run("DELETE FROM slots WHERE delivery_id != '0'");
+    db.run("INSERT INTO slots VALUES (NULL, 'd2', 'new', 2000000000, 2000000600)");
+  });
+  await service.simulation.restart({ ...source(), handlers: [keepOne] });
+  await service.given(PackageCreated, bookingNumber(60));
+  await service.simulation.restart(source);
+  const seen = (await calendars()).map((it) => [it.reservationCount, it.reservations[0]?.deliveryId]);
+  assert.deepEqual(seen.flat(), [1, '0', 1, 'new']);
+});
+
+test.run();

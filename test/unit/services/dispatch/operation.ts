@@ -224,8 +224,9 @@ export class Operation {
       );
       const lapsesAt = Math.max(Date.parse(deadline) || 0, Date.parse(before?.deliveryETA ?? deliveryETA)) + 2 * HOUR;
       assert.ok(!isOther || new Date(time).getTime() <= lapsesAt, 'a booking that had lapsed has a new plan');
-      if (!isOther) this.#firstETAs.set(deliveryId, Date.parse(deliveryETA));
-      else assert.ok(before && assignment > before.assignment, 'a new plan under an old number');
+      // A booking that has waited from the start is told its first ETA only now.
+      if (!isOther || !this.#firstETAs.has(deliveryId)) this.#firstETAs.set(deliveryId, Date.parse(deliveryETA));
+      if (isOther) assert.ok(before && assignment > before.assignment, 'a new plan under an old number');
       if (isOther && newcomer && !this.#mayBeLate(data.droneId)) {
         assert.ok(deadline || Date.parse(deliveryETA) <= this.#firstETAs.get(deliveryId)! + HOUR, 'slid too far');
         this.seen.add(before?.droneId === data.droneId ? 'slid' : 'changed drone');

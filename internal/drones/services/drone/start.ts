@@ -9,7 +9,7 @@ import type { PlanningContext } from './scheduling/effects.ts';
 import { replaceFleet, rosterOf } from './scheduling/fleet-change.ts';
 import type { Planner } from './scheduling/planner.ts';
 import { DoubtfulRename } from './scheduling/renames.ts';
-import { addMissingSnapshots, readCalendars } from './scheduling/snapshots.ts';
+import { matchSnapshotsTo, readCalendars } from './scheduling/snapshots.ts';
 
 /**
  * Fills the calendars from the store, and then changes to the fleet file if that has been edited. Returns why it could
@@ -30,7 +30,7 @@ export function start(planner: Planner, context: PlanningContext, file: Fleet | 
   const droneIds = [...before.drones, ...former.drones].map(({ id }) => id);
   const calendars = readCalendars(db, droneIds);
   planner.roster.become(rosterOf(context, before, former, (droneId) => calendars.get(droneId)));
-  addMissingSnapshots(db, planner.roster);
+  matchSnapshotsTo(db, planner.roster);
   if (stored && fleet !== stored.fleet && versionOf(fleet) !== versionOf(stored.fleet)) {
     let isPrepared = false;
     try {

@@ -10,15 +10,15 @@ import { calls } from './operation.ts';
 const ROUND = 12;
 const bookingNumber = (n: number) => bookingOf(`${n}`, { pickupTime: at(DAY + (n >> 1) * HOUR) });
 
-/** Two drones with 60 bookings. `read` has every result that the last start got from the store. */
-async function booked() {
+/** Drones with 60 bookings. `rowsRead` is how many rows of `slots` the last start got from the store. */
+async function booked(droneIds = ['d1', 'd2']) {
   const read: unknown[] = [];
   const noting =
     (db, method: string) =>
     (...input) =>
       read[read.push(db[method](...input)) - 1];
   const source = () => {
-    const drone = droneService({ fleet: fleetOf('d1', 'd2'), droneSilence: DAY, snapshotRound: ROUND });
+    const drone = droneService({ fleet: fleetOf(...droneIds), droneSilence: DAY, snapshotRound: ROUND });
     const [start, ...others] = drone.handlers as any[];
     const handle = (_, context) => {
       const { db, now } = context;
@@ -33,16 +33,24 @@ async function booked() {
     const find = (droneId: string) => service.call(calls.find, { droneId, after: 0, limit: 100 });
     return [await find('d1'), await find('d2')];
   };
-  return { service, source, read, calendars };
+  const rowsRead = () => read.flatMap((result: any) => (result?.columns ? JSON.parse(result.columns)[0] : [])).length;
+  return { service, source, rowsRead, calendars };
 }
 
 test('a start reads only the rows of the latest reservations, and has them all', async () => {
-  const { service, source, read, calendars } = await booked();
+  const { service, source, rowsRead, calendars } = await booked();
   const before = await calendars();
   await service.simulation.restart(source);
-  const rows = read.flatMap((result: any) => (result?.columns ? JSON.parse(result.columns)[0] : []));
-  assert.ok(rows.length > 0 && rows.length <= ROUND, `it read ${rows.length} rows`);
+  assert.ok(rowsRead() > 0 && rowsRead() <= ROUND, `it read ${rowsRead()} rows`);
   assert.deepEqual(await calendars(), before);
+});
+
+test('a start reads no more rows after most drones have left the fleet', async () => {
+  const { service, source, rowsRead } = await booked(Array.from({ length: 40 }, (_, i) => `d${i + 1}`));
+  await service.call(calls.replaceFleet, { fleet: fleetOf('d1', 'd2'), dryRun: false });
+  for (let n = 60; n < 120; n++) await service.given(PackageCreated, bookingNumber(n));
+  await service.simulation.restart(source);
+  assert.ok(rowsRead() <= ROUND, `it read ${rowsRead()} rows`);
 });
 
 test('cancelled reservations stay gone after a start, and the notes of them do not pile up', async () => {

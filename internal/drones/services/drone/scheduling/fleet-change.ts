@@ -15,7 +15,7 @@ import { heirsOf, refuseDoubtfulRenames, renamedDepots, spotOf } from './renames
 import { requestOf } from './request.ts';
 import { type Drone, Roster, turnaroundMs } from './roster.ts';
 import { startWithDelay } from './slots.ts';
-import { addMissingSnapshots } from './snapshots.ts';
+import { matchSnapshotsTo } from './snapshots.ts';
 import { Trip } from './trip.ts';
 import { waitingJobs } from './waiting.ts';
 
@@ -76,7 +76,7 @@ export function replaceFleet(
     return impact;
   }
   carryClosuresOver(context, renames);
-  addMissingSnapshots(db, roster);
+  matchSnapshotsTo(db, roster);
   const kept = new Set(roster.inUse.map(({ id }) => id));
   for (const id of [...old.drones.keys(), ...old.leaving.keys()])
     if (!kept.has(id)) db.run('DELETE FROM drones WHERE id = ?', id);

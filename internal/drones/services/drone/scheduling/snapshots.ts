@@ -60,15 +60,19 @@ function slotsAfter(db: Reader, snapshots: Snapshot[]): Map<string, Slot[]> {
   }
 }
 
-/** Call when the fleet has changed, as a drone with no snapshot makes a start read every slot. */
-export function addMissingSnapshots(db: Db, roster: Roster): void {
+/**
+ * Call when the fleet has changed. A drone with no snapshot makes a start read every slot, and the snapshot of one that
+ * is gone would take a turn from the others.
+ */
+export function matchSnapshotsTo(db: Db, roster: Roster): void {
   const have = new Set(db.all<{ id: string }>('SELECT drone_id AS id FROM calendar_snapshots').map(({ id }) => id));
-  for (const id of [...roster.drones.keys(), ...roster.leaving.keys()]) if (!have.has(id)) renew(db, roster, id);
+  const wanted = new Set([...roster.drones.keys(), ...roster.leaving.keys()]);
+  for (const id of [...have, ...wanted]) if (have.has(id) !== wanted.has(id)) renew(db, roster, id);
 }
 
 /** Call when a slot has been held or released, and never within a draft. Now and then it renews the oldest snapshot. */
 export function renewSnapshots(db: Db, roster: Roster, changed: Slot, round: number): void {
-  if (changed.id % Math.ceil(round / Math.max(1, roster.drones.size)) !== 0) return;
+  if (changed.id % Math.ceil(round / Math.max(1, roster.drones.size + roster.leaving.size)) !== 0) return;
   const oldest = db.get<{ id: string }>('SELECT drone_id AS id FROM calendar_snapshots ORDER BY rowid LIMIT 1');
   if (oldest) renew(db, roster, oldest.id);
 }

@@ -37,7 +37,8 @@ export const migrations = [
 
   'CREATE TABLE erased_jobs (delivery_id TEXT PRIMARY KEY) WITHOUT ROWID',
 
-  // A snapshot of a calendar relies on the id of a slot never being used again.
+  // A snapshot of a calendar relies on a slot never changing, and on its id never being used again. This service keeps
+  // to that. If a replacement does not, the triggers drop the snapshots, and the next start reads every row.
   `CREATE TABLE new_slots (
      id INTEGER PRIMARY KEY AUTOINCREMENT, drone_id TEXT NOT NULL, delivery_id TEXT NOT NULL,
      from_second INTEGER NOT NULL, to_second INTEGER NOT NULL);
@@ -49,6 +50,14 @@ export const migrations = [
    CREATE TRIGGER note_release AFTER DELETE ON slots BEGIN
      INSERT INTO released_slots
      SELECT drone_id, old.id FROM calendar_snapshots WHERE drone_id = old.drone_id AND last_slot >= old.id;
+   END;
+   CREATE TRIGGER note_change AFTER UPDATE ON slots BEGIN
+     DELETE FROM calendar_snapshots;
+     DELETE FROM released_slots;
+   END;
+   CREATE TRIGGER note_chosen_id BEFORE INSERT ON slots WHEN new.id > 0 BEGIN
+     DELETE FROM calendar_snapshots;
+     DELETE FROM released_slots;
    END`,
 ];
 

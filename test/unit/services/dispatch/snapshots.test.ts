@@ -79,4 +79,22 @@ test('a start sees the changes of a replacement that knows only the table of slo
   assert.deepEqual(seen.flat(), [1, '0', 1, 'new']);
 });
 
+const MOVES = {
+  'in place': "UPDATE slots SET drone_id = 'd2', from_second = 2000000000, to_second = 2000000600 WHERE id = 1",
+  'under its old id': "INSERT OR REPLACE INTO slots VALUES (1, 'd2', '0', 2000000000, 2000000600)",
+};
+
+for (const [how, sql] of Object.entries(MOVES)) {
+  test(`a start sees a slot that a replacement has moved ${how}`, async () => {
+    const { service, source, calendars } = await booked();
+    const move = on(PackageCreated, {}, (_, { db }) => void db.run(sql));
+    await service.simulation.restart({ ...source(), handlers: [move] });
+    await service.given(PackageCreated, bookingNumber(60));
+    await service.simulation.restart(source);
+    const [d1, d2] = await calendars();
+    assert.deepEqual([d1.reservationCount, d2.reservationCount], [29, 31]);
+    assert.equal(d2.reservations.at(-1)?.deliveryId, '0');
+  });
+}
+
 test.run();

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { jetstream, nats } from '../../runtime/bus/client.ts';
+import { jetstream } from '../../runtime/bus/client.ts';
+import { openConnection } from '../../runtime/bus/connect.ts';
 import { CLUSTER_NAME, nodeName } from './identity.ts';
 
 const TRIAL_STREAM = 'quadrille-trial';
@@ -37,7 +38,7 @@ export async function formed(urls: string[], restartNodes: () => unknown, token?
 }
 
 async function holdsEveryCopy(servers: string[], token: string | undefined): Promise<boolean> {
-  const connection = await nats.connect({ servers, token, reconnect: false });
+  const connection = await openConnection({ servers, token, reconnect: false });
   try {
     const { streams } = await jetstream.jetstreamManager(connection, { timeout: 1000 });
     await streams.add({ name: TRIAL_STREAM, storage: 'memory', num_replicas: servers.length });

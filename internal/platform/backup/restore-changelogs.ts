@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { REGISTRY } from '../../../streams/topology.ts';
 import { systemClock } from '../../runtime/api/clock.ts';
 import { messageOf, UserError } from '../../runtime/api/errors.ts';
+import { attempt } from '../../runtime/api/schema-input.ts';
 import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
 import { takeSoleTerm } from '../../runtime/replication/sole-term.ts';
 import { failoverSettings } from '../../runtime/replication/stream-settings.ts';
@@ -17,7 +18,7 @@ import type { Directory } from '../inspect/directory.ts';
 import { accessRecordPath, recordedRevocations } from '../keys/access-record.ts';
 import { appendToKeyLog, contentOf, droppedFrom, readKeyLog } from '../keys/key-log.ts';
 import { KEY_STORE, keysRequired, NO_KEYS, withKeys } from '../keys/keys.ts';
-import { ensureKeysStream } from '../keys/shared-keys.ts';
+import { ensureKeysStream, hasOwnKeys } from '../keys/shared-keys.ts';
 import { createLog } from '../telemetry/logger.ts';
 import type { Manifest } from './manifest.ts';
 import { deleteStreams, registerRestored, surveyBroker } from './shared-broker.ts';
@@ -84,13 +85,19 @@ function createEmptyStore(path: string): void {
 async function mergedKeys(bus: NatsBus, scratch: string, dataDir: string) {
   const log = await readKeyLog(bus);
   const revoked = existsSync(accessRecordPath(dataDir)) ? [...recordedRevocations(dataDir)] : [];
+  // Of a closed log's keys, those still count that the gateway without failover has kept.
+  const own = log.isOpen || !hasOwnKeys(dataDir) ? [] : ownKeysIn(dataDir);
   return withKeys(scratch, (keys) => {
     keys.merge(contentOf(log));
+    keys.merge({ ...NO_KEYS, required: log.required, keys: own.filter(({ id }) => log.keys.has(id)) });
     keys.merge(droppedFrom(log, keys.content()));
     keys.merge({ ...NO_KEYS, required: keysRequired(dataDir), revoked });
     return keys.content();
   });
 }
+
+/** A damaged keys.db must not prevent a restore. */
+const ownKeysIn = (dataDir: string) => attempt(() => withKeys(dataDir, (keys) => keys.content().keys))?.value ?? [];
 
 async function writeChangelog(bus: NatsBus, name: string, folder: string, policy: AppSettings): Promise<void> {
   // No copy can take over a changelog before its first snapshot ends, so this needs no lease.

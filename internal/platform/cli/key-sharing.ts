@@ -4,9 +4,16 @@ import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
 import type { Settings } from '../config/settings.ts';
 import { busFor } from '../data/bus.ts';
 import { installationsIn } from '../data/store-checks.ts';
-import { appendToKeyLog, contentOf, isTurnedOff, readKeyLog } from '../keys/key-log.ts';
+import { appendToKeyLog, contentOf, isTurnedOff, type KeyLog, readKeyLog } from '../keys/key-log.ts';
 import { type KeyChanges, NO_KEYS } from '../keys/keys.ts';
-import { ensureKeysStream, hasOwnKeys, installationOf, recordKeysRequired, sharesKeys } from '../keys/shared-keys.ts';
+import {
+  ensureKeysStream,
+  hasOwnKeys,
+  installationOf,
+  isKnownOff,
+  recordKeysRequired,
+  sharesKeys,
+} from '../keys/shared-keys.ts';
 
 export interface Sharing {
   /** False if only the broker has told of it, and neither the flag nor the folder. */
@@ -39,19 +46,28 @@ export async function withSharing(settings: Settings, use: (sharing: Sharing | u
 }
 
 async function sharingOn(bus: NatsBus, settings: Settings, isExpected: boolean): Promise<Sharing | undefined> {
-  async function publish(change: KeyChanges): Promise<undefined> {
-    await ensureKeysStream(bus, settings);
-    await appendToKeyLog(bus, change);
+  async function publish(change: KeyChanges, before: KeyLog): Promise<string | undefined> {
+    let after: KeyLog;
+    try {
+      await ensureKeysStream(bus, settings);
+      await appendToKeyLog(bus, change);
+      after = await readKeyLog(bus, before);
+    } catch (error) {
+      return reasonOf(error);
+    }
+    // The gateway that has closed the log meanwhile may not have read the change.
+    if (isTurnedOff(after)) throw new UserError(TURNED_OFF);
     // The gateways record this too.
     await recordKeysRequired(bus).catch(() => {});
+    return undefined;
   }
 
   try {
     const log = await readKeyLog(await bus.connect());
     if (!log.isOpen && (!isExpected || (isTurnedOff(log) && hasOwnKeys(settings.data)))) return undefined;
-    if (isTurnedOff(log)) throw new UserError(TURNED_OFF);
+    if (isKnownOff(log, settings.data)) throw new UserError(TURNED_OFF);
     await installationOf(bus, settings.data, () => installationsIn(settings.data));
-    return { isExpected, content: contentOf(log), publish: (change) => publish(change).catch(reasonOf) };
+    return { isExpected, content: contentOf(log), publish: (change) => publish(change, log) };
   } catch (error) {
     if (!isExpected) return undefined;
     if (error instanceof UserError && bus.connected) throw error;

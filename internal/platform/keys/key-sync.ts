@@ -11,7 +11,6 @@ import {
   contentOf,
   droppedFrom,
   EMPTY_LOG,
-  isTurnedOff,
   type KeyLog,
   keysStream,
   missingFrom,
@@ -22,6 +21,8 @@ import {
   ensureKeysStream,
   hasLearnedKeys,
   installationOf,
+  isAtStage,
+  isKnownOff,
   recordKeysRequired,
   startSharingKeys,
   stopSharingKeys,
@@ -34,7 +35,9 @@ const MAX_AGE_MS = 1000;
 const WAIT_TIMEOUT_MS = 15_000;
 
 const NO_SERVICE = 'no service has connected to the broker';
-const TURNED_OFF = 'failover has been turned off. Start the gateway that ran without it with --failover';
+const turnedOff = (service: string | undefined) =>
+  'failover has been turned off. Start the gateway that ran without it with --failover. ' +
+  `If its folder is lost, ${service ? `run "quadrille promote ${service}"` : 'start this one once without the flag'}`;
 const NOT_SHARED =
   'no gateway that knows them has connected to the broker. Start the one that has them with --failover, ' +
   'or make the first with "quadrille keys add --operator --failover"';
@@ -44,6 +47,8 @@ export interface KeySyncOptions {
   log: Log;
   cache: KeyCache;
   settings: StreamSettings & { data: string; failover: boolean | undefined };
+  /** The gateway's own service, if it has one. */
+  service?: string | undefined;
   /** The installations that the folder's stores have joined. */
   joined(): string[];
   /** Whether this gateway would know of any keys that were made while failover was off. */
@@ -64,8 +69,6 @@ export class KeySync {
   #log = EMPTY_LOG;
   /** What the last complete exchange saw. */
   #exchanged: { log: KeyLog; state: string } | undefined;
-  /** It has begun to share its keys as the original gateway, and the log may not have them yet. */
-  #isOpening = false;
   #streamSettings = '';
   #runningSince: number | undefined;
   /** When the last exchange that succeeded began. */
@@ -161,31 +164,46 @@ export class KeySync {
     const { data, failover = false } = settings;
     const installation = await installationOf(bus, data, joined);
     if (!installation) throw new Error(NO_SERVICE);
-    const isOriginal = !failover || this.#isOpening || this.#options.isOriginal();
+    // A later exchange may have overtaken this one. The next then puts right the stage that this one records.
+    this.#exchanged = undefined;
+    const isOriginal = !failover || isAtStage(data, 'turning') || this.#options.isOriginal();
     const ours = withKeys(data, (keys) => {
       keys.merge({ ...contentOf(log), required: log.required || Boolean(requiresKeys) });
-      if (failover && isOriginal) keys.merge(droppedFrom(log, keys.content()));
+      if (failover && isOriginal) {
+        const dropped = droppedFrom(log, keys.content());
+        keys.merge(dropped);
+        const ids = dropped.revoked.map(([id]) => id).filter((id) => !log.revoked.has(id));
+        if (ids.length > 0) this.#options.log.warn({ ids }, 'revoking the shared API keys that this folder lacks');
+      }
       return keys.content();
     });
     cache.reload();
     // The gateway that closed the log no longer reads it, and would miss every revocation if another opened it again.
-    if (isTurnedOff(log) && !isOriginal) throw new Error(TURNED_OFF);
+    if (isKnownOff(log, data) && !isOriginal) {
+      startSharingKeys(data, installation, 'left-over');
+      throw new Error(turnedOff(this.#options.service));
+    }
     // An open log without keys tells every gateway that none is required, so only one that knows this may open it.
     if (!log.isOpen && !ours.required && !hasLearnedKeys(data) && !isOriginal) {
       if (startsLocked) return;
       throw new Error(NOT_SHARED);
     }
-    this.#isOpening = isOriginal;
-    if (!hasLearnedKeys(data)) startSharingKeys(data, installation);
+    const turn = failover ? (isOriginal && !log.isOpen ? 'on' : undefined) : 'off';
+    startSharingKeys(data, installation, turn ? 'turning' : 'sharing');
     const missing = missingFrom(log, ours);
     if (missing || log.isOpen !== failover) {
-      const turn = failover ? (isOriginal && !log.isOpen ? 'on' : undefined) : 'off';
       await ensureKeysStream(bus, settings);
       await appendToKeyLog(bus, missing ?? { ...ours, keys: [], revoked: [] }, turn);
     }
-    this.#isOpening = false;
+    if (failover) startSharingKeys(data, installation);
     if (ours.required && !requiresKeys) await recordKeysRequired(bus);
     if (failover) return this.#applySettings(failoverSettings(bus, remembered, settings));
+    if (log.isOpen) {
+      // A command may have written just before the log closed, and has then reported success.
+      const last = contentOf({ ...(await readKeyLog(bus, log)), isOpen: true });
+      withKeys(data, (keys) => keys.merge(last));
+      cache.reload();
+    }
     stopSharingKeys(data);
     this.stop();
   }

@@ -7,21 +7,38 @@ import type { Bus } from '../../runtime/bus/bus.ts';
 import { failoverSettings } from '../../runtime/replication/stream-settings.ts';
 import { storePath } from '../../runtime/store/files.ts';
 import { readMembership, readRecord, updateMembership } from '../../runtime/sync/registry.ts';
-import { contentOf, KEYS_STREAM, keysStream, readKeyLog } from './key-log.ts';
-import { KEY_STORE, withKeys } from './keys.ts';
+import { contentOf, isTurnedOff, KEYS_STREAM, type KeyLog, keysStream, readKeyLog } from './key-log.ts';
+import { KEY_STORE, NO_KEYS, withKeys } from './keys.ts';
 
-/** Names the installation whose gateways the folder shares its keys with. It is empty until the folder knows their keys. */
+/**
+ * `turning`: the folder's gateway has begun to open or close the broker's log, and may finish that after a restart.
+ * `left-over`: it has seen that another has closed the log, so its keys are stale even if the broker loses that entry.
+ */
+type Stage = 'sharing' | 'turning' | 'left-over';
+
+/**
+ * Names the installation whose gateways the folder shares its keys with, and then the stage. It is empty until the folder
+ * knows their keys.
+ */
 const markerPath = (dataDir: string) => join(dataDir, 'keys-shared');
 
 export const sharesKeys = (dataDir: string): boolean => existsSync(markerPath(dataDir));
 
-const sharedWith = (dataDir: string): string => (sharesKeys(dataDir) ? readFileSync(markerPath(dataDir), 'utf8') : '');
+const markerIn = (dataDir: string): string => (sharesKeys(dataDir) ? readFileSync(markerPath(dataDir), 'utf8') : '');
+
+const sharedWith = (dataDir: string): string => markerIn(dataDir).split(' ')[0] ?? '';
+
+export const isAtStage = (dataDir: string, stage: Stage): boolean => markerIn(dataDir).endsWith(` ${stage}`);
+
+/** Whether failover has been turned off, as far as the log or this folder can tell. */
+export const isKnownOff = (log: KeyLog, dataDir: string): boolean =>
+  isTurnedOff(log) || (!log.isOpen && isAtStage(dataDir, 'left-over'));
 
 export const hasLearnedKeys = (dataDir: string): boolean => sharedWith(dataDir) !== '';
 
 /** Whether the folder last kept its keys without failover, so that no other gateway may know them. */
 export const hasOwnKeys = (dataDir: string): boolean =>
-  existsSync(storePath(dataDir, KEY_STORE)) && !sharesKeys(dataDir);
+  existsSync(storePath(dataDir, KEY_STORE)) && (!sharesKeys(dataDir) || isAtStage(dataDir, 'turning'));
 
 /** Call before keys.db is first used under failover, so that a new one is never taken for the folder's own. */
 export function expectSharedKeys(dataDir: string): void {
@@ -30,9 +47,11 @@ export function expectSharedKeys(dataDir: string): void {
   writeFileSync(markerPath(dataDir), '', { flag: 'a', flush: true });
 }
 
-export function startSharingKeys(dataDir: string, installation: string): void {
+export function startSharingKeys(dataDir: string, installation: string, stage: Stage = 'sharing'): void {
+  const marker = `${installation} ${stage}`;
+  if (markerIn(dataDir) === marker) return;
   const draft = `${markerPath(dataDir)}.${process.pid}`;
-  writeFileSync(draft, installation, { flush: true });
+  writeFileSync(draft, marker, { flush: true });
   renameSync(draft, markerPath(dataDir));
 }
 
@@ -63,6 +82,16 @@ export async function ensureKeysStream(bus: Bus, given: StreamSettings): Promise
 /** Every store then remembers that keys are required, even if the broker and every gateway lose their data. */
 export const recordKeysRequired = (bus: Bus): Promise<void> =>
   updateMembership(bus, (found) => (found && !found.requiresKeys ? { ...found, requiresKeys: true } : undefined));
+
+/**
+ * For a gateway without failover and without keys: if the broker has shared keys, the folder requires one from now on.
+ * Returns whether that is so.
+ */
+export async function requireKeysIfShared(bus: Bus, dataDir: string): Promise<boolean> {
+  const { required } = await readKeyLog(bus);
+  if (required) withKeys(dataDir, (keys) => keys.merge({ ...NO_KEYS, required }));
+  return required;
+}
 
 /** Adds the broker's keys and revocations to the keys.db in a folder, such as a backup. It writes nothing to the broker. */
 export async function mergeSharedKeys(bus: Bus, folder: string): Promise<void> {

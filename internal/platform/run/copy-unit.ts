@@ -15,7 +15,7 @@ import type { Settings } from '../config/settings.ts';
 import { busFor } from '../data/bus.ts';
 import { folderInstallation, INSTALLATION_FILE } from '../data/data-folder.ts';
 import { rememberedIn } from '../data/store-checks.ts';
-import { startSharingKeys } from '../keys/shared-keys.ts';
+import { hasLearnedKeys, startSharingKeys } from '../keys/shared-keys.ts';
 import { startHeartbeat } from './heartbeat.ts';
 import { lockStore, noteJoined, type Surroundings, startHost } from './hosting.ts';
 import { drainCutShort } from './signals.ts';
@@ -60,7 +60,7 @@ export function startCopy(service: Service, surroundings: Surroundings, module?:
         noteJoined(host, data, module);
         // An installation that has just begun has no keys elsewhere. A gateway with a service learns that from its copy.
         const isFounder = founded === host.store.metadata.get('installation');
-        if (founded && isFounder && !app.gateway?.service) startSharingKeys(data, founded);
+        if (founded && isFounder && !app.gateway?.service && !hasLearnedKeys(data)) startSharingKeys(data, founded);
       });
       return host;
     },

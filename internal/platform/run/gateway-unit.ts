@@ -15,7 +15,7 @@ import { Directory } from '../inspect/directory.ts';
 import { traceOf } from '../inspect/trace.ts';
 import { KeyCache } from '../keys/key-cache.ts';
 import { KeySync } from '../keys/key-sync.ts';
-import { expectSharedKeys, hasOwnKeys, sharesKeys } from '../keys/shared-keys.ts';
+import { expectSharedKeys, hasOwnKeys, requireKeysIfShared, sharesKeys } from '../keys/shared-keys.ts';
 import type { StartService, Surroundings } from './hosting.ts';
 import { firstFailure, type Unit } from './unit.ts';
 
@@ -41,7 +41,7 @@ export function startGateway(
     gatewayService: service?.name,
   });
   const host = service && failover ? replicatedService(service, activeHost, directory, log) : unit.host;
-  const { access, stopSync } = openAccess(unit, { settings, log }, service !== undefined);
+  const { access, checked, stopSync } = openAccess(unit, { settings, log }, service?.name);
   const services = async () => withAppServices(app, await directory.services());
   // A rolling deploy stops the next gateway once this one is ready, so its copy must be able to take over by then.
   let hasCaughtUp = !copy;
@@ -68,7 +68,7 @@ export function startGateway(
   const server = Promise.all([
     bindRoutes(app, settings),
     app.gateway?.open?.(gateway),
-    failover ? undefined : Promise.race([unit.ready, unit.failed, brokerIsSlow]),
+    failover ? undefined : Promise.race([Promise.all([unit.ready, checked]), unit.failed, brokerIsSlow]),
   ]).then(([table, api]) => {
     const routes = [...table.map((declared) => tableRoute(declared, gateway)), ...(api?.routes ?? [])];
     return listen(gateway, { routes, webhooks: api?.webhooks, start: api?.start?.bind(api) }, app);
@@ -95,17 +95,24 @@ export function startGateway(
   };
 }
 
-function openAccess(unit: Omit<Unit, 'name'>, { settings, log }: Omit<Surroundings, 'tracer'>, hasService: boolean) {
+function openAccess(unit: Omit<Unit, 'name'>, { settings, log }: Omit<Surroundings, 'tracer'>, service?: string) {
+  const hasService = service !== undefined;
   const { data, failover, rateLimit } = settings;
   if (failover) expectSharedKeys(data);
   const cache = new KeyCache(data, log);
-  if (!failover && !sharesKeys(data)) return { access: new Access(cache, rateLimit), stopSync() {} };
+  if (!failover && !sharesKeys(data)) {
+    const stopped = new AbortController();
+    // On a wrong folder, a gateway's own service is refused. One that has no service must ask the broker.
+    const checked = hasService ? undefined : checkForSharedKeys(unit, cache, { settings, log }, stopped.signal);
+    return { access: new Access(cache, rateLimit), checked, stopSync: () => stopped.abort() };
+  }
   const isExposed = !isLoopback(settings.host);
   const sync = new KeySync({
     bus: unit.bus,
     log,
     cache,
     settings,
+    service,
     joined: () => installationsIn(data),
     isOriginal: () => (hasService ? unit.host !== undefined : hasOwnKeys(data)),
     startsLocked: isExposed && !hasService,
@@ -114,6 +121,24 @@ function openAccess(unit: Omit<Unit, 'name'>, { settings, log }: Omit<Surroundin
     if (isExposed && !cache.required) log.warn({}, 'There is no API key yet. Run "quadrille keys add --operator".');
   });
   return { access: new Access(cache, rateLimit, sync, isExposed), stopSync: () => sync.stop() };
+}
+
+/** Keeps a gateway whose `--failover` was forgotten on a new folder from admitting everyone. */
+async function checkForSharedKeys(
+  { bus, ready }: Omit<Unit, 'name'>,
+  cache: KeyCache,
+  { settings, log }: Omit<Surroundings, 'tracer'>,
+  stopped: AbortSignal,
+): Promise<void> {
+  while (!cache.required && !stopped.aborted) {
+    const isShared = await ready.then(() => requireKeysIfShared(bus, settings.data)).catch(() => undefined);
+    if (isShared === false) return;
+    if (isShared) {
+      log.error({}, 'The API keys of this installation are not in this folder. Start the gateway with --failover.');
+      return cache.reload();
+    }
+    await sleep(BROKER_TIMEOUT_MS, undefined, { ref: false });
+  }
 }
 
 function startConnection({ settings, log }: Surroundings): Omit<Unit, 'name'> {

@@ -9,10 +9,8 @@ import { NatsBus } from '../../../internal/runtime/bus/nats-bus.ts';
 import { tempDir } from '../../support/scratch.ts';
 import { testSystem } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
-import { bearer, type Machine, machine, type System } from './support.ts';
+import { addKey, answers, bearer, isRefusing, machine, OFF, type System, statusOn, TILL } from './support.ts';
 
-const TILL = 'test/e2e/gateways/fixtures/till.js';
-const OFF = { QUADRILLE_FAILOVER: 'false' };
 let system: System;
 let till: Awaited<ReturnType<System['run']>>;
 
@@ -21,19 +19,6 @@ test.before.each(async () => {
   till = await system.run(['till']);
 });
 test.after.each(() => system.close());
-
-const statusOn = async (gateway: Machine, key?: string) =>
-  (await gateway.http('GET', '/sales', undefined, key ? bearer(key) : {})).status;
-const answers = (gateway: Machine, key: string | undefined, status: number) =>
-  until(async () => (await statusOn(gateway, key)) === status, `a ${status}`);
-async function isRefusing(gateway: Machine, reason: RegExp) {
-  const outcome = async () => {
-    const { status, body } = await gateway.http('GET', '/readyz');
-    return status === 200 ? 'ready' : reason.test(body.detail) && 'refusing';
-  };
-  equal(await until(outcome, 'it to look at the keys'), 'refusing');
-}
-const addKey = async (on: Machine, more = {}) => (await on.cli(['keys', 'add', '--operator'], more)).stdout.trim();
 
 test('keys and revocations from any machine hold on every gateway, from turning failover on to turning it off', async () => {
   const [a, b] = [await machine(system), await machine(system)];

@@ -1,7 +1,9 @@
 // Every copy of the gateway answers, whichever of them has the active copy of its service.
 import { deepEqual, equal, match, ok } from 'node:assert/strict';
 import { test } from 'uvu';
+import { book } from '../../../internal/drones/services/ingestion/service.ts';
 import { connect } from '../../../internal/platform/client/index.ts';
+import { subjectOfCall } from '../../../internal/runtime/api/service.ts';
 import { peek, storePath } from '../../../internal/runtime/store/files.ts';
 import { ROLL_CALL } from '../../../streams/delivery/drone-link.ts';
 import { hoursAhead, request, testFleet, testSystem } from '../../support/system.ts';
@@ -49,7 +51,10 @@ test('a standby serves the delivery API, and books once through a takeover', asy
     (await nats.request('rpc.delivery.submit', JSON.stringify(request()), { timeout: 10_000 })).json<{
       deliveryId: string;
     }>().deliveryId;
-  const ids = [id, await submit()];
+  const calls = nats.subscribe(subjectOfCall('ingestion', book), { max: 1 });
+  await nats.flush();
+  const ids = [id, await b.book(), await submit()];
+  const { value: call } = await calls[Symbol.asyncIterator]().next();
 
   active.child.kill('SIGSTOP');
   const [cancelled, ...booked] = await Promise.all([
@@ -63,6 +68,12 @@ test('a standby serves the delivery API, and books once through a takeover', asy
   const late = a.book();
   active.child.kill('SIGCONT');
   ids.push(await late);
+  // As if the answer to a booking without a key had been lost with the first copy.
+  const repeated = await until(async () => {
+    const answer = await nats.request(call.subject, call.data, { headers: call.headers, timeout: 5000 });
+    return answer.json<{ deliveryId?: string }>().deliveryId;
+  }, 'an answer to the repeated call');
+  equal(repeated, ids[1]);
 
   match(await events.text(), /event: delivery\.requested\n[\s\S]*event: delivery\.cancelled\n/);
   for (const gateway of [a, b]) {
@@ -123,12 +134,13 @@ test('a gateway that is left over when failover is turned off admits nobody, unt
   await (await a.run()).stop();
   const alone = await a.run(['gateway'], off);
   equal((await a.http('GET', '/api/deadletters', undefined, bearer(key))).status, 200);
-  const leftOver = b.run();
+  b.start();
   const refusal = await until(() => b.http('GET', '/api/deadletters', undefined, bearer(key)), 'an answer', 40_000);
   equal(refusal.status, 503);
   equal((await a.cli(['keys', 'revoke', key], off)).stdout, 'Revoked.\n');
   await alone.stop();
-  await Promise.all([a.run(), leftOver]);
+  await a.run();
+  await until(async () => (await b.http('GET', '/readyz')).status === 200, 'the other to be ready');
   equal((await b.http('GET', '/api/deadletters', undefined, bearer(key))).status, 401);
 });
 

@@ -90,9 +90,12 @@ async function ledgerCopies() {
   };
 }
 
+/** Starting more processes at once than this would, on a busy machine, outlast the waits for them. */
+const SCENARIOS_AT_ONCE = 4;
+
 /** Most of each scenario is spent waiting for leases, so those of a file run side by side. */
 export function scenarios(all: Record<string, (copies: Awaited<ReturnType<typeof ledgerCopies>>) => Promise<void>>) {
-  let results: Map<string, Promise<unknown>>;
+  const results = new Map<string, unknown>();
   const play = async (scenario) => {
     const copies = await ledgerCopies();
     try {
@@ -103,8 +106,10 @@ export function scenarios(all: Record<string, (copies: Awaited<ReturnType<typeof
       await copies.close();
     }
   };
-  test.before(() => {
-    results = new Map(Object.entries(all).map(([name, scenario]) => [name, play(scenario).catch((error) => error)]));
-  });
-  for (const name of Object.keys(all)) test(name, async () => assert.ifError(await results.get(name)));
+  const queue = Object.entries(all).values();
+  const work = async () => {
+    for (const [name, scenario] of queue) results.set(name, await play(scenario).catch((error) => error));
+  };
+  test.before(() => Promise.all(Array.from({ length: SCENARIOS_AT_ONCE }, work)).then(() => {}));
+  for (const name of Object.keys(all)) test(name, () => assert.ifError(results.get(name)));
 }

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
 import type { Fleet } from '../../../../internal/drones/services/drone/fleet/fleet.ts';
 import { loadDrone } from '../../../../internal/drones/services/drone/flight-records.ts';
+import { readCalendars } from '../../../../internal/drones/services/drone/scheduling/snapshots.ts';
 import { droneService } from '../../../../internal/drones/services/drone/service.ts';
 import { Rejection } from '../../../../internal/runtime/index.ts';
 import { type ServiceTest, testService } from '../../../../internal/testing/index.ts';
@@ -183,6 +184,14 @@ export class Operation {
       'a wait was not announced',
     );
     if (waiting.length > 0) this.seen.add('waiting');
+    const droneIds = new Set([...this.fleet.drones.map(({ id }) => id), ...slots.map(({ droneId }) => droneId)]);
+    for (const [droneId, unpack] of readCalendars(this.service.db, [...droneIds])) {
+      assert.deepEqual(
+        unpack().map(({ id, from, to }) => [id, from * 1000, to * 1000]),
+        slots.filter((slot) => slot.droneId === droneId).map(({ id, from, to }) => [id, from, to]),
+        'a start would differ from the store',
+      );
+    }
     for (const { id: droneId } of this.readsCalendars ? this.fleet.drones : []) {
       const { reservations } = await this.service.call(calls.find, { droneId, after: 0, limit: 1000 });
       const stored = slots.filter((slot) => slot.droneId === droneId && slot.deliveryId !== '');

@@ -150,6 +150,8 @@ export class Operation {
       const starts = this.slots.flatMap(({ from, to }) => [from, to]);
       if (this.slots.some(({ droneId, from }) => from <= this.now && this.#mayBeLate(droneId)))
         steps.push(this.now + 30_000);
+      // A booking that has been woken may be given a slot that starts at once.
+      if (this.service.db.get('SELECT 1 FROM waiting WHERE woken')) steps.push(this.now + 100);
       const next = Math.min(end, ...[...steps, ...starts].filter((time) => time > this.now));
       await this.service.whenTimePasses(next - this.now);
     }

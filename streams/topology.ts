@@ -71,6 +71,8 @@ export const registryStream = ({ replicas, maxBytes }: StreamSettings): StreamDe
 export const registrySubject = {
   installation: 'quadrille_registry.installation',
   membership: 'quadrille_registry.membership',
+  /** Present from the first change that `restore --failover` makes until its last. */
+  restoring: 'quadrille_registry.restoring',
   claim: (service: string) => `quadrille_registry.claim.${service}`,
   description: (service: string) => `quadrille_registry.description.${service}`,
 };

@@ -14,6 +14,7 @@ import type { App, AppSettings } from '../app/application.ts';
 import { print, printable } from '../config/terminal.ts';
 import { INSTALLATION_FILE, refuseHalfRestored } from '../data/data-folder.ts';
 import { isReplicated, metadataIn, storesIn } from '../data/store-checks.ts';
+import { refuseWhileRestoring } from '../data/unfinished-restore.ts';
 import { withDirectory } from '../data/with-directory.ts';
 import { sentence } from '../inspect/words.ts';
 import { KEY_STORE, preserveAccess } from '../keys/keys.ts';
@@ -91,6 +92,7 @@ async function fillFromBroker(
   bus: Bus,
 ): Promise<string> {
   const { draft, folders, registered, without } = job;
+  await refuseWhileRestoring(bus);
   refuseOtherInstallation(folders, registered.installation);
   const replicated = await replicatedMembers(bus, registered.membership, folders);
   const paths = findStores(folders).filter((path) => !isReplicated(path) && !replicated.includes(nameOf(path)));

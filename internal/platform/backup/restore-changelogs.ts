@@ -3,7 +3,6 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { REGISTRY } from '../../../streams/topology.ts';
 import { systemClock } from '../../runtime/api/clock.ts';
 import { messageOf, UserError } from '../../runtime/api/errors.ts';
 import { attempt } from '../../runtime/api/schema-input.ts';
@@ -14,6 +13,7 @@ import { lock, openDurable, storePath } from '../../runtime/store/files.ts';
 import { migrate } from '../../runtime/store/migrations.ts';
 import type { AppSettings } from '../app/application.ts';
 import { print } from '../config/terminal.ts';
+import { markRestoring, unmarkRestoring } from '../data/unfinished-restore.ts';
 import type { Directory } from '../inspect/directory.ts';
 import { accessRecordPath, recordedRevocations } from '../keys/access-record.ts';
 import { appendToKeyLog, contentOf, droppedFrom, readKeyLog } from '../keys/key-log.ts';
@@ -21,7 +21,7 @@ import { KEY_STORE, keysRequired, NO_KEYS, withKeys } from '../keys/keys.ts';
 import { ensureKeysStream, hasOwnKeys } from '../keys/shared-keys.ts';
 import { createLog } from '../telemetry/logger.ts';
 import type { Manifest } from './manifest.ts';
-import { deleteStreams, registerRestored, surveyBroker } from './shared-broker.ts';
+import { replaceOnBroker, surveyBroker } from './shared-broker.ts';
 import { stageStores } from './staging.ts';
 
 interface Target {
@@ -54,16 +54,16 @@ export async function restoreChangelogs(
     const keys = await mergedKeys(bus, scratch, settings.data);
     if (lacking.length > 0) print(`The backup has no store for ${lacking.join(', ')}, whose copies start empty.`);
     try {
-      // The registry is rewritten in place, as it alone would tell a second try the copies' installation.
-      const streams = replaced.streams.filter((stream) => stream !== REGISTRY);
-      await deleteStreams(bus, streams);
+      const streamSettings = failoverSettings(bus, membership.settings, settings);
+      await markRestoring(bus, streamSettings);
       const required = keys.required && { requiresKeys: true as const };
-      await registerRestored(bus, { installation, membership: { ...membership, ...required } }, settings);
-      await ensureKeysStream(bus, failoverSettings(bus, membership.settings, settings));
+      await replaceOnBroker(bus, replaced, { installation, membership: { ...membership, ...required } });
+      await ensureKeysStream(bus, streamSettings);
       await appendToKeyLog(bus, keys, 'on');
       const written = [...names, ...lacking].map((name) => writeChangelog(bus, name, scratch, settings));
       await Promise.allSettled(written);
       await Promise.all(written);
+      await unmarkRestoring(bus);
     } catch (error) {
       const reason = messageOf(error).replace(/\.$/, '');
       throw new UserError(`The restore did not finish: ${reason}. Run it again, with --clear-broker.`);

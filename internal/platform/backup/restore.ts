@@ -15,6 +15,7 @@ import {
   supervisorLock,
 } from '../data/data-folder.ts';
 import { storesIn } from '../data/store-checks.ts';
+import { unmarkRestoring } from '../data/unfinished-restore.ts';
 import { withDirectory } from '../data/with-directory.ts';
 import type { Directory } from '../inspect/directory.ts';
 import { createAccessRecord, recordAccess } from '../keys/access-record.ts';
@@ -24,7 +25,7 @@ import { stopSharingKeys } from '../keys/shared-keys.ts';
 import { explainAs, Folders, sync } from './folders.ts';
 import { type Manifest, readManifest } from './manifest.ts';
 import { restoreChangelogs } from './restore-changelogs.ts';
-import { deleteStreams, type Replaced, type Restored, registerRestored, surveyBroker } from './shared-broker.ts';
+import { type Replaced, type Restored, replaceOnBroker, surveyBroker } from './shared-broker.ts';
 import { stageStores } from './staging.ts';
 
 interface RestoreOptions {
@@ -87,7 +88,7 @@ async function restoreFolders(src: string, manifest: Manifest, options: RestoreO
     const replaced = settings.natsUrl ? await withDirectory(settings, survey) : undefined;
     const restored = await stage(src, manifest, folders, targets);
     if (warning) print(warning);
-    if (replaced) await withDirectory(settings, (_, bus) => clearBroker(bus, replaced, restored, folders, settings));
+    if (replaced) await withDirectory(settings, (_, bus) => clearBroker(bus, replaced, restored, folders));
     for (const folder of occupied) preserveAccess(folder);
     for (const folder of occupied) await setAside(folder);
     for (const folder of targets) await moveIn(folder);
@@ -102,13 +103,7 @@ async function restoreFolders(src: string, manifest: Manifest, options: RestoreO
 }
 
 /** The folder takes over the broker's revocations, and the copies of a system that had failover learn of the restore. */
-async function clearBroker(
-  bus: NatsBus,
-  replaced: Replaced,
-  restored: Restored,
-  folders: Folders,
-  settings: AppSettings,
-) {
+async function clearBroker(bus: NatsBus, replaced: Replaced, restored: Restored, folders: Folders) {
   const log = await readKeyLog(bus);
   const keysFolder = folders.of(KEY_STORE);
   if (log.required) {
@@ -117,8 +112,8 @@ async function clearBroker(
     recordAccess(keysFolder, 'revoked', [...log.revoked]);
   }
   if (log.isOpen) await appendToKeyLog(bus, NO_KEYS, 'off');
-  await deleteStreams(bus, replaced.streams);
-  if (replaced.replicated.length > 0) await registerRestored(bus, restored, settings);
+  await replaceOnBroker(bus, replaced, restored);
+  await unmarkRestoring(bus);
 }
 
 /** Opening the restored keys also applies the folder's access record to them. */

@@ -1,20 +1,12 @@
 // What a restore does to the broker at NATS_URL.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cellNames } from '../../../streams/jetstream.ts';
-import {
-  COPIES,
-  changelogStream,
-  REGISTRY,
-  registryStream,
-  registrySubject,
-  streamOf,
-} from '../../../streams/topology.ts';
+import { COPIES, changelogStream, REGISTRY, registrySubject, streamOf } from '../../../streams/topology.ts';
 import { consumedSubjects, emittedSubjects } from '../../runtime/api/description.ts';
 import { UserError } from '../../runtime/api/errors.ts';
 import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
 import { readCopies } from '../../runtime/replication/copies.ts';
 import { refuseRunningCopies } from '../../runtime/replication/running-copies.ts';
-import { failoverSettings } from '../../runtime/replication/stream-settings.ts';
 import type { Membership } from '../../runtime/store/membership.ts';
 import { readMembership, readRecord, registeredServices, writeRecord } from '../../runtime/sync/registry.ts';
 import { DELETION_MS } from '../../runtime/sync/stream-setup.ts';
@@ -55,7 +47,7 @@ export async function surveyBroker(
     ...[...replicated].map((name) => changelogStream(name, {}).name),
     ...subjects.map(streamOf),
     ...members.flatMap(({ reads, writes }) => [...reads, ...writes]),
-    // These go last, as they are how a second try finds the others.
+    // This goes last, as a second try finds the others through it and the registry.
     ...(replicated.size > 0 ? [COPIES] : []),
     ...(hasRegistry ? [REGISTRY] : []),
   ]);
@@ -69,10 +61,6 @@ export async function surveyBroker(
   return { streams: [...streams], installation, replicated: [...replicated] };
 }
 
-export async function deleteStreams(bus: NatsBus, streams: string[]): Promise<void> {
-  for (const stream of streams) if (await bus.stream(stream)) await bus.deleteStream(stream);
-}
-
 /** What the restored stores say of their installation. */
 export interface Restored {
   installation: string | undefined;
@@ -80,16 +68,17 @@ export interface Restored {
 }
 
 /**
- * Makes the registry know of the restore, so that no copy with an older store writes that to a changelog. It may be
- * there still, or have been deleted.
+ * Deletes the streams, and makes the registry that of the restored stores. No copy with an older store, or with none,
+ * then writes that to a changelog. The registry is rewritten in place, so that this holds after any interruption too.
  */
-export async function registerRestored(bus: NatsBus, { installation, membership }: Restored, settings: Settings) {
+export async function replaceOnBroker(bus: NatsBus, { streams }: Replaced, { installation, membership }: Restored) {
+  for (const stream of streams) if (stream !== REGISTRY && (await bus.stream(stream))) await bus.deleteStream(stream);
+  if (!(await bus.stream(REGISTRY))) return;
   await sleep(DELETION_MS);
-  const streamSettings = failoverSettings(bus, membership.settings, settings);
-  if (!(await bus.stream(REGISTRY))) await bus.createStream(registryStream(streamSettings));
   for (const subject of [registrySubject.claim('*'), registrySubject.description('*')]) {
     await bus.purge(REGISTRY, { subject });
   }
   if (installation) await writeRecord(bus, registrySubject.installation, installation);
+  else await bus.purge(REGISTRY, { subject: registrySubject.installation });
   await writeRecord(bus, registrySubject.membership, membership);
 }

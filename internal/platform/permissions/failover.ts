@@ -40,7 +40,8 @@ export const sharingKeys = (names: CellNames): Partial<Permissions> => ({
 export const operatingCopies = (services: string[], names: CellNames): Permissions =>
   merged(...services.map((service) => replicating(service, names)), sharingKeys(names), {
     publish: [
-      ...[copySubject.promote('*', '*'), pauseSubject('*'), registrySubject.installation].map(names.subject),
+      ...[copySubject.promote('*', '*'), pauseSubject('*')].map(names.subject),
+      ...[registrySubject.installation, registrySubject.restoring].map(names.subject),
       ...api(['STREAM.CREATE'], [REGISTRY], names),
       ...api(['STREAM.DELETE'], [COPIES, KEYS_STREAM, ...services.map(changelogOf)], names),
     ],

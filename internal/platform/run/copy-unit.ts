@@ -15,6 +15,7 @@ import type { Settings } from '../config/settings.ts';
 import { busFor } from '../data/bus.ts';
 import { folderInstallation, INSTALLATION_FILE } from '../data/data-folder.ts';
 import { rememberedIn } from '../data/store-checks.ts';
+import { refuseWhileRestoring } from '../data/unfinished-restore.ts';
 import { hasLearnedKeys, startSharingKeys } from '../keys/shared-keys.ts';
 import { startHeartbeat } from './heartbeat.ts';
 import { lockStore, noteJoined, type Surroundings, startHost } from './hosting.ts';
@@ -30,6 +31,7 @@ export const replicaOptions = (service: Replicated, bus: NatsBus, settings: Sett
   policy: settings,
   heartbeat: startHeartbeat(service.name, bus, settings),
   remembered: () => rememberedIn(settings.data),
+  admit: () => refuseWhileRestoring(bus),
 });
 
 /** Runs one copy of a service under `--failover`, on its own store and its own connection. */

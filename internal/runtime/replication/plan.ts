@@ -5,7 +5,7 @@ import type { Entry, Position } from './entry.ts';
 import type { ActiveState, ReplicaState } from './replica-state.ts';
 
 /** How a store compares with the one that the installation last knew the service to run on. */
-export type Standing = 'unknown' | 'retired' | 'other' | 'older' | 'same' | 'newer';
+export type Standing = 'unknown' | 'retired' | 'foreign' | 'other' | 'older' | 'same' | 'newer';
 
 export interface Situation {
   /** Absent if it has no store, or one that has not been replicated. */
@@ -31,6 +31,10 @@ export type Plan =
   | { kind: 'wait'; reason: string };
 
 const PROMOTE = 'If that copy is gone for good, run "quadrille promote"';
+
+export const FOREIGN =
+  "its store belongs to another installation than the broker's. If a copy that started first on an empty folder began " +
+  "that one, stop every copy, delete that folder and the broker's data, and start this copy first";
 
 const REASONS = {
   turnedOff: 'failover has been turned off. Start the copy that runs without it with --failover, or stop this one',
@@ -77,8 +81,10 @@ export async function planFor(situation: Situation): Promise<Plan> {
 
 /** It has no store, or one that has never been replicated. */
 async function forNewCopy(situation: Situation, head: Entry): Promise<Plan> {
-  const hasNothingToLose = !situation.hasStore() || ['older', 'same'].includes(await situation.standing());
-  return hasNothingToLose ? follow(head, situation) : wait(REASONS.otherStore);
+  if (!situation.hasStore()) return follow(head, situation);
+  const standing = await situation.standing();
+  if (standing === 'older' || standing === 'same') return follow(head, situation);
+  return wait(standing === 'foreign' ? FOREIGN : REASONS.otherStore);
 }
 
 /** Its store descends from another seeding than the changelog does. */
@@ -128,6 +134,8 @@ async function seedIfNewest(situation: Situation, whenEmpty = REASONS.notLatest)
   const peers = state?.role === 'active' && !wasJustActive ? Object.keys(state.peers) : [];
   const away = peers.find((peer) => !others.some(({ id }) => id === peer));
   if (away) return wait(REASONS.copyAway(away));
-  if (!['other', 'older'].includes(await standing())) return { kind: 'seed' };
+  const found = await standing();
+  if (found === 'foreign') return wait(FOREIGN);
+  if (found !== 'other' && found !== 'older') return { kind: 'seed' };
   return wait(state || hasStore() ? REASONS.notLatest : whenEmpty);
 }

@@ -25,7 +25,7 @@ import {
 } from './copies.ts';
 import type { Entry, Format } from './entry.ts';
 import { type Heartbeat, Lease } from './lease.ts';
-import { type Plan, planFor } from './plan.ts';
+import { FOREIGN, type Plan, planFor } from './plan.ts';
 import { hasTables, isInPlace, readReplicaState } from './replica-state.ts';
 import { StandbyStore } from './standby-store.ts';
 import { standingOf } from './standing.ts';
@@ -52,6 +52,8 @@ export interface ReplicaOptions {
   policy: StreamSettings;
   /** What the other stores in its folder remember of the installation. */
   remembered?(): Membership;
+  /** Runs before the copy first reads the changelog. A `UserError` from it ends the copy. */
+  admit?(): Promise<void>;
   /** Why the service's migrations fail on an empty store, if they do. */
   migrationFault?: string | undefined;
   onStatus?(): void;
@@ -76,6 +78,7 @@ export class Replica {
   #head: Entry | undefined;
   #behindSince: number | undefined;
   #notBefore = 0;
+  #isAdmitted = false;
   /** A `provisional` one lapses when another copy writes to the changelog. */
   #promotion: 'provisional' | 'final' | undefined;
 
@@ -127,8 +130,11 @@ export class Replica {
     if (await isAnswering(bus, service.name)) {
       throw new Rejection(`${service.name} is running without --failover. Start it with the flag, or stop it first`);
     }
-    const isOther = (await this.#standing()) === 'other';
-    if (isOther) throw new Rejection('this copy has no store that the service has run on. Restore a backup instead');
+    const standing = await this.#standing();
+    if (standing === 'foreign') throw new Rejection(FOREIGN);
+    if (standing === 'other') {
+      throw new Rejection('this copy has no store that the service has run on. Restore a backup instead');
+    }
     if (this.status.role !== 'blocked') throw new Rejection('this copy is no longer blocked');
     this.#store.close();
     const format = peek(path, storedFormat);
@@ -190,7 +196,9 @@ export class Replica {
   }
 
   async #step(session: Session, wasJustActive: boolean): Promise<ActiveTerm | undefined> {
-    const { bus, service, path } = this.#options;
+    const { admit, bus, service, path } = this.#options;
+    if (admit && !this.#isAdmitted) await session.guard(admit());
+    this.#isAdmitted = true;
     const [changelog, witness] = await session.guard(
       Promise.all([this.#changelog.state(), readWitness(bus, service.name)]),
     );

@@ -163,7 +163,7 @@ export class StandbyStore {
   }
 
   #setAside(): void {
-    const aside = mkdtempSync(join(dirname(this.#path), 'before-failover-'));
+    const aside = mkdtempSync(join(dirname(this.#path), `before-failover-${basename(this.#path, '.db')}-`));
     const files = ['', ...LOG_FILES].map((suffix) => this.#path + suffix);
     for (const file of files.filter(existsSync)) renameSync(file, join(aside, basename(file)));
     rmSync(replicaPathOf(this.#path), { force: true });

@@ -31,7 +31,7 @@ export async function standingOf(bus: Bus, service: string, path: string, rememb
       membership: metadata.get('membership'),
     };
   });
-  if (installation && ours?.installation && ours.installation !== installation) return 'other';
+  if (installation && ours?.installation && ours.installation !== installation) return 'foreign';
   const member = memberNamed(merge(membership, remembered), service);
   // It joined after the backup that has since been restored, so it is ahead of every other store.
   const hasMissedRestore =

@@ -2,7 +2,6 @@
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'uvu';
 import { ask } from '../../../internal/runtime/processing/calls.ts';
 import { readCopies } from '../../../internal/runtime/replication/copies.ts';
@@ -84,11 +83,12 @@ scenarios({
     assert.deepEqual(namesIn(backup), ['kept', 'missed']);
     await copies.add('undone');
     await active.stop();
-    await does('restore', backup, '--data', standby.folder, '--force', '--clear-broker');
+    // The second finds the broker as a second try does, with no changelog and no copy.
+    for (const _ of [1, 2]) await does('restore', backup, '--data', standby.folder, '--force', '--clear-broker');
     assert.ok(!existsSync(join(standby.folder, 'ledger.db-replica')));
     assert.equal(await copies.bus.stream(CHANGELOG), undefined);
 
-    await copies.start(active.folder).becomes('blocked');
+    await Promise.all([copies.start(active.folder).becomes('blocked'), copies.start().becomes('blocked')]);
     copies.start(standby.folder, { flags: [] });
     await copies.holds(['kept', 'missed']);
   },
@@ -125,7 +125,7 @@ scenarios({
   },
 
   async "a restore that is killed and run again keeps the installation of the copies' folders"(copies) {
-    const { does } = operator(copies);
+    const { does, isRefused } = operator(copies);
     const installation = () => readRecord(copies.bus, registrySubject.installation);
     const lost = await copies.start().becomes('active');
     await copies.add('kept');
@@ -137,13 +137,18 @@ scenarios({
     const empty = await copies.start().becomes('active');
     const theirs = await until(installation, 'a new installation');
     await empty.stop();
+    const foreign = await copies.start(lost.folder).becomes('blocked');
+    await isRefused(/belongs to another installation/, 'promote', 'ledger');
+    await foreign.stop();
 
     const restore = ['restore', backup, '--failover', '--clear-broker'];
     const killed = startCli([...restore, '--data', tempDir()], { NATS_URL: copies.broker.url });
     await until(async () => !(await copies.bus.stream(COPIES)), 'the streams to be deleted');
-    // Into the pause that follows the deletions. The outcome must be the same at any moment.
-    await sleep(300);
     await killed.stop('SIGKILL');
+    await isRefused(/A restore has not finished/, 'backup', newPath(), '--failover');
+    const early = copies.start(empty.folder);
+    assert.equal((await early.done).code, 1);
+    assert.match(early.printed.stderr, /A restore has not finished/);
     await does(...restore);
     assert.equal(await installation(), theirs);
     copies.start(empty.folder);

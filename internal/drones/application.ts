@@ -14,10 +14,12 @@ export const droneDelivery = defineApp({
     {
       name: 'drone',
       async load(settings) {
-        const fleet =
+        const { note, ...fleet } =
           settings.fleet === undefined ? {} : (await import('./fleet-setup.ts')).fleetAtStart(settings.fleet, settings);
         const { droneService } = await import('./services/drone/service.ts');
-        return droneService({ ...fleet, droneSilence: settings.droneSilence });
+        const service = droneService({ ...fleet, fleetEditedAt: note?.editedAt, droneSilence: settings.droneSilence });
+        // Commands like `check` load the service too, and must not count as a start.
+        return { ...service, onCopyStart: () => note?.save() };
       },
     },
     {

@@ -1,5 +1,6 @@
 // Which fleet a system runs on, and whether its drones are simulated.
 import { createLog, parseJson, peek, readTextFile, storePath, UserError, validate } from '../platform/index.ts';
+import { fileNote } from './file-note.ts';
 import { removedZones } from './fleet-files/removed-zones.ts';
 import { Airspace } from './services/drone/fleet/airspace/airspace.ts';
 import { type Fleet, fleetFile } from './services/drone/fleet/fleet.ts';
@@ -31,17 +32,23 @@ function requireImportedZones(path: string, file: Fleet, settings: DroneAppSetti
   );
 }
 
+interface FleetAtStart extends Pick<DroneSettings, 'fleet' | 'fleetProblem'> {
+  note?: ReturnType<typeof fileNote> | undefined;
+}
+
 /** Drones may be in the air, so a mistake in the file stops the service only if it has no earlier fleet of the user's. */
-export function fleetAtStart(path: string, settings: DroneAppSettings): Pick<DroneSettings, 'fleet' | 'fleetProblem'> {
+export function fleetAtStart(path: string, settings: DroneAppSettings): FleetAtStart {
+  let note: FleetAtStart['note'];
   try {
     const fleet = readFleetFile(path);
+    if (settings.failover) note = fileNote(settings.data, fleet, Date.now());
     requireImportedZones(path, fleet, settings);
-    return { fleet };
+    return { fleet, note };
   } catch (error) {
     if (!(error instanceof UserError) || storedFleet(settings)?.demo !== false) throw error;
     const fleetProblem = `The drone service runs on the last good fleet. ${error.message}`;
     createLog(settings.logLevel).error({ service: 'drone' }, fleetProblem);
-    return { fleetProblem };
+    return { fleetProblem, note };
   }
 }
 

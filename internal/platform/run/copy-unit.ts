@@ -42,6 +42,7 @@ export function startCopy(service: Service, surroundings: Surroundings, module?:
   const log = surroundings.log.child({ service: name });
   const bus = busFor(name, settings, log);
   const unlock = lockStore(service, settings.data);
+  service.onCopyStart?.();
   const copy = ServiceCopy.start({
     ...replicaOptions(service, bus, settings, log),
     migrationFault: tryMigrations(service, systemClock),

@@ -59,6 +59,9 @@ export const migrations = [
      DELETE FROM calendar_snapshots;
      DELETE FROM released_slots;
    END`,
+
+  // Each fleet file that has been applied. A copy that has had it since `until_ms`, or longer, brings no news with it.
+  'CREATE TABLE used_fleet_files (version TEXT PRIMARY KEY, until_ms INTEGER NOT NULL) WITHOUT ROWID',
 ];
 
 /** A reservation, in whole seconds. */
@@ -177,6 +180,16 @@ export function loadFleet(db: Reader): { fleet: Fleet; demo: boolean } | undefin
 /** The version of the fleet file that the service was last given. */
 export const lastFileVersion = (db: Reader): string | undefined =>
   db.get<{ version: string }>('SELECT version FROM fleet_file')?.version;
+
+/** Whether a copy's fleet file has already had its effect, and the copy has not gone back to it since. */
+export const isFileUsed = (db: Reader, version: string, editedAt: number): boolean =>
+  db.get('SELECT 1 FROM used_fleet_files WHERE version = ? AND until_ms >= ?', version, editedAt) !== undefined;
+
+export function markFileUsed(db: Db, version: string, until: number): void {
+  const sql = `INSERT INTO used_fleet_files VALUES (?, ?)
+    ON CONFLICT DO UPDATE SET until_ms = excluded.until_ms WHERE excluded.until_ms > until_ms`;
+  db.run(sql, version, until);
+}
 
 export const loadFormer = (db: Reader): Former =>
   JSON.parse(db.get<{ former: string }>('SELECT former FROM fleet')?.former ?? '{"places":[],"drones":[]}');

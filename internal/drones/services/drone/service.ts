@@ -34,6 +34,8 @@ import { detail, summarise } from './views.ts';
 export interface DroneSettings {
   /** The fleet file. If it is absent or unchanged, the fleet is the one that the store last had, or else the demo. */
   fleet?: Fleet | undefined;
+  /** Only under failover: when this copy first started with that file in place of another, or 0 if it has had no other. */
+  fleetEditedAt?: number | undefined;
   /** Why the fleet file could not be used. */
   fleetProblem?: string | undefined;
   /** How long a drone on a mission may say nothing. */
@@ -51,7 +53,8 @@ const reservationPage = byId.extend({ after: z.number(), limit: z.number() });
 const dronePage = z.object({ offset: z.number(), limit: z.number() });
 const asOf = z.object({ now: z.number().optional() });
 
-export function droneService({ fleet, fleetProblem, droneSilence, snapshotRound = SNAPSHOT_ROUND }: DroneSettings) {
+export function droneService(settings: DroneSettings) {
+  const { fleet, fleetEditedAt, fleetProblem, droneSilence, snapshotRound = SNAPSHOT_ROUND } = settings;
   const roster = new Roster();
   const link = new DroneLink(roster);
   const intake = new FleetIntake(fleetProblem);
@@ -113,7 +116,7 @@ export function droneService({ fleet, fleetProblem, droneSilence, snapshotRound 
       onStart(plans, (context) => {
         link.forgetContacts();
         flight.noteStart(context.db);
-        refusedFile = start(planner, context, fleet);
+        refusedFile = start(planner, context, fleet, fleetEditedAt);
       }),
 
       on(

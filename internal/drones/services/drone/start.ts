@@ -4,23 +4,34 @@ import { Airspace } from './fleet/airspace/airspace.ts';
 import { DEMO_FLEET } from './fleet/demo-fleet.ts';
 import type { Fleet } from './fleet/fleet.ts';
 import { versionOf } from './fleet/intake.ts';
-import { loadFleet, loadFormer, saveFleet } from './records.ts';
+import { isFileUsed, loadFleet, loadFormer, markFileUsed, saveFleet } from './records.ts';
 import type { PlanningContext } from './scheduling/effects.ts';
 import { replaceFleet, rosterOf } from './scheduling/fleet-change.ts';
 import type { Planner } from './scheduling/planner.ts';
 import { DoubtfulRename } from './scheduling/renames.ts';
 import { matchSnapshotsTo, readCalendars } from './scheduling/snapshots.ts';
 
+const OUTDATED =
+  "This copy's fleet file has been replaced by a later one, and is not applied again. Update it, or import it to go back.";
+
 /**
  * Fills the calendars from the store, and then changes to the fleet file if that has been edited. Returns why it could
- * not, if the change was refused.
+ * not, if the change was refused. Under failover, `editedAt` is when this copy's file was last edited.
  */
-export function start(planner: Planner, context: PlanningContext, file: Fleet | undefined): string | undefined {
-  const { db } = context;
+export function start(
+  planner: Planner,
+  context: PlanningContext,
+  file: Fleet | undefined,
+  editedAt: number | undefined,
+): string | undefined {
+  const { db, now } = context;
   const stored = loadFleet(db);
   const version = file && versionOf(file);
   const last = db.get<{ version: string; file: string | null }>('SELECT version, file FROM fleet_file');
-  const isEdited = file !== undefined && version !== last?.version;
+  const differs = version !== undefined && version !== last?.version;
+  // The last file may have been another copy's, so one that differs from it need not have been edited.
+  const isOutdated = differs && editedAt !== undefined && isFileUsed(db, version, editedAt);
+  const isEdited = file !== undefined && differs && !isOutdated;
   const running = stored?.demo ? undefined : stored?.fleet;
   // The last change wins: a file that is as it was does not undo a change made while running, nor does its absence.
   const base = isEdited && last?.file ? JSON.parse(last.file) : undefined;
@@ -46,6 +57,12 @@ export function start(planner: Planner, context: PlanningContext, file: Fleet | 
   } else if (stored?.demo !== demo) {
     saveFleet(db, fleet, demo, former);
   }
-  if (isEdited) db.run('INSERT OR REPLACE INTO fleet_file VALUES (1, ?, ?)', version ?? '', JSON.stringify(file));
+  if (isOutdated) return version === versionOf(fleet) ? undefined : OUTDATED;
+  if (isEdited) {
+    if (last) markFileUsed(db, last.version, now);
+    db.run('INSERT OR REPLACE INTO fleet_file VALUES (1, ?, ?)', version, JSON.stringify(file));
+  }
+  // The copy that replaces this file may have a slower clock, and this edit must not then look like a later one.
+  if (version && editedAt) markFileUsed(db, version, editedAt);
   return undefined;
 }

@@ -21,7 +21,7 @@ import { KEY_STORE, keysRequired, NO_KEYS, withKeys } from '../keys/keys.ts';
 import { ensureKeysStream, hasOwnKeys } from '../keys/shared-keys.ts';
 import { createLog } from '../telemetry/logger.ts';
 import type { Manifest } from './manifest.ts';
-import { replaceOnBroker, surveyBroker } from './shared-broker.ts';
+import { ensureRegistry, replaceOnBroker, surveyBroker } from './shared-broker.ts';
 import { stageStores } from './staging.ts';
 
 interface Target {
@@ -55,7 +55,8 @@ export async function restoreChangelogs(
     if (lacking.length > 0) print(`The backup has no store for ${lacking.join(', ')}, whose copies start empty.`);
     try {
       const streamSettings = failoverSettings(bus, membership.settings, settings);
-      await markRestoring(bus, streamSettings);
+      await ensureRegistry(bus, streamSettings);
+      await markRestoring(bus, replaced.replicated);
       const required = keys.required && { requiresKeys: true as const };
       await replaceOnBroker(bus, replaced, { installation, membership: { ...membership, ...required } });
       await ensureKeysStream(bus, streamSettings);

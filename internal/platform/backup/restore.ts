@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, readdir, rename, rm, rmdir, writeFile } from 'node:fs/p
 import { basename, join, resolve } from 'node:path';
 import { UserError } from '../../runtime/api/errors.ts';
 import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
+import { failoverSettings } from '../../runtime/replication/stream-settings.ts';
 import { lock, storePath } from '../../runtime/store/files.ts';
 import type { AppSettings } from '../app/application.ts';
 import { assertOwner, claimFolder } from '../app/folder-owner.ts';
@@ -25,7 +26,7 @@ import { stopSharingKeys } from '../keys/shared-keys.ts';
 import { explainAs, Folders, sync } from './folders.ts';
 import { type Manifest, readManifest } from './manifest.ts';
 import { restoreChangelogs } from './restore-changelogs.ts';
-import { type Replaced, type Restored, replaceOnBroker, surveyBroker } from './shared-broker.ts';
+import { ensureRegistry, type Replaced, type Restored, replaceOnBroker, surveyBroker } from './shared-broker.ts';
 import { stageStores } from './staging.ts';
 
 interface RestoreOptions {
@@ -88,7 +89,7 @@ async function restoreFolders(src: string, manifest: Manifest, options: RestoreO
     const replaced = settings.natsUrl ? await withDirectory(settings, survey) : undefined;
     const restored = await stage(src, manifest, folders, targets);
     if (warning) print(warning);
-    if (replaced) await withDirectory(settings, (_, bus) => clearBroker(bus, replaced, restored, folders));
+    if (replaced) await withDirectory(settings, (_, bus) => clearBroker(bus, replaced, restored, folders, settings));
     for (const folder of occupied) preserveAccess(folder);
     for (const folder of occupied) await setAside(folder);
     for (const folder of targets) await moveIn(folder);
@@ -103,7 +104,13 @@ async function restoreFolders(src: string, manifest: Manifest, options: RestoreO
 }
 
 /** The folder takes over the broker's revocations, and the copies of a system that had failover learn of the restore. */
-async function clearBroker(bus: NatsBus, replaced: Replaced, restored: Restored, folders: Folders) {
+async function clearBroker(
+  bus: NatsBus,
+  replaced: Replaced,
+  restored: Restored,
+  folders: Folders,
+  settings: AppSettings,
+) {
   const log = await readKeyLog(bus);
   const keysFolder = folders.of(KEY_STORE);
   if (log.required) {
@@ -112,6 +119,9 @@ async function clearBroker(bus: NatsBus, replaced: Replaced, restored: Restored,
     recordAccess(keysFolder, 'revoked', [...log.revoked]);
   }
   if (log.isOpen) await appendToKeyLog(bus, NO_KEYS, 'off');
+  if (replaced.replicated.length > 0) {
+    await ensureRegistry(bus, failoverSettings(bus, restored.membership.settings, settings));
+  }
   await replaceOnBroker(bus, replaced, restored);
   await unmarkRestoring(bus);
 }

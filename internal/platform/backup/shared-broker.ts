@@ -1,7 +1,15 @@
 // What a restore does to the broker at NATS_URL.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cellNames } from '../../../streams/jetstream.ts';
-import { COPIES, changelogStream, REGISTRY, registrySubject, streamOf } from '../../../streams/topology.ts';
+import {
+  COPIES,
+  changelogStream,
+  REGISTRY,
+  registryStream,
+  registrySubject,
+  type StreamSettings,
+  streamOf,
+} from '../../../streams/topology.ts';
 import { consumedSubjects, emittedSubjects } from '../../runtime/api/description.ts';
 import { UserError } from '../../runtime/api/errors.ts';
 import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
@@ -11,6 +19,7 @@ import type { Membership } from '../../runtime/store/membership.ts';
 import { readMembership, readRecord, registeredServices, writeRecord } from '../../runtime/sync/registry.ts';
 import { DELETION_MS } from '../../runtime/sync/stream-setup.ts';
 import type { Settings } from '../config/settings.ts';
+import { readRestoring } from '../data/unfinished-restore.ts';
 import type { Directory } from '../inspect/directory.ts';
 
 /** What the broker holds of the system that a restore replaces. */
@@ -18,7 +27,7 @@ export interface Replaced {
   /** They hold events and changes that the restored stores have never had. */
   streams: string[];
   installation: string | undefined;
-  /** The services that have a changelog or a copy. */
+  /** The services that have a changelog or a copy, or had one before a restore that has not finished. */
   replicated: string[];
 }
 
@@ -38,6 +47,7 @@ export async function surveyBroker(
     throw new UserError(`Still running: ${answers.map(({ service }) => service).join(', ')}. Stop them first.`);
   }
   const replicated = new Set((await readCopies(bus)).map(({ service }) => service));
+  for (const name of (await readRestoring(bus)) ?? []) replicated.add(name);
   for (const name of new Set([...stores, ...services.map(({ name }) => name)])) {
     if (await bus.stream(changelogStream(name, {}).name)) replicated.add(name);
   }
@@ -59,6 +69,10 @@ export async function surveyBroker(
   }
   const installation = await readRecord<string>(bus, registrySubject.installation);
   return { streams: [...streams], installation, replicated: [...replicated] };
+}
+
+export async function ensureRegistry(bus: NatsBus, settings: StreamSettings): Promise<void> {
+  if (!(await bus.stream(REGISTRY))) await bus.createStream(registryStream(settings));
 }
 
 /** What the restored stores say of their installation. */

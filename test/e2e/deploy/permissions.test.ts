@@ -230,6 +230,7 @@ test('with the same users, failover is turned on, a standby takes over, and the 
   assert.match(await succeeds('backup', backup, ...elsewhere), /holds delivery, drone, ingestion, keys/);
   await Promise.all(Object.values(processes).map((process) => process.stop()));
   assert.match(await succeeds('restore', backup, '--clear-broker', ...elsewhere), /Restored delivery, drone/);
+  assert.match(await succeeds('restore', backup, '--clear-broker', '--data', tempDir()), /Restored delivery, drone/);
   for (const [name, { printed }] of Object.entries(processes)) assert.not.match(printed.stderr, /Permissions/, name);
 });
 

@@ -17,7 +17,7 @@ const TALLY = repoPath('test/faults/failover/fixtures/tally.mjs');
 const newPath = () => join(tempDir(), 'new');
 const namesIn = (folder: string) => tablesIn(folder)[0].map(({ name }: any) => name);
 
-function operator({ broker }) {
+function operator({ broker, bus }) {
   const run = (args: string[]) => startCli(args, { NATS_URL: broker.url, QUADRILLE_DATA: tempDir() }).done;
   return {
     async does(...args: string[]) {
@@ -29,6 +29,12 @@ function operator({ broker }) {
       const { code, stderr } = await run(args);
       assert.match(stderr, message);
       assert.equal(code, 1);
+    },
+    async killsRestoreOf(backup: string) {
+      const args = ['restore', backup, '--failover', '--clear-broker', '--data', tempDir()];
+      const restore = startCli(args, { NATS_URL: broker.url });
+      await until(async () => !(await bus.stream(COPIES)), 'the streams to be deleted');
+      await restore.stop('SIGKILL');
     },
   };
 }
@@ -88,13 +94,32 @@ scenarios({
     assert.ok(!existsSync(join(standby.folder, 'ledger.db-replica')));
     assert.equal(await copies.bus.stream(CHANGELOG), undefined);
 
-    await Promise.all([copies.start(active.folder).becomes('blocked'), copies.start().becomes('blocked')]);
+    // The empty copy is alone, as it would wait for one with a store anyway.
+    await copies.start().becomes('blocked');
+    await copies.start(active.folder).becomes('blocked');
     copies.start(standby.folder, { flags: [] });
     await copies.holds(['kept', 'missed']);
   },
 
-  async 'neither a service that the backup lacks nor a restore that did not finish brings old data back'(copies) {
+  async 'a restore into a folder keeps an empty copy out, though the broker had lost the registry'(copies) {
     const { does } = operator(copies);
+    const [active, standby] = await copies.pair();
+    await copies.add('kept');
+    const [backup, folder] = [newPath(), newPath()];
+    await does('backup', backup, '--failover');
+    await active.stop('SIGKILL');
+    await standby.stop('SIGKILL');
+    await copies.restartBroker({ empty: true });
+    await (await copies.start(standby.folder).becomes('blocked')).stop();
+    await does('restore', backup, '--data', folder, '--clear-broker');
+
+    await copies.start().becomes('blocked');
+    copies.start(folder, { flags: [] });
+    await copies.holds(['kept']);
+  },
+
+  async 'neither a service that the backup lacks nor a restore that did not finish brings old data back'(copies) {
+    const { does, killsRestoreOf } = operator(copies);
     const { tally, totals, killAll } = tallies(copies);
     const [backup, folder] = [newPath(), tempDir()];
     const restore = () => does('restore', backup, '--failover', '--clear-broker');
@@ -106,6 +131,7 @@ scenarios({
       await copies.add('undone');
       await totals(20);
       await Promise.all([ledger.stop(), old.stop()]);
+      await killsRestoreOf(backup);
       assert.match(await restore(), /no store for tally, whose copies start empty/);
 
       // As if it had been interrupted before it wrote the changelogs.
@@ -125,7 +151,7 @@ scenarios({
   },
 
   async "a restore that is killed and run again keeps the installation of the copies' folders"(copies) {
-    const { does, isRefused } = operator(copies);
+    const { does, isRefused, killsRestoreOf } = operator(copies);
     const installation = () => readRecord(copies.bus, registrySubject.installation);
     const lost = await copies.start().becomes('active');
     await copies.add('kept');
@@ -141,15 +167,12 @@ scenarios({
     await isRefused(/belongs to another installation/, 'promote', 'ledger');
     await foreign.stop();
 
-    const restore = ['restore', backup, '--failover', '--clear-broker'];
-    const killed = startCli([...restore, '--data', tempDir()], { NATS_URL: copies.broker.url });
-    await until(async () => !(await copies.bus.stream(COPIES)), 'the streams to be deleted');
-    await killed.stop('SIGKILL');
+    await killsRestoreOf(backup);
     await isRefused(/A restore has not finished/, 'backup', newPath(), '--failover');
     const early = copies.start(empty.folder);
     assert.equal((await early.done).code, 1);
     assert.match(early.printed.stderr, /A restore has not finished/);
-    await does(...restore);
+    await does('restore', backup, '--failover', '--clear-broker');
     assert.equal(await installation(), theirs);
     copies.start(empty.folder);
     await copies.holds(['kept']);

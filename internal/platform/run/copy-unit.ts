@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { systemClock } from '../../runtime/api/clock.ts';
-import { UserError } from '../../runtime/api/errors.ts';
+import { messageOf, UserError } from '../../runtime/api/errors.ts';
 import type { Service } from '../../runtime/api/service.ts';
 import type { Log } from '../../runtime/api/telemetry.ts';
 import type { NatsBus } from '../../runtime/bus/nats-bus.ts';
@@ -42,7 +42,12 @@ export function startCopy(service: Service, surroundings: Surroundings, module?:
   const log = surroundings.log.child({ service: name });
   const bus = busFor(name, settings, log);
   const unlock = lockStore(service, settings.data);
-  service.onCopyStart?.();
+  try {
+    service.onCopyStart?.();
+  } catch (error) {
+    // A copy outlasts a full disk, and says so itself if its store cannot be written either.
+    log.warn({}, `could not note its start in the data folder: ${messageOf(error)}`);
+  }
   const copy = ServiceCopy.start({
     ...replicaOptions(service, bus, settings, log),
     migrationFault: tryMigrations(service, systemClock),

@@ -17,7 +17,7 @@ export interface Service {
   readonly replaces?: string;
   /** @internal Set by `inPlace`: the service's own name, and the migrations of the one that it replaces. */
   readonly replacement?: { readonly name: string; readonly inherited: readonly string[] };
-  /** @internal Under failover, called once in a process that has locked the store, even if it only ever stands by. */
+  /** @internal Under failover, called once the store is locked, even in a copy that only stands by. An error is logged. */
   onCopyStart?(): void;
   /** SQL scripts, each applied once and in order. Add to the end; never edit one that has run. */
   readonly migrations?: readonly string[];

@@ -1,6 +1,6 @@
 // The commands that touch a store, when that store is replicated.
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'uvu';
 import { ask } from '../../../internal/runtime/processing/calls.ts';
@@ -9,7 +9,7 @@ import { readRecord } from '../../../internal/runtime/sync/registry.ts';
 import { COPIES, registrySubject } from '../../../streams/topology.ts';
 import { repoPath } from '../../support/node.ts';
 import { tempDir } from '../../support/scratch.ts';
-import { startCli } from '../../support/system.ts';
+import { startCli, testFleet } from '../../support/system.ts';
 import { until } from '../../support/wait.ts';
 import { CHANGELOG, scenarios, tablesIn } from './copies.ts';
 
@@ -251,6 +251,18 @@ scenarios({
       said.map((text) => text.includes('is damaged')),
       [true, false],
     );
+  },
+
+  async 'a copy starts though it cannot note its fleet file'({ broker }) {
+    const [data, fleet] = [tempDir(), newPath()];
+    writeFileSync(fleet, JSON.stringify(testFleet()));
+    mkdirSync(join(data, 'last-fleet-file'));
+    const drone = startCli(['run', 'drone', '--failover', '--data', data, '--fleet', fleet], { NATS_URL: broker.url });
+    try {
+      await until(() => /could not note its start.*"ready"/s.test(drone.printed.stderr), 'the copy to be ready');
+    } finally {
+      await drone.stop();
+    }
   },
 
   async '--idle is refused'(copies) {

@@ -111,6 +111,15 @@ test("checking another file on a copy's folder is no edit", async () => {
   assert.equal(await one.takeOver(), 'b');
 });
 
+test('a damaged note counts as none, and is written again', () => {
+  for (const text of ['', '{"version":', '{}', 'null']) {
+    const folder = folderWith({ 'last-fleet-file': text });
+    const note = fileNote(folder, A, 1);
+    note.save();
+    assert.deepEqual([note.editedAt, fileNote(folder, B, 2).editedAt], [0, 2]);
+  }
+});
+
 test('without failover, going back to an earlier file takes effect', async () => {
   const { service, calls, restart } = await droneRig(A);
   for (const file of [B, A, B]) {

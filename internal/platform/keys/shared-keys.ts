@@ -8,7 +8,7 @@ import { failoverSettings } from '../../runtime/replication/stream-settings.ts';
 import { storePath } from '../../runtime/store/files.ts';
 import { readMembership, readRecord, updateMembership } from '../../runtime/sync/registry.ts';
 import { contentOf, isTurnedOff, KEYS_STREAM, type KeyLog, keysStream, readKeyLog } from './key-log.ts';
-import { KEY_STORE, NO_KEYS, withKeys } from './keys.ts';
+import { KEY_STORE, keysRequired, withKeys } from './keys.ts';
 
 /**
  * `turning`: the folder's gateway has begun to open or close the broker's log, and may finish that after a restart.
@@ -83,14 +83,15 @@ export async function ensureKeysStream(bus: Bus, given: StreamSettings): Promise
 export const recordKeysRequired = (bus: Bus): Promise<void> =>
   updateMembership(bus, (found) => (found && !found.requiresKeys ? { ...found, requiresKeys: true } : undefined));
 
-/**
- * For a gateway without failover and without keys: if the broker has shared keys, the folder requires one from now on.
- * Returns whether that is so.
- */
-export async function requireKeysIfShared(bus: Bus, dataDir: string): Promise<boolean> {
-  const { required } = await readKeyLog(bus);
-  if (required) withKeys(dataDir, (keys) => keys.merge({ ...NO_KEYS, required }));
-  return required;
+/** Why a gateway may not go by the keys of a folder that does not share them, if it may not. */
+export async function reasonToShare(bus: Bus, dataDir: string): Promise<string | undefined> {
+  const [log, { requiresKeys }] = await Promise.all([readKeyLog(bus), readMembership(bus)]);
+  if (log.isOpen) return 'The gateways of this installation share their API keys, so start this one with --failover.';
+  if (keysRequired(dataDir) || !(log.required || requiresKeys)) return undefined;
+  return (
+    `The API keys of this installation are not in ${dataDir}. Check --data, or start the gateway with --failover. ` +
+    'If they are lost, run "quadrille keys add --operator".'
+  );
 }
 
 /** Adds the broker's keys and revocations to the keys.db in a folder, such as a backup. It writes nothing to the broker. */

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { UserError } from '../../runtime/api/errors.ts';
 import type { Service } from '../../runtime/api/service.ts';
 import { requiredServices } from '../app/application.ts';
 import { withAppServices } from '../app/descriptions.ts';
@@ -15,7 +16,7 @@ import { Directory } from '../inspect/directory.ts';
 import { traceOf } from '../inspect/trace.ts';
 import { KeyCache } from '../keys/key-cache.ts';
 import { KeySync } from '../keys/key-sync.ts';
-import { expectSharedKeys, hasOwnKeys, requireKeysIfShared, sharesKeys } from '../keys/shared-keys.ts';
+import { expectSharedKeys, hasOwnKeys, reasonToShare, sharesKeys } from '../keys/shared-keys.ts';
 import type { StartService, Surroundings } from './hosting.ts';
 import { firstFailure, type Unit } from './unit.ts';
 
@@ -83,7 +84,7 @@ export function startGateway(
     copy,
     trouble,
     ready: Promise.all([server, caughtUp]).then(([{ url }]) => url),
-    failed: firstFailure(unit.failed, server),
+    failed: firstFailure(unit.failed, server, Promise.resolve(checked)),
     async stop() {
       await server.then(
         ({ close }) => close(),
@@ -103,7 +104,7 @@ function openAccess(unit: Omit<Unit, 'name'>, { settings, log }: Omit<Surroundin
   if (!failover && !sharesKeys(data)) {
     const stopped = new AbortController();
     // On a wrong folder, a gateway's own service is refused. One that has no service must ask the broker.
-    const checked = hasService ? undefined : checkForSharedKeys(unit, cache, { settings, log }, stopped.signal);
+    const checked = hasService ? undefined : refuseUnsharedKeys(unit, data, stopped.signal);
     return { access: new Access(cache, rateLimit), checked, stopSync: () => stopped.abort() };
   }
   const isExposed = !isLoopback(settings.host);
@@ -123,19 +124,13 @@ function openAccess(unit: Omit<Unit, 'name'>, { settings, log }: Omit<Surroundin
   return { access: new Access(cache, rateLimit, sync, isExposed), stopSync: () => sync.stop() };
 }
 
-/** Keeps a gateway whose `--failover` was forgotten on a new folder from admitting everyone. */
-async function checkForSharedKeys(
-  { bus, ready }: Omit<Unit, 'name'>,
-  cache: KeyCache,
-  { settings, log }: Omit<Surroundings, 'tracer'>,
-  stopped: AbortSignal,
-): Promise<void> {
-  while (!cache.required && !stopped.aborted) {
-    const isShared = await ready.then(() => requireKeysIfShared(bus, settings.data)).catch(() => undefined);
-    if (isShared === false) return;
-    if (isShared) {
-      log.error({}, 'The API keys of this installation are not in this folder. Start the gateway with --failover.');
-      return cache.reload();
+/** A gateway whose `--failover` was forgotten would admit everyone, or miss revocations. It asks until the broker answers. */
+async function refuseUnsharedKeys({ bus, ready }: Omit<Unit, 'name'>, data: string, stopped: AbortSignal) {
+  while (!stopped.aborted) {
+    const [answer] = await Promise.allSettled([ready.then(() => reasonToShare(bus, data))]);
+    if (answer.status === 'fulfilled') {
+      if (answer.value) throw new UserError(answer.value);
+      return;
     }
     await sleep(BROKER_TIMEOUT_MS, undefined, { ref: false });
   }

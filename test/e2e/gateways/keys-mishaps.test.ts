@@ -6,7 +6,7 @@ import { test } from 'uvu';
 import { withSharing } from '../../../internal/platform/cli/key-sharing.ts';
 import { readSettings } from '../../../internal/platform/config/settings.ts';
 import { KeyCache } from '../../../internal/platform/keys/key-cache.ts';
-import { appendToKeyLog } from '../../../internal/platform/keys/key-log.ts';
+import { appendToKeyLog, KEYS_STREAM } from '../../../internal/platform/keys/key-log.ts';
 import { KeySync } from '../../../internal/platform/keys/key-sync.ts';
 import { type KeyChanges, NO_KEYS } from '../../../internal/platform/keys/keys.ts';
 import { hasOwnKeys } from '../../../internal/platform/keys/shared-keys.ts';
@@ -105,14 +105,39 @@ test('a gateway that has seen failover turned off stays closed when the broker l
   await answers(b, key, 401);
 });
 
-test('a new gateway whose flag is forgotten still requires a key', async () => {
-  const key = await addKey(a);
-  const forgetful = await b.run(['gateway'], OFF);
-  equal(await statusOn(b), 401);
-  match(forgetful.printed.stderr, /with --failover/);
-  await forgetful.stop();
+/** Starts a gateway without the flag, and returns what it has printed by its end. */
+async function refusalOf(gateway: Machine, meanwhile = async () => {}): Promise<string> {
+  const { child, printed, done } = gateway.start(OFF);
+  await meanwhile();
+  await until(() => child.exitCode !== null, 'it to refuse to run');
+  equal((await done).code, 1);
+  return printed.stderr;
+}
+
+test('a new gateway whose flag is forgotten does not start, before the first key or with one of its own', async () => {
+  await (await a.run(['gateway'], OFF)).stop();
+  await a.run();
+  await answers(a, undefined, 200);
+  match(await refusalOf(b), /with --failover/);
+  // It would not hear that this key is revoked.
+  const key = await addKey(b, OFF);
+  match(await refusalOf(b), /with --failover/);
   await b.run();
   equal(await statusOn(b, key), 200);
+});
+
+test('a new gateway whose flag is forgotten ends when the broker returns, even without the keys', async () => {
+  await addKey(a);
+  await (await (await system.nats()).jetstreamManager()).streams.delete(KEYS_STREAM);
+  await system.broker.stop();
+  const refusal = await refusalOf(b, async () => {
+    await until(() => b.http('GET', '/healthz'), 'it to listen');
+    await system.broker.start();
+  });
+  match(refusal, /are not in .*keys add/);
+  const key = await addKey(b, OFF);
+  await b.run(['gateway'], OFF);
+  deepEqual([await statusOn(b), await statusOn(b, key)], [401, 200]);
 });
 
 test('a restore with failover keeps a later key that the gateway without failover still has', async () => {

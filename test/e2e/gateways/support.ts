@@ -14,7 +14,7 @@ export async function machine(system: System, env = {}) {
   return {
     ...httpClient(`http://127.0.0.1:${port}`),
     data,
-    start: () => system.start(['run', 'gateway'], own),
+    start: (more = {}) => system.start(['run', 'gateway'], { ...own, ...more }),
     run: (names = ['gateway'], more = {}) => system.run(names, { ...own, ...more }),
     cli: (args: string[], more = {}) => system.cli(args, { ...own, ...more }),
   };

@@ -52,7 +52,7 @@ export interface KeySyncOptions {
   /** The installations that the folder's stores have joined. */
   joined(): string[];
   /** Whether this gateway would know of any keys that were made while failover was off. */
-  isOriginal(): boolean;
+  isOriginal(log: KeyLog): boolean;
   /** It requires a key in any case, and does not wait to hear whether there are any. */
   startsLocked: boolean;
 }
@@ -166,7 +166,7 @@ export class KeySync {
     if (!installation) throw new Error(NO_SERVICE);
     // A later exchange may have overtaken this one. The next then puts right the stage that this one records.
     this.#exchanged = undefined;
-    const isOriginal = !failover || isAtStage(data, 'turning') || this.#options.isOriginal();
+    const isOriginal = !failover || isAtStage(data, 'turning') || this.#options.isOriginal(log);
     const ours = withKeys(data, (keys) => {
       keys.merge({ ...contentOf(log), required: log.required || Boolean(requiresKeys) });
       if (failover && isOriginal) {

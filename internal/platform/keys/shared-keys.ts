@@ -40,6 +40,10 @@ export const hasLearnedKeys = (dataDir: string): boolean => sharedWith(dataDir) 
 export const hasOwnKeys = (dataDir: string): boolean =>
   existsSync(storePath(dataDir, KEY_STORE)) && (!sharesKeys(dataDir) || isAtStage(dataDir, 'turning'));
 
+/** A folder that has never required a key did not close a log that has some, and would revoke them all by opening it. */
+export const mayOpen = (log: KeyLog, dataDir: string): boolean =>
+  hasOwnKeys(dataDir) && (keysRequired(dataDir) || !log.required);
+
 /** Call before keys.db is first used under failover, so that a new one is never taken for the folder's own. */
 export function expectSharedKeys(dataDir: string): void {
   if (existsSync(storePath(dataDir, KEY_STORE))) return;

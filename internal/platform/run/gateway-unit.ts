@@ -16,7 +16,7 @@ import { Directory } from '../inspect/directory.ts';
 import { traceOf } from '../inspect/trace.ts';
 import { KeyCache } from '../keys/key-cache.ts';
 import { KeySync } from '../keys/key-sync.ts';
-import { expectSharedKeys, hasOwnKeys, reasonToShare, sharesKeys } from '../keys/shared-keys.ts';
+import { expectSharedKeys, mayOpen, reasonToShare, sharesKeys } from '../keys/shared-keys.ts';
 import type { StartService, Surroundings } from './hosting.ts';
 import { firstFailure, type Unit } from './unit.ts';
 
@@ -115,7 +115,7 @@ function openAccess(unit: Omit<Unit, 'name'>, { settings, log }: Omit<Surroundin
     settings,
     service,
     joined: () => installationsIn(data),
-    isOriginal: () => (hasService ? unit.host !== undefined : hasOwnKeys(data)),
+    isOriginal: (keyLog) => (hasService ? unit.host !== undefined : mayOpen(keyLog, data)),
     startsLocked: isExposed && !hasService,
   });
   void sync.learned.then(() => {

@@ -140,6 +140,18 @@ test('a new gateway whose flag is forgotten ends when the broker returns, even w
   deepEqual([await statusOn(b), await statusOn(b, key)], [401, 200]);
 });
 
+test('a new gateway that comes while failover is off revokes no key', async () => {
+  const key = await addKey(a);
+  const alone = await a.run(['gateway'], OFF);
+  await answers(a, key, 200);
+  match(await refusalOf(b), /with --failover/);
+  await b.run();
+  await isRefusing(b, /failover has been turned off/);
+  await alone.stop();
+  await a.run();
+  deepEqual([await statusOn(a, key), await statusOn(b, key)], [200, 200]);
+});
+
 test('a restore with failover keeps a later key that the gateway without failover still has', async () => {
   const backup = join(tempDir(), 'new');
   equal((await a.cli(['backup', backup, '--store', `till=${system.data}`])).stderr, '');

@@ -23,6 +23,8 @@ export function backUp(system: System): (outage: number) => void {
     for (const { name, tables } of stores) {
       const db = emptyStore(name);
       for (const { table, rows } of tables) {
+        // Filling an earlier table may have written to this one, as it does to `sqlite_sequence`.
+        db.run(`DELETE FROM ${table}`);
         for (const values of rows.map((row): SqlValue[] => Object.values(row))) {
           db.run(`INSERT INTO ${table} VALUES (${values.map(() => '?')})`, ...values);
         }

@@ -88,13 +88,18 @@ export const newMember = (service: Declared, { storeId, epoch, restoredAt = 0 }:
   epoch,
 });
 
-/** Adds the services that last ran at format 1, which left only a claim and a description. */
+/**
+ * Adds the services of which there is only a claim and a description: they last ran at format 1, or the broker has lost
+ * the membership. Any true entry replaces such a one. Until then, its gates apply to every event.
+ */
 export async function withClaimants(bus: Bus, known: Membership, claims: Map<string, Claim>): Promise<Membership> {
   let membership = known;
   for (const [name, claim] of claims) {
     if (memberNamed(known, name)) continue;
     const service = await readRecord<ServiceDescription>(bus, registrySubject.description(name));
-    if (service) membership = withMember(membership, name, newMember(service, claim));
+    if (!service) continue;
+    const gates = service.gates?.map((type) => ({ type, since: 0 }));
+    membership = withMember(membership, name, { ...newMember(service, claim), revision: 0, ...(gates && { gates }) });
   }
   return membership;
 }

@@ -6,6 +6,7 @@ import { defineEvent, defineService, on, onAsync, z } from '../../../internal/ru
 import { Chance } from '../../../internal/testing/chance.ts';
 import { simulate, testService } from '../../../internal/testing/index.ts';
 import { World } from '../../../internal/testing/world.ts';
+import { REGISTRY, registrySubject } from '../../../streams/topology.ts';
 import {
   Approved,
   Cancelled,
@@ -229,6 +230,26 @@ test('a veto that is unsent when its service stops being a gate still counts', a
   assert.equal(
     world.record.events.map(({ type }) => type),
     [Vetoed.type, Refused.type],
+  );
+});
+
+test('a new service waits for a stopped gate of which the broker has kept only the claim', async () => {
+  const { world, deploy, wait } = bareWorld();
+  const placed = (orderId) => world.publish({ subject: Placed.type, body: JSON.stringify({ orderId }) });
+  await deploy(orders);
+  placed('earlier');
+  await wait();
+  await deploy(credit);
+  for (const process of world.processes.values()) process.kill();
+  placed('credit-a');
+  await Promise.all([world.connect('the test').purge(REGISTRY, { subject: registrySubject.membership }), wait()]);
+  await deploy(stock);
+  const outcomes = () => world.record.events.filter(({ source }) => source.endsWith('stock'));
+  assert.equal(outcomes(), []);
+  await deploy(credit);
+  assert.equal(
+    outcomes().map(({ type, subject }) => `${type} ${subject}`),
+    ['order.reserved earlier', 'order.refused credit-a'],
   );
 });
 

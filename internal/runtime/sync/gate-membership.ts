@@ -110,3 +110,17 @@ export function assertNoneIgnored(own: ServiceDescription, readers: ServiceDescr
       throw new Error(`it would act on ${type} without waiting for ${others}. ${advice}, or retire the gate`);
   }
 }
+
+/**
+ * Throws while a gate that the service must wait for is known only from its description. A gate is in the membership for
+ * as long as it is described as one, so the broker has lost that entry. The gate brings it back, as does any store with it.
+ */
+export function assertNoneLost(own: ServiceDescription, services: ServiceDescription[], membership: Membership): void {
+  const awaited = own.handlers.filter(({ answers }) => answers).map(({ trigger }) => trigger);
+  for (const { name, gates = [] } of services) {
+    const member = memberNamed(membership, name);
+    const lost = gates.find((type) => awaited.includes(type) && !member?.gates?.some((gate) => gate.type === type));
+    if (lost && !member?.retired)
+      throw new Error(`the broker has lost since when ${name} must approve ${lost}. Start ${name}, or retire it`);
+  }
+}

@@ -18,6 +18,7 @@ import { admit, agreeOnInstallation, claimOf, refuseIfRunning, rejoin } from './
 import { AwaitedWriters } from './awaited-writers.ts';
 import {
   assertNoneIgnored,
+  assertNoneLost,
   type ExpectedGates,
   gateEntries,
   isNewGate,
@@ -104,6 +105,10 @@ export class Registration {
     await this.#share(session, { always: true });
     await this.#shareSettledGates(session);
     await session.guard(register(bus, this.#description));
+    // After it has shared what it knows, so that two gates never wait for each other.
+    if (this.#description.handlers.some(({ answers }) => answers)) {
+      assertNoneLost(this.#description, await session.guard(registeredServices(bus)), this.membership);
+    }
     await this.renewClaim(session);
   }
 

@@ -90,16 +90,14 @@ export const newMember = (service: Declared, { storeId, epoch, restoredAt = 0 }:
 
 /**
  * Adds the services of which there is only a claim and a description: they last ran at format 1, or the broker has lost
- * the membership. Any true entry replaces such a one. Until then, its gates apply to every event.
+ * the membership. Any true entry replaces such a one.
  */
 export async function withClaimants(bus: Bus, known: Membership, claims: Map<string, Claim>): Promise<Membership> {
   let membership = known;
   for (const [name, claim] of claims) {
     if (memberNamed(known, name)) continue;
     const service = await readRecord<ServiceDescription>(bus, registrySubject.description(name));
-    if (!service) continue;
-    const gates = service.gates?.map((type) => ({ type, since: 0 }));
-    membership = withMember(membership, name, { ...newMember(service, claim), revision: 0, ...(gates && { gates }) });
+    if (service) membership = withMember(membership, name, { ...newMember(service, claim), revision: 0 });
   }
   return membership;
 }

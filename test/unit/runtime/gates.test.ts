@@ -3,6 +3,7 @@ import * as assert from 'uvu/assert';
 import { checkFlow } from '../../../internal/platform/inspect/check.ts';
 import { describe } from '../../../internal/runtime/api/description.ts';
 import { defineEvent, defineService, on, onAsync, z } from '../../../internal/runtime/index.ts';
+import { retire } from '../../../internal/runtime/sync/registry.ts';
 import { Chance } from '../../../internal/testing/chance.ts';
 import { simulate, testService } from '../../../internal/testing/index.ts';
 import { World } from '../../../internal/testing/world.ts';
@@ -248,9 +249,48 @@ test('a new service waits for a stopped gate of which the broker has kept only t
   assert.equal(outcomes(), []);
   await deploy(credit);
   assert.equal(
-    outcomes().map(({ type, subject }) => `${type} ${subject}`),
-    ['order.reserved earlier', 'order.refused credit-a'],
+    outcomes()
+      .map(({ type, subject }) => `${type} ${subject}`)
+      .sort(),
+    ['order.refused credit-a', 'order.reserved earlier'],
   );
+});
+
+const formerCredit = defineService({ name: 'credit', handlers: [on(Placed, {}, () => {})] });
+
+for (const { when, earlier, lost, later } of [
+  { when: 'its claim is lost too', earlier: [], lost: [registrySubject.claim('credit')], later: [stock] },
+  { when: 'it remembers the gate as a listener', earlier: [formerCredit, stock], lost: [], later: [stock] },
+  { when: 'another remembers it as a listener', earlier: [formerCredit, orders], lost: [], later: [stock, orders] },
+]) {
+  test(`a service waits for a stopped gate after the loss of the membership, when ${when}`, async () => {
+    const { world, deploy, wait } = bareWorld();
+    for (const service of earlier) await deploy(service);
+    for (const process of world.processes.values()) process.kill();
+    await deploy(credit);
+    world.processes.get('credit').kill();
+    world.publish({ subject: Placed.type, body: '{"orderId":"credit-a"}' });
+    const bus = world.connect('the test');
+    const purges = [registrySubject.membership, ...lost].map((subject) => bus.purge(REGISTRY, { subject }));
+    await Promise.all([...purges, wait()]);
+    for (const service of [...later, credit]) await deploy(service);
+    assert.equal(
+      world.record.events.map(({ type }) => type),
+      [Vetoed.type, Refused.type],
+    );
+  });
+}
+
+test('a service names the gate whose entry is lost, and goes ahead once that is retired', async () => {
+  const { world, deploy, wait } = bareWorld();
+  await deploy(credit);
+  world.processes.get('credit').kill();
+  const bus = world.connect('the test');
+  await Promise.all([bus.purge(REGISTRY, { subject: registrySubject.membership }), wait()]);
+  const host = await deploy(stock);
+  assert.match(host.trouble, /Start credit, or retire it/);
+  await Promise.all([retire(bus, describe(credit), world.clock.now()), wait()]);
+  assert.is(host.trouble, undefined);
 });
 
 test('a dead letter from before the verdict still gets it, however late it is replayed', async () => {

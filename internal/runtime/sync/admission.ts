@@ -7,7 +7,7 @@ import type { Bus } from '../bus/bus.ts';
 import type { Session } from '../bus/session.ts';
 import { ask } from '../processing/calls.ts';
 import type { Dependencies } from '../processing/dependencies.ts';
-import { declaredBy, isAhead, type Member, type Membership, retentionOf } from '../store/membership.ts';
+import { activeMembers, declaredBy, isAhead, type Member, type Membership, retentionOf } from '../store/membership.ts';
 import type { Store } from '../store/store.ts';
 import type { GateEntries } from './gate-membership.ts';
 import { type Claim, newMember, readRecord } from './registry.ts';
@@ -59,6 +59,14 @@ export const claimOf = ({ identity, metadata }: Store): Claim => ({
   epoch: metadata.get('epoch') ?? 0,
   restoredAt: metadata.get('restoredAt') ?? 0,
 });
+
+/** Throws while a new service knows the others only by their claims, which do not say what gates it must expect. */
+export function assertMembershipKnown({ name }: Pick<Service, 'name'>, membership: Membership): void {
+  const members = activeMembers(membership);
+  const other = members[0]?.[0];
+  if (!other || members.some(([member, { revision }]) => member === name || revision > 0)) return;
+  throw new Error(`the broker has lost its list of services, which ${other} also keeps. Start ${other}, or retire it`);
+}
 
 /** The store's entry in the membership: the known one itself, if that needs no change. Throws if it may not have one. */
 export function admit(service: Service, store: Store, known: Member | undefined, gates: GateEntries): Member {

@@ -14,7 +14,7 @@ import {
   NO_MEMBERSHIP,
   withMember,
 } from '../store/membership.ts';
-import { admit, agreeOnInstallation, claimOf, refuseIfRunning, rejoin } from './admission.ts';
+import { admit, agreeOnInstallation, assertMembershipKnown, claimOf, refuseIfRunning, rejoin } from './admission.ts';
 import { AwaitedWriters } from './awaited-writers.ts';
 import {
   assertNoneIgnored,
@@ -99,6 +99,7 @@ export class Registration {
     // Each is awaited first, so that a claim which was read cannot undo a newer one that was heard meanwhile.
     for (const [name] of activeMembers(this.membership)) this.#awaited.add(name);
     for (const [name, { catchingUp }] of await this.readClaims(session)) if (!catchingUp) this.#awaited.delete(name);
+    assertMembershipKnown(service, this.membership);
     this.#description ??= describe(service);
     const readers = isNewGate(service, this.membership) ? await session.guard(registeredServices(bus)) : [];
     assertNoneIgnored(this.#description, readers, this.#deps.gates);

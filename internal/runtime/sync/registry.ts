@@ -90,14 +90,15 @@ export const newMember = (service: Declared, { storeId, epoch, restoredAt = 0 }:
 
 /**
  * Adds the services of which there is only a claim and a description: they last ran at format 1, or the broker has lost
- * the membership. Any true entry replaces such a one.
+ * the membership. The latter get revision 0, so that any true entry replaces them.
  */
 export async function withClaimants(bus: Bus, known: Membership, claims: Map<string, Claim>): Promise<Membership> {
   let membership = known;
   for (const [name, claim] of claims) {
     if (memberNamed(known, name)) continue;
     const service = await readRecord<ServiceDescription>(bus, registrySubject.description(name));
-    if (service) membership = withMember(membership, name, { ...newMember(service, claim), revision: 0 });
+    if (!service) continue;
+    membership = withMember(membership, name, { ...newMember(service, claim), ...(service.format && { revision: 0 }) });
   }
   return membership;
 }

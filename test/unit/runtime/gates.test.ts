@@ -37,7 +37,7 @@ async function order(simulation, ...ids) {
   await simulation.settle();
 }
 /** For a test in which the services do not settle. */
-function bareWorld() {
+function bareWorld(settings = {}) {
   const world = new World({
     seed: 1,
     faults: false,
@@ -45,6 +45,7 @@ function bareWorld() {
     ackWait: 30_000,
     maxDeliver: 8,
     checkpointEvery: 2000,
+    ...settings,
   });
   const wait = () => world.clock.run(world.clock.now() + 5000);
   async function deploy(service) {
@@ -274,6 +275,25 @@ for (const { when, earlier, lost, later } of [
     const purges = [registrySubject.membership, ...lost].map((subject) => bus.purge(REGISTRY, { subject }));
     await Promise.all([...purges, wait()]);
     for (const service of [...later, credit]) await deploy(service);
+    assert.equal(
+      world.record.events.map(({ type }) => type),
+      [Vetoed.type, Refused.type],
+    );
+  });
+}
+
+for (const order of [
+  [credit, stock, orders],
+  [stock, orders, credit],
+]) {
+  test(`a gate that has never run still applies after the loss of the membership, if ${order[0].name} starts first`, async () => {
+    const { world, deploy, wait } = bareWorld({ expectedGates: [{ gate: 'credit', type: Placed.type }] });
+    await deploy(orders);
+    world.processes.get('orders').kill();
+    world.publish({ subject: Placed.type, body: '{"orderId":"credit-a"}' });
+    await Promise.all([world.connect('the test').purge(REGISTRY, { subject: registrySubject.membership }), wait()]);
+    for (const service of order) await deploy(service);
+    await wait();
     assert.equal(
       world.record.events.map(({ type }) => type),
       [Vetoed.type, Refused.type],

@@ -167,7 +167,9 @@ export class Relay {
       this.refusal = undefined;
       this.sent = last.seq;
       store.outbox.notePublished(last.seq, this.stream);
-      const firstSeq = Math.min(this.#unsaved?.firstSeq ?? streamSeq, streamSeq);
+      // A save may have ended while a batch was under way, and the broker names only the place of its last row.
+      const earliest = previous && rows.length > 1 ? previous.streamSeq : streamSeq;
+      const firstSeq = Math.min(this.#unsaved?.firstSeq ?? earliest, earliest);
       this.#unsaved = { through: last.seq, streamSeq, time: last.time, firstSeq };
       this.#anchor ??= this.#unsaved;
       for (const { type } of rows) tally.emitted.set(type, (tally.emitted.get(type) ?? 0) + 1);

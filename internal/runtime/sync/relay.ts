@@ -37,6 +37,11 @@ export class Relay {
   #anchor: Receipt | undefined;
   /** The newest receipt. Its `firstSeq` is that of all the rows since the last save. */
   #unsaved: Receipt | undefined;
+  /**
+   * The place after which the batch under way lands, as the broker names only that of its last row. It is kept here
+   * because the receipt for it may be saved, and pruned, before the batch is acknowledged.
+   */
+  #batchAfter: number | undefined;
   #session: Session | undefined;
   #publishing: Promise<void> | undefined;
 
@@ -53,7 +58,7 @@ export class Relay {
 
   /** The first place in the stream whose event the outbox still has, and would publish again if it went missing. */
   get firstKept(): number | undefined {
-    return this.#deps.store.receipts.firstPlace(this.stream) ?? this.#unsaved?.firstSeq;
+    return this.#deps.store.receipts.firstPlace(this.stream) ?? this.#unsaved?.firstSeq ?? this.#batchAfter;
   }
 
   /** The last row that may be pruned once every reader has passed that place in the stream. */
@@ -108,7 +113,7 @@ export class Relay {
     });
     if (this.sent > sent) log.warn({ stream: this.stream }, 'the broker has lost events: publishing them again');
     [this.sent, this.#round, this.#repaired] = [sent, round, repaired];
-    this.#anchor = this.#unsaved = undefined;
+    this.#anchor = this.#unsaved = this.#batchAfter = undefined;
   }
 
   /** What to save once `hasLost`, begun after this call, has found nothing. Call `saved` once that is on disk. */
@@ -153,6 +158,7 @@ export class Relay {
       const last = rows.at(-1);
       this.behind = last !== undefined;
       this.#singly &&= this.behind;
+      this.#batchAfter = rows.length > 1 ? this.#unsaved?.streamSeq : undefined;
       if (!last) return;
       const acknowledged = await session.guard(bus.publish(rows.map(this.#messageOf))).catch((error) => {
         if (!(error instanceof StreamFull)) throw error;
@@ -167,9 +173,7 @@ export class Relay {
       this.refusal = undefined;
       this.sent = last.seq;
       store.outbox.notePublished(last.seq, this.stream);
-      // A save may have ended while a batch was under way, and the broker names only the place of its last row.
-      const earliest = previous && rows.length > 1 ? previous.streamSeq : streamSeq;
-      const firstSeq = Math.min(this.#unsaved?.firstSeq ?? earliest, earliest);
+      const firstSeq = this.#unsaved?.firstSeq ?? this.#batchAfter ?? streamSeq;
       this.#unsaved = { through: last.seq, streamSeq, time: last.time, firstSeq };
       this.#anchor ??= this.#unsaved;
       for (const { type } of rows) tally.emitted.set(type, (tally.emitted.get(type) ?? 0) + 1);

@@ -58,16 +58,21 @@ test('each cell has streams of its own, and they, their consumers and the regist
 test('a pull from a new, replicated consumer gets a whole batch of its backlog', async () => {
   const bus = await new NatsBus({ name: 'test', env: { NATS_URL: url } }).connect();
   const consumer = consumerOf(consumerFilter('reader', ['backlog.item']), { ackWait: 30_000, maxDeliver: 5 });
-  await bus.createStream(eventStream(consumer.stream, { replicas: 3 }));
-  await bus.publish(Array.from({ length: 20 }, () => ({ subject: 'backlog.item', body: '{}' })));
-  await bus.createConsumer(consumer, 1);
-  const seqs: number[] = [];
-  const ending = await new Promise((end) => {
-    const onDelivery = ({ seq }) => seqs.push(seq);
-    bus.pull(consumer, { onDelivery, onEnd: () => end('filled'), onTrouble: end }).request(5);
-  });
-  await bus.close();
-  assert.equal([ending, seqs], ['filled', [1, 2, 3, 4, 5]]);
+  const backlog = Array.from({ length: 20 }, () => ({ subject: 'backlog.item', body: '{}' }));
+  try {
+    await bus.createStream(eventStream(consumer.stream, { replicas: 3 }));
+    // A new stream can be reported as made before our node has heard where its messages go.
+    await until(() => bus.publish(backlog), 'the stream to take the backlog');
+    await bus.createConsumer(consumer, 1);
+    const seqs: number[] = [];
+    const ending = await new Promise((end) => {
+      const onDelivery = ({ seq }) => seqs.push(seq);
+      bus.pull(consumer, { onDelivery, onEnd: () => end('filled'), onTrouble: end }).request(5);
+    });
+    assert.equal([ending, seqs], ['filled', [1, 2, 3, 4, 5]]);
+  } finally {
+    await bus.close();
+  }
 });
 
 test('stopping the command stops its nodes', async () => {

@@ -12,8 +12,9 @@ const onPath = (...names: string[]) =>
     .flatMap((name) => (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, name)))
     .find(existsSync);
 
-/** `CHROMIUM_BIN`, or else the first Chromium on the PATH. */
-export const chromiumPath = process.env.CHROMIUM_BIN || onPath('chromium', 'chromium-browser', 'google-chrome');
+/** `CHROMIUM_BIN`, or else a Chromium on the PATH. The headless shell comes first, as it opens a page with least work. */
+export const chromiumPath =
+  process.env.CHROMIUM_BIN || onPath('chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome');
 const firefoxPath = process.env.FIREFOX_BIN || onPath('firefox-esr', 'firefox');
 
 export const launchBrowser = () =>

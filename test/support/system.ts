@@ -13,7 +13,7 @@ export const SERVICES = ['gateway', 'package', 'drone', 'delivery', 'notifier'];
 /** Starts the built CLI, with none of the developer's own settings. */
 export function startCli(args: string[], env = {}, cwd = repoPath('')) {
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(QUADRILLE_|OTEL_|NATS_(?!SERVER_BIN))/.test(name),
+    ([name]) => !/^(QUADRILLE_|OTEL_|NATS_(?!SERVER_BIN)|NODE_EXTRA_CA_CERTS)/.test(name),
   );
   const child = spawn(process.execPath, [repoPath('dist/cmd/quadrille.js'), ...args], {
     cwd,

@@ -44,6 +44,11 @@ test('a reschedule is answered when the wait for a drone has run out while the d
   if (run.failure) assert.fail(explain(11_512, run));
 });
 
+test('the stream keeps the whole of a batch that was being published when a checkpoint ended', async () => {
+  const run = await runSeed(89_156);
+  if (run.failure) assert.fail(explain(89_156, run));
+});
+
 test('a seed repeats exactly, whatever has run before it', async () => {
   async function story(seed: number) {
     const { record } = (await runSeed(seed)).system.world;
